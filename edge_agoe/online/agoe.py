@@ -1,0 +1,184 @@
+"""AGOE as a PyTorch optimizer: perturbed descent (Algorithm 1) over masked learners (Eq. 6)."""
+
+import math
+import random
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.optim.optimizer import Optimizer, ParamsT
+
+from edge_agoe.online import ensemble
+
+MAX_PARTS = 5
+
+Group = dict[str, Any]
+
+
+class AGOE(Optimizer):
+    """Adapting to generalized online label shift by online ensemble.
+
+    The parameters are dealt at random into `parts` disjoint masks. Each is moved by a coin-betting
+    learner that restarts on its own time scale, and AdaNormalHedge weighs the learners. The state
+    is one gradient sum and one byte of owner for each parameter, and four scalars for each learner.
+    Each parameter group is an ensemble of its own.
+
+    Args:
+        params: Parameters or parameter groups, as for any optimizer.
+        wealth: What a learner starts each interval with. It sets the scale of the first moves.
+        parts: The number of masks and learners, from 1 to 5.
+        shortest_interval: Steps between the first learner's restarts. Each next one doubles it.
+        seed: Decides the masks and the perturbations. The global generators are not used.
+    """
+
+    def __init__(
+        self,
+        params: ParamsT,
+        *,
+        wealth: float = 0.5,
+        parts: int = MAX_PARTS,
+        shortest_interval: int = 8,
+        seed: int = 0,
+    ) -> None:
+        defaults = {
+            "wealth": wealth,
+            "parts": parts,
+            "shortest_interval": shortest_interval,
+            "seed": seed,
+        }
+        super().__init__(params, defaults)
+
+    def add_param_group(self, param_group: Group) -> None:
+        _check_options(self.defaults | param_group)
+        super().add_param_group(param_group)
+        group = self.param_groups[-1]
+        group.update(step=0, learners=[])
+        # Drawn on the CPU, so that a seed gives the same masks on every device.
+        generator = torch.Generator().manual_seed(group["seed"] + len(self.param_groups))
+        for param in group["params"]:
+            owner = torch.randint(
+                group["parts"], param.shape, generator=generator, dtype=torch.uint8
+            )
+            self.state[param] = {
+                "owner": owner.to(param.device),
+                "gradient_sum": torch.zeros_like(param),
+            }
+        self._open_intervals(group)
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        super().load_state_dict(state_dict)
+        for state in self.state.values():
+            # The base class casts all state to the parameter's type, and may share its memory.
+            state["owner"] = state["owner"].to(torch.uint8)
+            state["gradient_sum"] = state["gradient_sum"].clone()
+
+    @torch.no_grad()
+    def step(self, closure: Callable[[], Any] | None = None) -> Any:
+        """Take one step, and return what `closure` returned.
+
+        The closure computes the loss and calls `backward`; gradients are cleared before it runs.
+        If it raises, or its gradient is not finite (`FloatingPointError`), the move is taken back
+        and the state is as it was.
+        """
+        if closure is None:
+            raise ValueError(
+                "AGOE takes the gradient part of the way along its move, so it needs a closure "
+                "that computes the loss and calls backward(): optimizer.step(closure)."
+            )
+        first = self.param_groups[0]
+        share = perturbation(first["seed"], first["step"])
+        self._move(share)
+        try:
+            self.zero_grad()
+            with torch.enable_grad():
+                loss = closure()
+            clips = [_clip_factor(group) for group in self.param_groups]
+        except BaseException:
+            self._move(-share)
+            raise
+        self._move(1 - share)
+        for group, clip in zip(self.param_groups, clips, strict=True):
+            self._learn(group, clip)
+            self._open_intervals(group)
+        return loss
+
+    def learner_weights(self) -> list[list[float]]:
+        """For each group, the weights of its active learners, shortest interval first."""
+        return [ensemble.weights(group["learners"]) for group in self.param_groups]
+
+    def _move(self, share: float) -> None:
+        """Add `share` of Δ, which is computed from the state each time and never stored."""
+        for group, weights in zip(self.param_groups, self.learner_weights(), strict=True):
+            rates = [
+                p * ensemble.stake(learner)
+                for p, learner in zip(weights, group["learners"], strict=True)
+            ]
+            for param in group["params"]:
+                if param.requires_grad:
+                    state = self.state[param]
+                    owner = state["owner"]
+                    move = state["gradient_sum"] * _spread(rates, owner, like=param)
+                    moved = torch.add(param, move, alpha=share)
+                    torch.where(owner < len(rates), moved, param, out=param)
+
+    def _learn(self, group: Group, clip: float) -> None:
+        """Settle each learner's bet against the gradient, then add that to its sum."""
+        active = len(group["learners"])
+        dots = []
+        for param in group["params"]:
+            if param.grad is not None:
+                owner, total = self.state[param]["owner"], self.state[param]["gradient_sum"]
+                gradient = param.grad * _spread([clip] * active, owner, like=param)
+                product = gradient * total
+                # Masked sums and not bincount, which is not repeatable on CUDA.
+                dots.append(torch.stack([(product * (owner == i)).sum() for i in range(active)]))
+                total += gradient
+        alignments = torch.stack(dots).sum(dim=0).tolist() if dots else [0.0] * active
+        group["learners"] = ensemble.settled(group["learners"], alignments)
+        group["step"] += 1
+
+    def _open_intervals(self, group: Group) -> None:
+        """Restart the learners whose interval begins at this step.
+
+        A level starts only when all below it do, so the new ones are always the first few.
+        """
+        count = len(
+            ensemble.starting_levels(group["step"], group["parts"], group["shortest_interval"])
+        )
+        if count:
+            fresh = [ensemble.new_learner(group["wealth"]) for _ in range(count)]
+            group["learners"] = fresh + group["learners"][count:]
+            for param in group["params"]:
+                state = self.state[param]
+                state["gradient_sum"].masked_fill_(state["owner"] < count, 0)
+
+
+def perturbation(seed: int, step: int) -> float:
+    """Algorithm 1's s, uniform on [0, 1). The seed and the step are its whole random state."""
+    return random.Random(f"{seed}:{step}").random()
+
+
+def _spread(values: list[float], owner: Tensor, like: Tensor) -> Tensor:
+    """Give each element its learner's value, or zero where the learner is not yet active."""
+    return like.new_tensor(values + [0.0] * (MAX_PARTS - len(values)))[owner.int()]
+
+
+def _clip_factor(group: Group) -> float:
+    """What brings the gradient's norm down to 1. Beyond that, wealth can go negative."""
+    norms = [param.grad.norm() for param in group["params"] if param.grad is not None]
+    norm = torch.stack(norms).norm().item() if norms else 0.0
+    if not math.isfinite(norm):
+        raise FloatingPointError("The gradient is not finite.")
+    return 1 / max(norm, 1.0)
+
+
+def _check_options(group: Group) -> None:
+    if not 0 < group["wealth"] < math.inf:
+        raise ValueError(f"wealth must be a positive number, not {group['wealth']}.")
+    if not 1 <= group["parts"] <= MAX_PARTS:
+        raise ValueError(f"parts must be from 1 to {MAX_PARTS}, not {group['parts']}.")
+    if group["shortest_interval"] < 2:
+        raise ValueError(
+            "shortest_interval must be 2 or more: a learner does not move on its first step."
+        )

@@ -1,0 +1,20 @@
+"""AGOE's objective (Eq. 2): cross-entropy, and a penalty on the gradient of the head."""
+
+from torch import Tensor
+from torch.nn import functional
+
+
+def head_gradient_penalty(logits: Tensor, features: Tensor, targets: Tensor) -> Tensor:
+    """‖∇_w ℓ‖² for each sample, where `logits` is a linear head with a bias on `features`.
+
+    That gradient is the outer product of p - onehot and (φ, 1), so its norm needs no second
+    backward pass.
+    """
+    residual = logits.softmax(dim=1) - functional.one_hot(targets, logits.shape[1])
+    return residual.square().sum(dim=1) * (features.square().sum(dim=1) + 1)
+
+
+def agoe_loss(logits: Tensor, features: Tensor, targets: Tensor, penalty: float = 0.1) -> Tensor:
+    """Eq. 2 as a mean over the batch. Normalise `features`, or the penalty swamps the loss."""
+    risk = functional.cross_entropy(logits, targets)
+    return risk + penalty * head_gradient_penalty(logits, features, targets).mean()
