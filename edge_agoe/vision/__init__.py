@@ -1,0 +1,1 @@
+"""Pixels to embeddings. Only `backbone`, `weights` and `export` import torch."""

@@ -1,0 +1,119 @@
+"""From a file's bytes to a small upright RGB copy, and from that copy to a backbone's input.
+
+Every embedding is made from the small copy, the first one too. So a model sees the same pixels
+whether the card is still in its slot or long gone.
+"""
+
+import io
+import warnings
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, UnidentifiedImageError
+
+from edge_agoe.vision.exif import Capture, read_capture
+
+MAX_PIXELS = 200_000_000
+COPY_SIDE = 512
+COPY_QUALITY = 90
+
+_FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "BMP")
+_JPEG_END = b"\xff\xd9"
+_TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+
+# MAX_PIXELS takes the place of Pillow's lower limit, and is checked before any pixel is decoded.
+Image.MAX_IMAGE_PIXELS = None
+# Odd metadata is the rule on trail cameras, and no concern of a ranger's.
+warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.")
+
+
+@dataclass(frozen=True)
+class Frame:
+    small_copy: bytes  # a JPEG
+    width: int  # of the original, upright
+    height: int
+    capture: Capture
+
+
+@dataclass(frozen=True)
+class Unreadable:
+    cause: str
+
+
+def decode(data: bytes) -> Frame | Unreadable:
+    if not data:
+        return Unreadable("The file is empty.")
+    try:
+        return _decode(data)
+    except UnidentifiedImageError:
+        return Unreadable("Not a JPEG, PNG, TIFF, WebP or BMP image, or its header is damaged.")
+    except MemoryError:
+        return Unreadable("The image is too large for this device's memory.")
+    # Pillow raises almost any type on damaged bytes. One that got through would stop the daemon,
+    # and stop it again at the same file after every restart.
+    except Exception as error:  # noqa: BLE001
+        return Unreadable(f"The image is damaged or cut short: {error}")
+
+
+def capture_time(path: Path) -> datetime | None:
+    """From the header alone. None also where the file cannot be read."""
+    with suppress(Exception), Image.open(path, formats=_FORMATS) as image:
+        return read_capture(image).taken
+    return None
+
+
+def model_input(small_copy: bytes, size: int) -> NDArray[np.float32]:
+    """3 × size × size, from 0 to 1. The frame is squeezed, not cropped: animals enter at edges."""
+    with Image.open(io.BytesIO(small_copy)) as image:
+        pixels = np.asarray(image.resize((size, size), Image.Resampling.BILINEAR))
+    return pixels.transpose(2, 0, 1).astype(np.float32, order="C") / np.float32(255)
+
+
+def _decode(data: bytes) -> Frame | Unreadable:
+    stream = io.BytesIO(data)
+    image = Image.open(stream, formats=_FORMATS)
+    width, height = image.size
+    if width * height > MAX_PIXELS:
+        return Unreadable(
+            f"{width} x {height} pixels is over the limit of {MAX_PIXELS // 10**6} megapixels."
+        )
+    # The decoder would take the zeros of a half-written, preallocated file for picture. The search
+    # starts where the header ends, past any thumbnail with an end marker of its own.
+    if image.format in ("JPEG", "MPO") and data.find(_JPEG_END, stream.tell()) < 0:
+        return Unreadable("The JPEG is cut short: it is truncated before its end marker.")
+    capture = read_capture(image)
+    shrink = min(1.0, COPY_SIDE / max(width, height))
+    image.draft("RGB", (max(1, int(width * shrink)), max(1, int(height * shrink))))
+    copy = _as_rgb(image)
+    copy.thumbnail((COPY_SIDE, COPY_SIDE))
+    # Pillow turns a TIFF as it loads. Its exif_transpose would turn the rest, but it also writes
+    # their EXIF again, and fails on a camera's malformed tag.
+    if capture.orientation in _TURNS and image.format != "TIFF":
+        copy = copy.transpose(_TURNS[capture.orientation])
+        width, height = (height, width) if capture.orientation > 4 else (width, height)
+    copy.info.clear()
+    encoded = io.BytesIO()
+    copy.save(encoded, "JPEG", quality=COPY_QUALITY)
+    return Frame(encoded.getvalue(), width, height, capture)
+
+
+def _as_rgb(image: Image.Image) -> Image.Image:
+    """The picture that a person sees. A plain `convert` clips 16 bits and ignores transparency."""
+    if image.mode.startswith("I"):
+        image = Image.fromarray((np.asarray(image) >> 8).clip(0, 255).astype(np.uint8))
+    if image.has_transparency_data:
+        white = Image.new("RGBA", image.size, "white")
+        image = Image.alpha_composite(white, image.convert("RGBA"))
+    return image.convert("RGB")

@@ -1,0 +1,67 @@
+"""What an image's metadata says of when it was taken, by which camera, and which way up."""
+
+import struct
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+
+from PIL import ExifTags, Image
+
+_HYPERFIRE = b"\x01\xf1"
+
+
+@dataclass(frozen=True)
+class Capture:
+    taken: datetime | None = None  # the camera's own clock, with no time zone
+    orientation: int = 1
+    body: str = ""  # make, model and serial number, as far as the file gives them
+
+
+def read_capture(image: Image.Image) -> Capture:
+    with suppress(Exception):  # however metadata is damaged, the picture may be whole
+        return _read_capture(image)
+    return Capture()
+
+
+def _read_capture(image: Image.Image) -> Capture:
+    main = image.getexif()
+    detail = main.get_ifd(ExifTags.IFD.Exif)
+    note = detail.get(ExifTags.Base.MakerNote)
+    note = note if isinstance(note, bytes) and note.startswith(_HYPERFIRE) else b""
+    taken = (
+        _date(detail.get(ExifTags.Base.DateTimeOriginal))
+        or _date(detail.get(ExifTags.Base.DateTimeDigitized))
+        or _hyperfire_date(note)
+        or _date(main.get(ExifTags.Base.DateTime))  # last, because editors overwrite it
+    )
+    names = (
+        main.get(ExifTags.Base.Make),
+        main.get(ExifTags.Base.Model),
+        detail.get(ExifTags.Base.BodySerialNumber),
+        note[42:72].decode("utf-16-le", "replace"),  # words 21 to 35: the serial number
+    )
+    return Capture(
+        taken,
+        int(main.get(ExifTags.Base.Orientation, 1)),
+        " ".join(filter(None, map(_text, names))),
+    )
+
+
+def _text(value: object) -> str:
+    return value.partition("\0")[0].strip() if isinstance(value, str) else ""
+
+
+def _date(value: object) -> datetime | None:
+    # EXIF writes the date with colons; some cameras use dashes or slashes.
+    text = _text(value)[:19].translate(str.maketrans("-/T", ":: "))
+    with suppress(ValueError):
+        return datetime.strptime(text, "%Y:%m:%d %H:%M:%S")
+    return None
+
+
+def _hyperfire_date(note: bytes) -> datetime | None:
+    """A Reconyx HyperFire may date only its MakerNote, in little-endian words 11 to 16."""
+    with suppress(ValueError, struct.error):
+        second, minute, hour, month, day, year = struct.unpack_from("<6H", note, 22)
+        return datetime(year, month, day, hour, minute, second)
+    return None

@@ -1,0 +1,168 @@
+import io
+import struct
+from datetime import datetime
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import ExifTags, Image, ImageOps, JpegImagePlugin
+
+from edge_agoe.vision.decode import Frame, Unreadable, decode, model_input
+from tests.site import picture
+
+ORANGE = (200, 120, 40)
+
+
+def saved(image, format, **options):
+    file = io.BytesIO()
+    image.save(file, format, **options)
+    return file.getvalue()
+
+
+def seen(data):
+    return Image.open(io.BytesIO(decode(data).small_copy))
+
+
+def flat(mode="RGB", colour=ORANGE, size=(40, 30)):
+    return Image.new(mode, size, colour)
+
+
+def with_detail(**tags):
+    exif = Image.Exif()
+    exif[ExifTags.IFD.Exif] = {ExifTags.Base[name]: value for name, value in tags.items()}
+    return saved(flat(), "JPEG", exif=exif)
+
+
+KINDS = {
+    "jpeg": (saved(flat(), "JPEG"), ORANGE),
+    "progressive": (saved(flat(), "JPEG", progressive=True), ORANGE),
+    "padded": (saved(flat(), "JPEG") + bytes(999), ORANGE),
+    "mpo": (saved(flat(), "MPO", save_all=True, append_images=[flat(colour="blue")]), ORANGE),
+    "cmyk": (saved(flat().convert("CMYK"), "JPEG"), ORANGE),
+    "grey": (saved(flat("L", 90), "JPEG"), (90, 90, 90)),
+    "tiff": (saved(flat(), "TIFF"), ORANGE),
+    "webp": (saved(flat(), "WEBP", lossless=True), ORANGE),
+    "palette": (saved(flat().quantize(), "PNG"), ORANGE),
+    "opaque": (saved(flat("RGBA", (*ORANGE, 255)), "PNG"), ORANGE),
+    "transparent": (saved(flat("RGBA", (*ORANGE, 0)), "PNG"), (255, 255, 255)),
+    "16-bit png": (saved(flat("I;16", 90 * 257), "PNG"), (90, 90, 90)),
+    "16-bit tiff": (saved(flat("I;16B", 90 * 257), "TIFF"), (90, 90, 90)),
+}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_each_kind_of_file_becomes_the_picture_that_a_person_sees(kind):
+    data, colour = KINDS[kind]
+    pixels = model_input(decode(data).small_copy, 32)
+    assert pixels.shape == (3, 32, 32)
+    np.testing.assert_allclose(pixels.mean(axis=(1, 2)) * 255, colour, atol=4)
+
+
+@pytest.mark.parametrize("format", ["JPEG", "PNG", "TIFF"])
+def test_a_turned_image_is_set_upright(format):
+    upright = flat(colour="black", size=(60, 40))
+    upright.paste("white", (0, 0, 30, 20))
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    data = saved(upright.rotate(90, expand=True), format, exif=exif)
+    assert (decode(data).width, decode(data).height) == seen(data).size == (60, 40)
+    assert seen(data).getpixel((10, 10))[0] > 240
+    assert seen(data).getpixel((50, 10))[0] < 15
+    assert not seen(data).getexif()
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_every_orientation_is_turned_as_pillow_would(orientation):
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = orientation
+    data = saved(Image.open(io.BytesIO(picture(1))), "PNG", exif=exif)
+    expected = ImageOps.exif_transpose(Image.open(io.BytesIO(data)))
+    assert (decode(data).width, decode(data).height) == expected.size
+    assert np.abs(np.asarray(seen(data), dtype=int) - np.asarray(expected)).mean() < 3
+
+
+@given(st.lists(st.tuples(st.integers(6, 90), st.integers(0, 255)), min_size=1, max_size=6))
+def test_damaged_metadata_does_not_spoil_a_whole_picture(edits):
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    exif[ExifTags.IFD.Exif] = {ExifTags.Base.DateTimeOriginal: "2024:05:06 07:08:09"}
+    damaged = bytearray(exif.tobytes())
+    for place, value in edits:
+        damaged[place % len(damaged)] = value
+    assert isinstance(decode(saved(flat(), "JPEG", exif=bytes(damaged))), Frame)
+
+
+def test_a_large_jpeg_is_decoded_at_a_reduced_size(monkeypatch):
+    decoded_sizes, load = set(), JpegImagePlugin.JpegImageFile.load
+    monkeypatch.setattr(
+        JpegImagePlugin.JpegImageFile,
+        "load",
+        lambda image: decoded_sizes.add(image.size) or load(image),
+    )
+    frame = decode(picture(1, size=(2048, 1536)))
+    assert (frame.width, frame.height) == (2048, 1536)
+    assert decoded_sizes == {(512, 384)}
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        (b"", "empty"),
+        (b"not a picture", "Not a JPEG"),
+        (picture(1)[:-200], "cut short"),
+        (picture(1)[:-200] + bytes(5000), "cut short"),
+        (picture(1, format="PNG")[:-200], "cut short"),
+    ],
+    ids=["empty", "text", "truncated", "preallocated", "png"],
+)
+def test_a_bad_file_gives_its_cause(data, cause):
+    assert cause in decode(data).cause
+
+
+def test_too_many_pixels_are_refused_from_the_header():
+    data = bytearray(picture(1))
+    struct.pack_into(">HH", data, data.index(b"\xff\xc0") + 5, 15_000, 15_000)
+    assert "200 megapixels" in decode(bytes(data)).cause
+
+
+@given(
+    format=st.sampled_from(["JPEG", "PNG", "TIFF", "WEBP"]),
+    edits=st.lists(st.tuples(st.integers(0, 300), st.integers(0, 255)), min_size=1, max_size=6),
+)
+def test_damaged_bytes_never_raise(format, edits):
+    data = bytearray(picture(1, seconds=0, format=format))
+    for place, value in edits:
+        data[place % len(data)] = value
+    assert isinstance(decode(bytes(data)), Frame | Unreadable)
+
+
+@pytest.mark.parametrize(
+    ("written", "taken"),
+    [
+        ("2024:05:06 07:08:09", datetime(2024, 5, 6, 7, 8, 9)),
+        ("2024-05-06T07:08:09\0\0", datetime(2024, 5, 6, 7, 8, 9)),
+        ("0000:00:00 00:00:00", None),
+        ("    :  :     :  :  ", None),
+    ],
+)
+def test_capture_times(written, taken):
+    assert decode(with_detail(DateTimeOriginal=written)).capture.taken == taken
+
+
+def test_a_hyperfire_is_dated_and_named_by_its_maker_note():
+    words = struct.pack("<21H", 0xF101, *[0] * 10, 9, 8, 7, 5, 6, 2024, *[0] * 4)
+    capture = decode(with_detail(MakerNote=words + "H500\0".encode("utf-16-le"))).capture
+    assert (capture.taken, capture.body) == (datetime(2024, 5, 6, 7, 8, 9), "H500")
+
+
+def test_files_as_real_cameras_wrote_them(data):
+    frames = {path.stem: decode(path.read_bytes()) for path in (data / "cameras").iterdir()}
+    assert "cut short" in frames.pop("african_elephants_truncated_file").cause
+    assert all(isinstance(frame, Frame) for frame in frames.values())
+    assert frames["reconyx_hc500"].capture.taken == datetime(2020, 3, 16, 10)
+    plain, turned = (
+        model_input(frames[name].small_copy, 64)
+        for name in ("african_elephants", "african_elephants_with_exif_orientation")
+    )
+    assert np.abs(plain - turned).mean() < 0.01
