@@ -1,0 +1,55 @@
+"""Giving a new station its first model."""
+
+import hashlib
+import uuid
+from dataclasses import replace
+from pathlib import Path
+
+from edge_agoe.errors import Refusal
+from edge_agoe.station.learning.checkpoint import pack
+from edge_agoe.station.names import as_text
+from edge_agoe.station.state import Station
+from edge_agoe.vision.backbone import Backbone
+from edge_agoe.vision.export import export_onnx
+from edge_agoe.vision.runtime import Runtime
+from edge_agoe.vision.weights import download_weights, read_weights
+
+MIN_INPUT_SIZE = 32  # both backbones shrink their input 32 times
+
+
+def initialise(station: Station) -> bool:
+    """True if the station is new. One that exists is left as it is."""
+    with station.trainer_lock():
+        new = not station.has_model
+        if new:
+            _create(station)
+        elif station.settings.weights:
+            _check_same_weights(station)
+    return new
+
+
+def _create(station: Station) -> None:
+    settings, store, files = station.settings, station.store, station.model_files
+    if 0 < settings.input_size < MIN_INPUT_SIZE:
+        raise Refusal(f"input_size must be {MIN_INPUT_SIZE} or more, not {settings.input_size}.")
+    start = read_weights(Path(settings.weights)) if settings.weights else download_weights()
+    manifest = replace(start.manifest, input_size=settings.input_size or start.manifest.input_size)
+    onnx = export_onnx(Backbone(manifest, start.tensors))
+    provider = Runtime(onnx, settings.provider).provider
+    names = files.put(onnx, ".onnx"), files.put(pack(start.tensors), ".safetensors")
+    with store.transaction():
+        model = store.models.add(*names, None)
+        store.models.decide("initial", model.id, f"Starting weights: {as_text(start.source)}.")
+        store.facts["station_id"] = str(uuid.uuid4())
+        store.facts["seed"] = str(settings.seed)
+        store.facts["provider"] = provider
+        store.facts["manifest"] = manifest.to_json()
+
+
+def _check_same_weights(station: Station) -> None:
+    given = pack(read_weights(Path(station.settings.weights)).tensors)
+    if not station.store.models.frozen().weights.startswith(hashlib.sha256(given).hexdigest()):
+        raise Refusal(
+            f"The station in {station.folder} started from other weights, and all that it has "
+            "learned rests on them. For these weights, choose another --state."
+        )

@@ -1,0 +1,91 @@
+"""A folder of labelled images: class folders, or images with a `labels.csv`."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from edge_agoe.errors import Refusal
+from edge_agoe.formats.label_sheet import SheetOptions, read_sheet
+from edge_agoe.station import lookup
+from edge_agoe.station.classifier import Classifier
+from edge_agoe.station.inbox import image_files
+from edge_agoe.station.intake import Intake
+from edge_agoe.station.labelling import Receipt, Species, label_images, sheet_claims
+from edge_agoe.station.names import as_text
+from edge_agoe.station.species import parse_species
+from edge_agoe.station.state import Station
+
+log = logging.getLogger(__name__)
+
+SHEET = "labels.csv"
+
+
+@dataclass(frozen=True)
+class Dataset:
+    root: Path
+    labels: Mapping[Path, Species]
+    in_class_folders: bool
+
+
+def read_dataset(folder: Path, options: SheetOptions | None = None) -> Dataset:
+    if not folder.is_dir():
+        raise Refusal(f"{folder} is not a folder.")
+    root = folder.resolve()
+    files = list(image_files(root))
+    sheet = next((path for path in sorted(root.iterdir()) if path.name.lower() == SHEET), None)
+    labels = _from_sheet(sheet, files, options) if sheet else _from_folders(root, files)
+    labels = {path: species for path, species in labels.items() if species}
+    # A lone class folder is more likely images/ with its sheet mislaid.
+    if len(set(labels.values())) < (1 if sheet else 2):
+        raise Refusal(
+            f"{folder} has no labelled images. It needs a folder for each of two or more "
+            f"species, or images and a {SHEET} with the columns file and species."
+        )
+    return Dataset(root, labels, in_class_folders=sheet is None)
+
+
+def take_in(
+    station: Station, classifier: Classifier, dataset: Dataset, paths: Sequence[Path]
+) -> dict[int, Species]:
+    """Classify these files of the data set, and return their images' labels without giving them."""
+    intake = Intake(station, classifier)
+    intake.take_in_dataset(dataset.root, paths, one_camera=dataset.in_class_folders)
+    labels: dict[int, Species] = defaultdict(frozenset)
+    for path in paths:
+        sighting = station.store.files.at(path)
+        if sighting and not sighting.failure:
+            labels[sighting.image] |= dataset.labels[path]
+    return dict(labels)
+
+
+def add_dataset(station: Station, dataset: Dataset) -> Receipt:
+    labels = take_in(station, Classifier(station), dataset, list(dataset.labels))
+    return label_images(station.store, labels, f"--dataset {as_text(dataset.root.name)}")
+
+
+def _from_folders(root: Path, files: Sequence[Path]) -> dict[Path, Species]:
+    return {
+        path: parse_species(as_text(path.relative_to(root).parts[0]))
+        for path in files
+        if path.parent != root
+    }
+
+
+def _from_sheet(
+    sheet: Path, files: Sequence[Path], options: SheetOptions | None
+) -> dict[Path, Species]:
+    claims = sheet_claims(read_sheet(sheet, options), sheet)
+    depths = {path: len(path.relative_to(sheet.parent).parts) for path in files}
+    found = lookup.among(depths, {claim.name for claim in claims})
+    labels: dict[Path, Species] = defaultdict(frozenset)
+    for claim in (claim for claim in claims if claim.species):
+        paths = found[claim.name]
+        if len(paths) > 1:
+            raise Refusal(claim.origin + lookup.explain_ambiguity(claim.name, paths))
+        if paths:
+            labels[paths[0]] |= claim.species
+        else:
+            log.warning("%s%s is not in the folder, and is left out.", claim.origin, claim.name)
+    return labels

@@ -1,0 +1,79 @@
+"""File events. They only make the inbox notice sooner; its scan is the truth."""
+
+import logging
+import os
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+
+from watchdog import events
+from watchdog.observers import Observer
+from watchdog.observers.api import BaseObserver
+
+log = logging.getLogger(__name__)
+
+_MAX_PATHS = 50_000
+_WANTED: list[type[events.FileSystemEvent]] = [
+    events.FileCreatedEvent,
+    events.FileModifiedEvent,
+    events.FileMovedEvent,
+    events.DirCreatedEvent,
+    events.DirMovedEvent,
+]
+
+
+class FileEvents(events.FileSystemEventHandler):
+    def __init__(self, roots: Sequence[Path]) -> None:
+        self._identities: dict[Path, tuple[int, int] | None] = dict.fromkeys(roots)
+        self._observers: dict[Path, BaseObserver] = {}
+        self._paths: dict[Path, None] = {}
+        self._lock = threading.Lock()
+
+    def on_any_event(self, event: events.FileSystemEvent) -> None:
+        with self._lock:
+            if len(self._paths) < _MAX_PATHS:
+                self._paths[Path(os.fsdecode(event.dest_path or event.src_path))] = None
+
+    def drain(self) -> list[Path]:
+        with self._lock:
+            paths, self._paths = self._paths, {}
+        return list(paths)
+
+    def follow_mounts(self) -> bool:
+        """Watch each root that has appeared or been mounted over. True if there was one."""
+        changed = False
+        for root, known in self._identities.items():
+            identity = self._identities[root] = _identity(root)
+            if identity != known:
+                self._unwatch(root)
+                if identity:
+                    self._watch(root)
+                    changed = True
+        return changed
+
+    def close(self) -> None:
+        for root in list(self._observers):
+            self._unwatch(root)
+
+    def _watch(self, root: Path) -> None:
+        observer = Observer()
+        try:
+            observer.schedule(self, str(root), recursive=True, event_filter=_WANTED)
+            observer.start()
+        except OSError as error:
+            log.warning("No file events for %s (%s). Scans will find its images.", root, error)
+        else:
+            self._observers[root] = observer
+
+    def _unwatch(self, root: Path) -> None:
+        if observer := self._observers.pop(root, None):
+            observer.stop()
+            observer.join()
+
+
+def _identity(folder: Path) -> tuple[int, int] | None:
+    try:
+        status = folder.stat()
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino

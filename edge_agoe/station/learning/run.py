@@ -1,0 +1,113 @@
+"""One AGOE run: the PyTorch copy, its optimizer and its random state, and the steps of a round."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache, partial
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from edge_agoe.errors import Refusal
+from edge_agoe.online.agoe import AGOE
+from edge_agoe.online.penalty import agoe_loss
+from edge_agoe.online.prior import logit_shift, smoothed_prior
+from edge_agoe.online.ridge import Integers, LinearHead
+from edge_agoe.station.learning.checkpoint import load_checkpoint, unpack
+from edge_agoe.station.learning.schedule import BATCH, FRESH_PER_STEP, STEPS
+from edge_agoe.station.state import Station
+from edge_agoe.station.vault import DamagedFile
+from edge_agoe.vision.backbone import Backbone
+from edge_agoe.vision.decode import model_input
+
+log = logging.getLogger(__name__)
+
+# Outputs of the frozen trunk. Each is 37 KiB for MobileNetV2 at 224 pixels.
+_CACHED_MAPS = 4096
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """What a round draws on. `fresh` holds the places of the new labels in the other two."""
+
+    images: Integers
+    targets: Integers
+    fresh: Sequence[int]
+    head: LinearHead
+
+
+class Run:
+    """Built from the store alone, so that one made after a restart goes on exactly the same."""
+
+    def __init__(self, station: Station) -> None:
+        store, seed = station.store, int(station.store.facts["seed"])
+        self._images = store.images
+        self._device = choose_device(station.settings.device)
+        self._maps = lru_cache(_CACHED_MAPS)(self._trunk_maps)
+        self.rollback = store.models.latest_rollback()
+        weights: dict[str, Tensor] = {}
+        for model in (store.models.frozen(), store.models.latest_export()):
+            weights |= unpack(station.model_files.get(model.weights))
+        self.backbone = Backbone(station.manifest, weights)
+        self.backbone.to(self._device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.optimizer = AGOE(self.backbone.trained().values(), seed=seed)
+        self.random = np.random.default_rng(seed)
+        if point := store.rounds.resume_point(self.rollback):
+            self.random.bit_generator.state = point.random_state
+            try:
+                data = station.checkpoints.get(point.checkpoint)
+            except DamagedFile as damage:
+                log.warning("%s Training goes on from the last export.", damage)
+            else:
+                load_checkpoint(data, self.backbone, self.optimizer)
+
+    def train(self, lesson: Lesson) -> tuple[float, set[int]]:
+        """Run one round. Returns its mean loss, and the images that it took gradients on."""
+        classes = len(lesson.head.bias)
+        fitted = smoothed_prior(lesson.targets, classes)
+        weight = torch.tensor(lesson.head.weight, device=self._device)
+        losses, used = [], set()
+        for _ in range(STEPS):
+            rows = draw_batch(self.random, lesson.targets, lesson.fresh)
+            images, targets = lesson.images[rows].tolist(), lesson.targets[rows]
+            flips = (self.random.random(len(rows)) < 0.5).tolist()
+            maps = torch.cat([self._maps(*key) for key in zip(images, flips, strict=True)])
+            # Eq. 3: the head was fitted under the memory's prior, and this batch has its own.
+            shift = logit_shift(smoothed_prior(targets, classes), fitted)
+            bias = weight.new_tensor(lesson.head.bias + shift)
+            closure = partial(self._loss, maps, torch.from_numpy(targets), weight, bias)
+            # cuDNN's fastest kernels give different sums on each run.
+            with torch.backends.cudnn.flags(enabled=True, deterministic=True):
+                losses.append(self.optimizer.step(closure))
+            used.update(images)
+        return float(np.mean(losses)), used
+
+    def _loss(self, maps: Tensor, targets: Tensor, weight: Tensor, bias: Tensor) -> float:
+        features = self.backbone.tail(maps.float().contiguous(memory_format=torch.channels_last))
+        loss = agoe_loss(features @ weight + bias, features, targets.to(self._device))
+        loss.backward()
+        return loss.item()
+
+    def _trunk_maps(self, image: int, flip: bool) -> Tensor:
+        # One image at a time: in a batch, the rounding would depend on what else was cached.
+        pixels = model_input(self._images.small_copy(image), self.backbone.input_size)
+        batch = torch.from_numpy(pixels)[None].to(self._device)
+        return self.backbone.trunk(batch.flip(3) if flip else batch).half()
+
+
+def draw_batch(random: np.random.Generator, targets: Integers, fresh: Sequence[int]) -> Integers:
+    """Some of the new labels, and a replay in which every species is equally likely."""
+    new = random.choice(fresh, FRESH_PER_STEP) if fresh else np.empty(0, dtype=np.int64)
+    rarity = 1 / np.bincount(targets)[targets]
+    replayed = random.choice(len(targets), BATCH - len(new), p=rarity / rarity.sum())
+    return np.concatenate([new, replayed])
+
+
+def choose_device(asked: str) -> torch.device:
+    if asked == "cuda" and not torch.cuda.is_available():
+        raise Refusal(
+            "The device cuda was asked for, but this PyTorch sees no GPU. Install a CUDA build "
+            "and its driver, or set device to auto."
+        )
+    return torch.device("cuda" if asked != "cpu" and torch.cuda.is_available() else "cpu")

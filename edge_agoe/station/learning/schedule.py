@@ -1,0 +1,58 @@
+"""When a round or an export is due, and which labels a round may learn from."""
+
+import math
+from collections.abc import Sequence
+from itertools import groupby
+
+from edge_agoe.station.memory import replay_memory
+from edge_agoe.station.state import Station
+from edge_agoe.station.store.labels import Example
+
+STEPS = 8
+BATCH = 32
+FRESH_PER_STEP = 12
+HELD_OUT_SHARE = 0.2
+
+_GOLDEN = (math.sqrt(5) - 1) / 2
+
+
+def is_held_out(event: int) -> bool:
+    """Whether the event is kept from the backbone's training, for the gate to judge on.
+
+    Multiples of the golden ratio spread the choice evenly, with no period that a camera's or a
+    ranger's habits could share. The offset makes the third event the first one held out.
+    """
+    return (event * _GOLDEN + 0.3) % 1 < HELD_OUT_SHARE
+
+
+def trainable(examples: Sequence[Example]) -> list[Example]:
+    return [example for example in examples if not is_held_out(example.event)]
+
+
+def next_round(memory: Sequence[Example], round_labels: int) -> list[Example]:
+    """The fresh labels that the next round takes up, in whole events. Empty if none is due."""
+    fresh = sorted((example for example in memory if example.fresh), key=lambda e: e.event)
+    if len(fresh) < round_labels or len({each.species for each in trainable(memory)}) < 2:
+        return []
+    # A season's labels at once make larger rounds, up to what a round's steps can draw.
+    enough = max(round_labels, len(fresh) // 8)
+    taken: list[Example] = []
+    for _, event in groupby(fresh, key=lambda example: example.event):
+        taken += event
+        if len(taken) >= enough:
+            break
+    return taken[: STEPS * FRESH_PER_STEP]
+
+
+def rounds_since_export(station: Station) -> int:
+    return station.store.rounds.count(after=station.store.models.last_judged_round())
+
+
+def export_due(station: Station) -> bool:
+    return rounds_since_export(station) >= station.settings.export_rounds
+
+
+def learning_due(station: Station) -> bool:
+    return export_due(station) or bool(
+        next_round(replay_memory(station), station.settings.round_labels)
+    )

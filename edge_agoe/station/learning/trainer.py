@@ -1,0 +1,135 @@
+"""The trainer: run the due rounds, export every few of them, and put each export to the gate."""
+
+import logging
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+import torch
+
+from edge_agoe.online.ridge import fit_ridge
+from edge_agoe.station.embedder import Embedder
+from edge_agoe.station.learning import gate, schedule
+from edge_agoe.station.learning.checkpoint import pack, save_checkpoint
+from edge_agoe.station.learning.run import Lesson, Run
+from edge_agoe.station.memory import classes, replay_memory
+from edge_agoe.station.promotion import tidy
+from edge_agoe.station.state import Station
+from edge_agoe.station.store.labels import Example
+from edge_agoe.station.store.rounds import RoundResult
+from edge_agoe.vision.export import disagreement, export_onnx
+from edge_agoe.vision.runtime import Runtime
+
+log = logging.getLogger(__name__)
+
+_PARITY_FRAMES = 8
+
+
+class Trainer:
+    """A round and a decision each commit in one transaction, so a kill repeats or skips nothing."""
+
+    def __init__(self, station: Station) -> None:
+        self._station = station
+        self._store = station.store
+        self._last_round = -1
+
+    def catch_up(self, *, export_now: bool = False) -> None:
+        """Do all that is due. With `export_now`, judge the last rounds even if they are few."""
+        station = self._station
+        with station.trainer_lock():
+            while True:
+                memory = replay_memory(station)
+                fresh = schedule.next_round(memory, station.settings.round_labels)
+                last = export_now and not fresh and schedule.rounds_since_export(station) > 0
+                if last or schedule.export_due(station):
+                    self._export(self._current_run(), memory)
+                elif fresh:
+                    self._round(self._current_run(), memory, fresh)
+                else:
+                    break
+            with self._store.transaction():
+                del self._store.facts["trainer_failure"]
+
+    @cached_property
+    def _run(self) -> Run:
+        self._last_round = self._store.rounds.latest_id()
+        return Run(self._station)
+
+    def _current_run(self) -> Run:
+        """The run in memory, unless a rollback, a dropped round or another trainer outdated it."""
+        now = self._store.models.latest_rollback(), self._store.rounds.latest_id()
+        if (self._run.rollback, self._last_round) != now:
+            del self._run
+        return self._run
+
+    def _round(self, run: Run, memory: Sequence[Example], fresh: Sequence[Example]) -> None:
+        labels = [example.label for example in fresh]
+        lesson = self._lesson(memory, set(labels))
+        try:
+            loss, trained = run.train(lesson)
+        except (FloatingPointError, MemoryError, torch.OutOfMemoryError) as error:
+            cause = str(error).partition("\n")[0] or "Out of memory."
+            with self._store.transaction():
+                number = self._store.rounds.add_failure(labels, run.rollback, cause)
+            log.warning("Round %d was dropped: %s", number, cause)
+            return
+        checkpoints = self._station.checkpoints
+        result = RoundResult(
+            loss=loss,
+            learner_weights=run.optimizer.learner_weights()[0],
+            random_state=run.random.bit_generator.state,
+            checkpoint=checkpoints.put(
+                save_checkpoint(run.backbone, run.optimizer), ".safetensors"
+            ),
+        )
+        with self._store.transaction():
+            self._last_round = self._store.rounds.add(labels, trained, run.rollback, result)
+        checkpoints.keep_only({result.checkpoint})
+        log.info("Round %d: %d new labels, loss %.3f.", self._last_round, len(labels), loss)
+
+    def _lesson(self, memory: Sequence[Example], fresh: set[int]) -> Lesson:
+        """The head too is fitted without the held-out events, or they would leak in through it."""
+        examples = schedule.trainable(memory)
+        images = [example.image for example in examples]
+        species, targets = classes(examples)
+        embeddings = Embedder(self._station, self._store.models.latest_export()).of(images)
+        return Lesson(
+            images=np.array(images),
+            targets=targets,
+            fresh=[place for place, example in enumerate(examples) if example.label in fresh],
+            head=fit_ridge(embeddings, targets, len(species)),
+        )
+
+    def _export(self, run: Run, memory: Sequence[Example]) -> None:
+        store, files = self._store, self._station.model_files
+        onnx = export_onnx(run.backbone)
+        frames = (store.images.small_copy(each.image) for each in memory[-_PARITY_FRAMES:])
+        distance = disagreement(
+            run.backbone, Runtime(onnx, self._station.settings.provider), frames
+        )
+        candidate = None
+        if distance <= gate.MAX_DISAGREEMENT:
+            names = (
+                files.put(onnx, ".onnx"),
+                files.put(pack(run.backbone.trained()), ".safetensors"),
+            )
+            with store.transaction():
+                candidate = store.models.add(*names, self._last_round)
+            verdict = gate.judge(self._station, candidate, distance)
+        else:
+            reason = f"ONNX Runtime and PyTorch disagree on the export, by {distance:.3g}."
+            verdict = gate.Verdict("refused", store.models.serving(), reason)
+        with store.transaction():
+            if store.models.latest_rollback() != run.rollback:
+                return  # a person has chosen a model meanwhile, and that stands
+            store.models.decide(
+                verdict.outcome,
+                verdict.winner.id,
+                verdict.reason,
+                candidate=candidate.id if candidate else None,
+                figures=verdict.figures,
+            )
+        log.info(
+            "Export %s. %s Model %s serves.", verdict.outcome, verdict.reason, verdict.winner.id
+        )
+        tidy(self._station)

@@ -1,0 +1,96 @@
+"""Going back to an earlier backbone, and keeping no more of them than that needs."""
+
+import logging
+
+from edge_agoe.errors import Refusal
+from edge_agoe.station.state import Station
+from edge_agoe.station.store.models import Model
+from edge_agoe.station.vault import DamagedFile
+
+log = logging.getLogger(__name__)
+
+
+def roll_back(station: Station, wanted: str | None = None) -> Model:
+    """Serve the model whose id starts with `wanted`, or else the one before the serving one.
+
+    Training starts again from its weights, or the next export would bring back what was left.
+    """
+    store = station.store
+    with store.transaction():
+        serving = store.models.serving()
+        if wanted is None:
+            earlier = _lineage(station)[:-1]
+            if not earlier:
+                raise Refusal(
+                    f"No model came before {serving.id}. To choose one by its id, see "
+                    "`edge-agoe models list`."
+                )
+            model = store.models.get(earlier[-1])
+        else:
+            model = _find(station, wanted)
+        try:
+            station.model_files.get(model.onnx)
+            station.model_files.get(model.weights)
+        except DamagedFile as damage:
+            raise Refusal(
+                f"Model {model.id} is no longer kept whole: {damage} Choose another from "
+                "`edge-agoe models list`."
+            ) from damage
+        store.models.decide("rollback", model.id, f"Rolled back from {serving.id} by hand.")
+    return model
+
+
+def fall_back(station: Station, damaged: Model, damage: DamagedFile) -> None:
+    """Serve the latest earlier model whose file is whole."""
+    store = station.store
+    with store.transaction():
+        if store.models.serving() != damaged:
+            return
+        for id_ in reversed(_lineage(station)[:-1]):
+            try:
+                station.model_files.get(store.models.get(id_).onnx)
+            except DamagedFile:
+                continue
+            log.warning("%s Model %s serves in its place.", damage, id_)
+            store.models.decide("fallback", id_, f"The file of {damaged.id} was damaged.")
+            return
+    raise Refusal(f"{damage} No earlier model is whole. Restore the file from a copy.")
+
+
+def kept_models(station: Station) -> set[str]:
+    """The frozen backbone, the trainer's latest export, and those that served most recently."""
+    models = station.store.models
+    newest_first = list(dict.fromkeys(each.serving for each in reversed(models.decisions())))
+    recent = newest_first[: station.settings.kept_models]
+    return {models.frozen().id, models.latest_export().id, *recent}
+
+
+def tidy(station: Station) -> None:
+    """Delete the files and embeddings that nothing needs. The caller holds the trainer's lock."""
+    store = station.store
+    with store.transaction():  # which also keeps a rollback from choosing a file as it goes
+        models = [store.models.get(id_) for id_ in kept_models(station)]
+        station.model_files.keep_only({name for m in models for name in (m.onnx, m.weights)})
+        in_use = store.models.frozen(), store.models.serving(), store.models.latest_export()
+        store.scores.keep_embeddings({model.id for model in in_use})
+
+
+def _lineage(station: Station) -> list[str]:
+    """The models that led to the serving one. Going back to one drops those that came after it."""
+    lineage: list[str] = []
+    for decision in station.store.models.decisions():
+        if decision.serving in lineage:
+            place = lineage.index(decision.serving)
+            went_back = decision.outcome in ("rollback", "fallback")
+            del lineage[place : None if went_back else place + 1]
+        lineage.append(decision.serving)
+    return lineage
+
+
+def _find(station: Station, prefix: str) -> Model:
+    served = {decision.serving for decision in station.store.models.decisions()}
+    matches = sorted(id_ for id_ in served if id_.startswith(prefix))
+    if len(matches) != 1:
+        problem = f"could be {' or '.join(matches)}" if matches else "is no model that has served"
+        raise Refusal(f"{prefix!r} {problem}. Take an id from `edge-agoe models list`.")
+    return station.store.models.get(matches[0])

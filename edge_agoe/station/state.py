@@ -1,0 +1,61 @@
+"""A station's state folder, opened."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from edge_agoe.errors import Refusal
+from edge_agoe.station.locks import exclusive
+from edge_agoe.station.settings import Settings, load_settings
+from edge_agoe.station.store import Store
+from edge_agoe.station.vault import Vault
+from edge_agoe.vision.manifest import Manifest
+
+DATABASE = "station.db"
+
+
+@dataclass(frozen=True)
+class Station:
+    folder: Path
+    settings: Settings
+    store: Store
+
+    @property
+    def model_files(self) -> Vault:
+        return Vault(self.folder / "models")
+
+    @property
+    def checkpoints(self) -> Vault:
+        return Vault(self.folder / "checkpoints")
+
+    @property
+    def manifest(self) -> Manifest:
+        """The one stored at `init`, so that an upgrade cannot change what a model is fed."""
+        return Manifest.from_json(self.store.facts["manifest"])
+
+    @property
+    def has_model(self) -> bool:
+        """False until `init` has finished."""
+        return self.store.facts.get("manifest") is not None
+
+    def trainer_lock(self) -> AbstractContextManager[None]:
+        return exclusive(self.folder / "trainer.lock", "Waiting for the trainer that is running.")
+
+
+@contextmanager
+def open_station(
+    folder: Path, settings: Settings | None = None, *, create: bool = False
+) -> Iterator[Station]:
+    """With `create`, the folder is made if need be, and may have no model yet."""
+    absent = Refusal(f"No station in {folder}. Run `edge-agoe init`.")
+    if create:
+        folder.mkdir(parents=True, exist_ok=True)
+    elif not (folder / DATABASE).exists():
+        raise absent
+    settings = settings or load_settings(folder)
+    with closing(Store(folder / DATABASE)) as store:
+        station = Station(folder.resolve(), settings, store)
+        if not create and not station.has_model:
+            raise absent
+        yield station

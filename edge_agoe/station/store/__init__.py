@@ -1,0 +1,28 @@
+"""SQLite holds the truth, and all the SQL is in this package."""
+
+from pathlib import Path
+
+from edge_agoe.station.store.database import Database
+from edge_agoe.station.store.facts import Facts
+from edge_agoe.station.store.files import Files
+from edge_agoe.station.store.images import Images
+from edge_agoe.station.store.labels import Labels
+from edge_agoe.station.store.models import Models
+from edge_agoe.station.store.rounds import Rounds
+from edge_agoe.station.store.scores import Scores
+
+
+class Store:
+    """Every write happens inside `with store.transaction():`, one fact to a transaction."""
+
+    def __init__(self, path: Path) -> None:
+        database = Database(path)
+        self.transaction = database.transaction
+        self.close = database.close
+        self.facts = Facts(database)
+        self.files = Files(database)
+        self.images = Images(database)
+        self.labels = Labels(database)
+        self.models = Models(database)
+        self.rounds = Rounds(database)
+        self.scores = Scores(database)

@@ -1,0 +1,111 @@
+"""The connection: durable transactions, one writer at a time, and errors that a user can read."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime, timezone
+from pathlib import Path
+from typing import Any
+
+import sqlite_utils
+
+from edge_agoe.errors import Refusal
+from edge_agoe.station.locks import exclusive
+from edge_agoe.station.store.schema import VERSION, migrations
+
+_BUSY_SECONDS = 60
+
+
+class StoreError(Refusal):
+    pass
+
+
+class Database:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._write_lock = path.with_name("write.lock")
+        with self._explained():
+            connection = sqlite3.connect(path, timeout=_BUSY_SECONDS, isolation_level=None)
+            self._db = sqlite_utils.Database(connection, execute_plugins=False)
+            try:
+                self._prepare()
+            except BaseException:
+                self.close()
+                raise
+
+    def close(self) -> None:
+        self._db.close()
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        # SQLite before 3.51.3 can lose a write that races a WAL checkpoint. Checkpoints run inside
+        # commits, so a lock around each transaction keeps the two apart.
+        with self._explained(), exclusive(self._write_lock):
+            self._db.execute("begin immediate")
+            try:
+                yield
+                self._db.commit()
+            except BaseException:
+                self._db.rollback()
+                raise
+
+    def write(self, sql: str, *parameters: object) -> None:
+        assert self._db.conn.in_transaction, "write outside store.transaction()"
+        self._db.execute(sql, parameters)
+
+    def insert(self, table: str, **values: object) -> int:
+        marks = ", ".join("?" * len(values))
+        self.write(f"insert into {table} ({', '.join(values)}) values ({marks})", *values.values())
+        return int(self.value("select last_insert_rowid()"))
+
+    def stream(self, sql: str, *parameters: object) -> Iterator[tuple[Any, ...]]:
+        with self._explained():
+            yield from self._db.execute(sql, parameters)
+
+    def rows(self, sql: str, *parameters: object) -> list[tuple[Any, ...]]:
+        return list(self.stream(sql, *parameters))
+
+    def column(self, sql: str, *parameters: object) -> list[Any]:
+        return [row[0] for row in self.stream(sql, *parameters)]
+
+    def value(self, sql: str, *parameters: object) -> Any:
+        """The one value that the query selects, or None."""
+        return next(iter(self.column(sql, *parameters)), None)
+
+    def _prepare(self) -> None:
+        self._db.execute("pragma synchronous = full")
+        self._db.execute("pragma foreign_keys = on")
+        self._db.execute(f"pragma journal_size_limit = {32 * 2**20}")
+        version = self.value("pragma user_version")
+        if version > VERSION:
+            raise Refusal(
+                f"{self._path} has format {version}, and this edge-agoe reads up to {VERSION}. "
+                "Upgrade edge-agoe."
+            )
+        if version < VERSION:
+            with exclusive(self._write_lock):
+                # Only an empty file can take this, and without it no space is ever given back.
+                self._db.execute("pragma auto_vacuum = incremental")
+                self._db.enable_wal()
+                migrations.apply(self._db)
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.OperationalError as error:
+            raise StoreError(
+                f"Cannot use {self._path}: {error}. Check the disk's free space and the folder's "
+                "permissions."
+            ) from error
+        except sqlite3.DatabaseError as error:
+            if type(error) is not sqlite3.DatabaseError:  # its subclasses are our own mistakes
+                raise
+            raise StoreError(
+                f"{self._path} is damaged: {error}. Restore the state folder from a copy."
+            ) from error
+
+
+def now() -> str:
+    """For people to read. Order always comes from row ids, because a field clock can jump."""
+    return datetime.now(timezone.utc).isoformat(timespec="seconds")

@@ -1,0 +1,61 @@
+"""The paths at which images have been seen."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from edge_agoe.station.names import folded_parts
+from edge_agoe.station.store.database import Database
+
+_SELECT = """
+    select files.id, path, depth, size, signature, image, sha256, failure
+    from files join images on images.id = image
+"""
+
+
+@dataclass(frozen=True)
+class Sighting:
+    id: int
+    path: Path
+    depth: int
+    size: int
+    signature: str
+    image: int
+    sha256: str | None
+    failure: str | None
+
+
+class Files:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def add(self, root: Path, path: Path, size: int, signature: str, image: int) -> None:
+        key = os.fsencode(path)
+        self._db.write("delete from files where path = ? and image = ?", key, image)
+        self._db.insert(
+            "files",
+            path=key,
+            name=folded_parts(path)[-1],
+            depth=len(path.relative_to(root).parts),
+            size=size,
+            signature=signature,
+            image=image,
+        )
+
+    def at(self, path: Path) -> Sighting | None:
+        """What the path held when it was last read."""
+        found = self._select("path = ? order by files.id desc limit 1", os.fsencode(path))
+        return found[0] if found else None
+
+    def named(self, folded_name: str) -> list[Sighting]:
+        return self._select("name = ? order by files.id", folded_name)
+
+    def of(self, image: int) -> list[Sighting]:
+        return self._select("image = ? order by files.id", image)
+
+    def latest_id(self) -> int:
+        return int(self._db.value("select max(id) from files") or 0)
+
+    def _select(self, where: str, *parameters: object) -> list[Sighting]:
+        rows = self._db.stream(f"{_SELECT} where {where}", *parameters)
+        return [Sighting(id_, Path(os.fsdecode(path)), *rest) for id_, path, *rest in rows]

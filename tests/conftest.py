@@ -1,0 +1,106 @@
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+import safetensors.torch
+import torch
+from hypothesis import settings as hypothesis_settings
+
+from edge_agoe.station.creation import initialise
+from edge_agoe.station.settings import Settings
+from edge_agoe.station.state import open_station
+from edge_agoe.vision.backbone import build_body
+from tests.site import INPUT_SIZE, Site, write_tinted_scenes
+
+hypothesis_settings.register_profile(
+    "seeded", derandomize=True, deadline=None, max_examples=60, database=None
+)
+hypothesis_settings.load_profile("seeded")
+
+TEST_DATA = os.environ.get("EDGE_AGOE_TEST_DATA")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_environment(tmp_path_factory):
+    """No test sees the hub, or the settings and station of whoever runs it."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith("EDGE_AGOE_")]:
+            patch.delenv(name)
+        patch.delenv("NOTIFY_SOCKET", raising=False)
+        patch.setenv("HF_HUB_OFFLINE", "1")
+        patch.setenv("HF_HUB_CACHE", str(tmp_path_factory.mktemp("hub")))
+        patch.setenv("XDG_DATA_HOME", str(tmp_path_factory.mktemp("data-home")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def data():
+    if not TEST_DATA:
+        pytest.skip("EDGE_AGOE_TEST_DATA does not name the folder of real frames and weights")
+    return Path(TEST_DATA).resolve()
+
+
+@pytest.fixture(params=["cpu", "cuda"])
+def device(request):
+    if request.param == "cuda" and not torch.cuda.is_available():
+        pytest.skip("no CUDA device")
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def weights(tmp_path_factory):
+    """A random MobileNetV2, made shallow so that similar pictures stay similar in it."""
+    torch.manual_seed(0)
+    body = build_body("mobilenet_v2")
+    for block in body.features:
+        if getattr(block, "use_res_connect", False):
+            torch.nn.init.constant_(block.conv[-1].weight, 0.1)
+    for module in body.modules():
+        if isinstance(module, torch.nn.Conv2d):
+            torch.nn.init.kaiming_normal_(module.weight)
+        if isinstance(module, torch.nn.BatchNorm2d):
+            module.momentum = 1.0
+            torch.nn.init.constant_(module.bias, 1.0)
+    with torch.no_grad():
+        blurs = torch.nn.functional.interpolate(torch.randn(32, 3, 8, 8), INPUT_SIZE)
+        body.train()(blurs)
+    path = tmp_path_factory.mktemp("weights") / "random.safetensors"
+    safetensors.torch.save_file(body.state_dict(), path)
+    return path
+
+
+@pytest.fixture(scope="session")
+def scenes(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("scenes")
+    write_tinted_scenes(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def new_state(tmp_path_factory, weights):
+    folder = tmp_path_factory.mktemp("new-state")
+    settings = Settings(weights=str(weights), input_size=INPUT_SIZE)
+    with open_station(folder, settings, create=True) as station:
+        initialise(station)
+    return folder
+
+
+@pytest.fixture
+def make_site(tmp_path_factory, new_state, scenes):
+    sites = []
+
+    def make(**config):
+        folder = tmp_path_factory.mktemp("site")
+        shutil.copytree(new_state, folder / "state")
+        sites.append(Site(folder, scenes, config))
+        return sites[-1]
+
+    yield make
+    for site in sites:
+        site.close()
+
+
+@pytest.fixture
+def site(make_site):
+    return make_site()

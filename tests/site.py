@@ -1,0 +1,159 @@
+"""A real station in a temporary folder, and the things that a camera and a ranger do to it."""
+
+import csv
+import io
+import json
+import random
+import shutil
+import subprocess
+import sys
+import time
+from contextlib import ExitStack
+from datetime import datetime, timedelta
+
+from PIL import ExifTags, Image
+
+from edge_agoe.formats.label_sheet import read_sheet
+from edge_agoe.station.classifier import Classifier
+from edge_agoe.station.inbox import image_files
+from edge_agoe.station.intake import Intake
+from edge_agoe.station.labelling import label_files, label_sheet
+from edge_agoe.station.species import parse_species
+from edge_agoe.station.state import open_station
+
+INPUT_SIZE = 64
+COMMAND = [sys.executable, "-m", "edge_agoe"]
+
+
+def picture(seed, seconds=None, *, format="JPEG", size=(96, 72), serial=None, tint=None):
+    """A distinct picture for each seed, taken that many seconds into 2025."""
+    blocks = Image.frombytes("RGB", (4, 3), random.Random(seed).randbytes(36))
+    if tint:
+        blocks = Image.blend(blocks, Image.new("RGB", blocks.size, tint), 0.6)
+    exif, detail = Image.Exif(), {}
+    if seconds is not None:
+        taken = datetime(2025, 1, 1) + timedelta(seconds=seconds)
+        detail[ExifTags.Base.DateTimeOriginal] = f"{taken:%Y:%m:%d %H:%M:%S}"
+    if serial:
+        detail[ExifTags.Base.BodySerialNumber] = serial
+    if detail:
+        exif[ExifTags.IFD.Exif] = detail
+    file = io.BytesIO()
+    blocks.resize(size).save(file, format, exif=exif.tobytes())
+    return file.getvalue()
+
+
+def write_tinted_scenes(folder):
+    """40 events of 4 frames. A species is a colour, which even random weights can tell apart."""
+    tints, rows = ["red", "green", "blue", "yellow"], ["file,species"]
+    for number in range(160):
+        event = number // 4
+        tint = tints[event % (3 if event < 12 else 4)]
+        (folder / f"{number:03}.jpg").write_bytes(picture(number, 1000 * event, tint=tint))
+        rows.append(f"{number:03}.jpg,{tint} bird")
+    (folder / "labels.csv").write_text("\n".join(rows))
+
+
+def run(*arguments, input=None, check=True, **options):
+    done = subprocess.run(
+        [*COMMAND, *map(str, arguments)],
+        input=input or "",
+        capture_output=True,
+        encoding="utf-8",
+        timeout=600,
+        **options,
+    )
+    assert "Traceback" not in done.stderr, done.stderr
+    assert (done.returncode == 0) == check, done.stderr
+    return done
+
+
+def wait_until(condition, what):
+    """The deadline only keeps a broken build from hanging; it is no measure of speed."""
+    deadline = time.monotonic() + 180
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"never saw {what}"
+        time.sleep(0.1)
+    return result
+
+
+class Site:
+    def __init__(self, folder, scenes, config):
+        self.folder, self.state, self.inbox = folder, folder / "state", folder / "inbox"
+        self.inbox.mkdir()
+        config = {"patience_seconds": 0.5} | config
+        lines = (f"{name} = {json.dumps(value)}\n" for name, value in config.items())
+        (self.state / "config.toml").write_text("".join(lines))
+        self._scenes = scenes
+        self._cleanup = ExitStack()
+        self.station = self._cleanup.enter_context(open_station(self.state))
+        self.store = self.station.store
+
+    def close(self):
+        self._cleanup.close()
+
+    def put(self, name, data):
+        path = self.inbox / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(data)
+        return path
+
+    def put_scenes(self, first_event, last_event):
+        """Copy these events in, and return their rows of the sheet."""
+        rows = read_sheet(self._scenes / "labels.csv").rows[4 * (first_event - 1) : 4 * last_event]
+        for row in rows:
+            shutil.copy(self._scenes / row.file, self.inbox)
+        return [(row.file, row.species) for row in rows]
+
+    def ingest(self, order=None):
+        paths = order or list(image_files(self.inbox))
+        intake = Intake(self.station, Classifier(self.station))
+        intake.take_in_dataset(self.inbox, paths, one_camera=False)
+
+    def sheet(self, rows):
+        path = self.folder / "sheet.csv"
+        with path.open("w", newline="", encoding="utf-8") as file:
+            csv.writer(file).writerows([("file", "species"), *rows])
+        return path
+
+    def label(self, name, species):
+        return label_files(self.store, [str(name)], parse_species(species))
+
+    def label_rows(self, rows, **options):
+        path = self.sheet(rows)
+        return label_sheet(self.store, read_sheet(path), path, **options)
+
+    def teach(self, first_event, last_event):
+        rows = self.put_scenes(first_event, last_event)
+        self.ingest()
+        self.label_rows(rows)
+        return rows
+
+    def records(self):
+        return list(self.store.images.records())
+
+    def labels(self):
+        return {record.file: record.label for record in self.records()}
+
+    def run(self, *arguments, **options):
+        return run(*arguments, "--state", self.state, **options)
+
+    def status(self):
+        return json.loads(self.run("status", "--json").stdout)
+
+    def export(self):
+        return list(csv.DictReader(io.StringIO(self.run("export").stdout)))
+
+    def start_daemon(self, *arguments, folder=None, **options):
+        self.log = self.folder / "daemon.log"
+        command = [*COMMAND, "watch", folder or self.inbox, "--state", self.state, *arguments]
+        with self.log.open("w") as log:
+            daemon = subprocess.Popen(command, stderr=log, **options)
+        self._cleanup.callback(daemon.wait)
+        self._cleanup.callback(daemon.terminate)
+        wait_until(lambda: "Watching" in self.log.read_text() or daemon.poll(), "the daemon start")
+        assert daemon.poll() is None, self.log.read_text()
+        return daemon
+
+    def wait_for_images(self, count):
+        wait_until(lambda: self.store.images.counts().images >= count, f"{count} images")
