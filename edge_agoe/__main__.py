@@ -1,0 +1,3 @@
+from edge_agoe.cli import main
+
+main()

@@ -1,0 +1,63 @@
+"""The `edge-agoe` command. Each command imports its work when it runs, so `--help` is quick."""
+
+import io
+import logging
+import sys
+from typing import Annotated
+
+import typer
+
+from edge_agoe import __version__
+from edge_agoe.cli import label, models, records, replay, station
+from edge_agoe.errors import Refusal
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (
+    station.init,
+    station.watch,
+    label.label,
+    station.adapt,
+    records.status,
+    records.export,
+    replay.replay,
+    replay.demo,
+):
+    app.command()(command)
+app.add_typer(models.app, name="models")
+app.add_typer(label.species_app, name="species")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"edge-agoe {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """The camera trap that learns its own site."""
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    log = logging.getLogger("edge_agoe")
+    log.addHandler(logging.StreamHandler())
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    try:
+        app(prog_name="edge-agoe")
+    except Refusal as refusal:
+        sys.exit(f"Error: {refusal}")
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        sys.exit(f"Error: {place}{error.strerror or error}.")

@@ -1,0 +1,121 @@
+"""label, and species rename."""
+
+import sys
+from pathlib import Path
+from shlex import join
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from edge_agoe.cli import options
+from edge_agoe.cli.options import DEFAULT_STATE, State, opened
+from edge_agoe.errors import Refusal
+from edge_agoe.formats.label_sheet import SheetOptions, read_sheet
+from edge_agoe.station.species import SEPARATOR, require_species
+
+if TYPE_CHECKING:
+    from edge_agoe.station.labelling import Receipt
+
+_LISTED = 20
+
+species_app = typer.Typer(help="Tidy the names of species.", no_args_is_help=True)
+
+
+def label(
+    files: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[FILE]...", help="Images or folders, by path; or images by name."),
+    ] = None,
+    state: State = DEFAULT_STATE,
+    species: Annotated[
+        list[str] | None,
+        typer.Option("--as", metavar="SPECIES", help="What they show. Repeat it for several."),
+    ] = None,
+    sheet: Annotated[
+        Path | None, typer.Option("--from", metavar="SHEET", help="A CSV of files and species.")
+    ] = None,
+    encoding: options.Encoding = None,
+    file_column: options.FileColumn = None,
+    species_column: options.SpeciesColumn = None,
+    latest: Annotated[
+        bool,
+        typer.Option(
+            "--latest", help="Where a card has reused a name, the sheet means the newest."
+        ),
+    ] = False,
+    undo: Annotated[bool, typer.Option("--undo", help="Take back the latest change.")] = False,
+    change: Annotated[
+        int | None, typer.Option(metavar="N", help="With --undo: that change, not the latest.")
+    ] = None,
+    history: Annotated[bool, typer.Option("--history", help="List the changes.")] = False,
+) -> None:
+    """Label images by name, from a sheet, or with no arguments by prompts."""
+    from edge_agoe.cli.prompts import Prompts
+    from edge_agoe.station import labelling
+    from edge_agoe.station.classifier import rescore_unless_watched
+
+    if sum([bool(files or species), sheet is not None, undo, history]) > 1:
+        raise Refusal("Choose one of FILE --as SPECIES, --from, --undo and --history.")
+    if bool(files) != bool(species):
+        raise Refusal("Give both the files and --as, as in: label IMG_0001.JPG --as bobcat")
+    if change is not None and not undo:
+        raise Refusal("--change goes with --undo.")
+    with opened(state) as station:
+        store = station.store
+        if history:
+            for each in store.labels.changes():
+                undone = "  (undone)" if each.undone_at else ""
+                print(
+                    f"{each.id}  {each.made_at}  {each.images} images  {each.description}{undone}"
+                )
+            return
+        if files and species:
+            names = require_species(SEPARATOR.join(species))
+            print_receipt(labelling.label_files(store, files, names))
+        elif sheet:
+            read = read_sheet(sheet, SheetOptions(encoding, file_column, species_column))
+            _note(f"Reading the columns {read.file_column!r} and {read.species_column!r}.")
+            print_receipt(labelling.label_sheet(store, read, sheet, latest=latest))
+        elif undo:
+            taken = labelling.undo(store, change)
+            print(f"Undid change {taken.id} ({taken.description}), of {taken.images} image(s).")
+        else:
+            print(f"Labelled {Prompts(station).run()} image(s).")
+        rescore_unless_watched(station)
+
+
+@species_app.command()
+def rename(old: str, new: str, state: State = DEFAULT_STATE) -> None:
+    """Rename a species, or merge it into another. `label --undo` takes it back."""
+    from edge_agoe.station.classifier import rescore_unless_watched
+    from edge_agoe.station.labelling import rename_species
+
+    names = [*require_species(old), *require_species(new)]
+    if len(names) != 2:
+        raise Refusal("Give one old name and one new name.")
+    with opened(state) as station:
+        print_receipt(rename_species(station.store, *names))
+        rescore_unless_watched(station)
+
+
+def print_receipt(receipt: "Receipt") -> None:
+    for name, near in receipt.new_species.items():
+        _note(f"New species: {name}.")
+        if near:
+            _note(f"  Did you mean {near}? If so: edge-agoe species rename {join([name, near])}")
+    for sentence in receipt.waiting[:_LISTED]:
+        _note(f"{sentence}; its label is kept until it comes.")
+    if len(receipt.waiting) > _LISTED:
+        _note(f"And {len(receipt.waiting) - _LISTED} more like these.")
+    counts = {
+        "corrected": receipt.corrected,
+        "unchanged": receipt.unchanged,
+        "left blank": receipt.blank,
+        "waiting": len(receipt.waiting),
+    }
+    others = "".join(f", {count} {what}" for what, count in counts.items() if count)
+    print(f"{receipt.added} labelled{others}.", flush=True)
+
+
+def _note(text: str) -> None:
+    print(text, file=sys.stderr)

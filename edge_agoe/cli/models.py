@@ -1,0 +1,55 @@
+"""models list and models rollback."""
+
+import json
+from dataclasses import asdict
+from typing import Annotated
+
+import typer
+
+from edge_agoe.cli.options import DEFAULT_STATE, Json, State, opened
+
+app = typer.Typer(help="See the station's backbones, or go back to one.", no_args_is_help=True)
+
+
+@app.command("list")
+def list_models(state: State = DEFAULT_STATE, as_json: Json = False) -> None:
+    """Show every decision about the serving model, with the gate's figures."""
+    from edge_agoe.station.promotion import kept_models
+
+    with opened(state) as station:
+        decisions, kept = station.store.models.decisions(), kept_models(station)
+    if as_json:
+        print(json.dumps([asdict(each) | {"kept": each.serving in kept} for each in decisions]))
+        return
+    for each in decisions:
+        subject = each.candidate if each.outcome == "refused" else each.serving
+        print(f"{each.made_at}  round {each.round}  {each.outcome} {subject or ''}  {each.reason}")
+        if "candidate" in each.figures:
+            figures = each.figures
+            errors = ", ".join(
+                f"{role} {figures[role]['error']:.1%} ({figures[role]['brier']:.3f})"
+                for role in ("candidate", "serving", "frozen")
+            )
+            held_out = f"{figures['frames']} frames of {figures['events']} held-out events"
+            print(f"    error (Brier) on {held_out}: {errors}")
+    served = dict.fromkeys(each.serving for each in decisions if each.serving in kept)
+    print(f"Serving: {decisions[-1].serving}. Kept for rollback: {', '.join(served)}.")
+
+
+@app.command()
+def rollback(
+    model: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="[ID]", help="A model's id, or its start. By default, the one before."
+        ),
+    ] = None,
+    state: State = DEFAULT_STATE,
+) -> None:
+    """Serve an earlier model, and train on from it."""
+    from edge_agoe.station.classifier import rescore_unless_watched
+    from edge_agoe.station.promotion import roll_back
+
+    with opened(state) as station:
+        print(f"Model {roll_back(station, model).id} serves.", flush=True)
+        rescore_unless_watched(station)

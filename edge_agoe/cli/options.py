@@ -1,0 +1,54 @@
+"""Options that several commands share."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import platformdirs
+import typer
+
+from edge_agoe.station.settings import load_settings
+
+if TYPE_CHECKING:
+    from edge_agoe.station.state import Station
+
+DEFAULT_STATE = platformdirs.user_data_path("edge-agoe")
+
+State = Annotated[
+    Path,
+    typer.Option("--state", envvar="EDGE_AGOE_STATE", metavar="DIR", help="The station's folder."),
+]
+Weights = Annotated[
+    Path | None,
+    typer.Option(
+        "--weights",
+        metavar="FILE",
+        help="Starting weights, as safetensors or a torch file, in place of a download.",
+    ),
+]
+Provider = Annotated[
+    str | None, typer.Option("--provider", metavar="NAME", help="auto, tensorrt, cuda or cpu.")
+]
+Seed = Annotated[int | None, typer.Option("--seed", metavar="N", help="The seed of the learning.")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Encoding = Annotated[
+    str | None,
+    typer.Option("--encoding", metavar="NAME", help="The sheet's encoding, if not Unicode."),
+]
+FileColumn = Annotated[
+    str | None,
+    typer.Option("--file-column", metavar="NAME", help="The sheet's column of file names."),
+]
+SpeciesColumn = Annotated[
+    str | None,
+    typer.Option("--species-column", metavar="NAME", help="The sheet's column of species."),
+]
+
+
+@contextmanager
+def opened(state: Path, *, create: bool = False, **flags: object) -> Iterator["Station"]:
+    from edge_agoe.station.state import open_station
+
+    with open_station(state, load_settings(state, **flags), create=create) as station:
+        yield station

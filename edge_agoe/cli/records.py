@@ -1,0 +1,67 @@
+"""status and export."""
+
+import json
+import sys
+from dataclasses import asdict
+from enum import Enum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from edge_agoe.cli.options import DEFAULT_STATE, Json, State, opened
+from edge_agoe.formats.records_csv import write_records
+
+
+class Format(str, Enum):
+    csv = "csv"
+
+
+def status(state: State = DEFAULT_STATE, as_json: Json = False) -> None:
+    """Show what the station has seen and learned."""
+    from edge_agoe.station.status import read_status
+
+    with opened(state) as station:
+        now = read_status(station)
+    if as_json:
+        print(json.dumps(asdict(now), indent=2))
+        return
+    model, right, checked = now.model, now.accuracy.right, now.accuracy.checked
+    origin = f"adapted through round {model.round}" if model.round else "starting weights"
+    waiting = f", and {now.waiting_labels} waiting for their images" if now.waiting_labels else ""
+    species = ", ".join(f"{name} {count}" for name, count in now.species.items())
+    lines = [
+        ("Station", now.state),
+        ("Daemon", f"running (process {now.daemon})" if now.daemon else "not running"),
+        ("Images", f"{now.images} in {now.events} events; {now.failed} failed"),
+        ("Labelled", f"{now.labelled}{waiting}"),
+        ("Species", species or "none yet; run `edge-agoe label`"),
+        (
+            "Accuracy",
+            f"{right / checked:.1%} of {checked} first predictions that were labelled later"
+            if checked
+            else "not known until a predicted image is labelled",
+        ),
+        ("Rounds", now.rounds),
+        ("Model", f"{model.id} ({model.architecture}, {origin})"),
+        ("Provider", now.provider),
+        *(("Warning", warning) for warning in now.warnings),
+    ]
+    for heading, value in lines:
+        print(f"{heading:<10}{value}")
+
+
+def export(
+    state: State = DEFAULT_STATE,
+    format_: Annotated[Format, typer.Option("--format", help="The file's format.")] = Format.csv,
+    output: Annotated[
+        Path | None, typer.Option(metavar="PATH", help="Write there, not to standard output.")
+    ] = None,
+) -> None:
+    """Write one row for each image, with its prediction and its label."""
+    with opened(state) as station:
+        if output is None:
+            write_records(station.store.images.records(), sys.stdout)
+            return
+        with output.open("w", newline="", encoding="utf-8") as file:
+            write_records(station.store.images.records(), file)

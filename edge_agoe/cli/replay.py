@@ -1,0 +1,92 @@
+"""replay and demo. Both use a scratch station, and take only settings from the state folder."""
+
+import json
+import tempfile
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from edge_agoe.cli import options
+from edge_agoe.cli.options import DEFAULT_STATE, Json, State
+from edge_agoe.formats.label_sheet import SheetOptions
+from edge_agoe.station.settings import load_settings
+
+if TYPE_CHECKING:
+    from edge_agoe.station.replay import Report
+
+DEMO_EVENTS = 64
+DEMO_INPUT_SIZE = 128
+
+
+def replay(
+    folder: Annotated[
+        Path, typer.Argument(metavar="DIR", help="Images with a labels.csv, or class folders.")
+    ],
+    state: State = DEFAULT_STATE,
+    weights: options.Weights = None,
+    seed: options.Seed = None,
+    offline_rounds: Annotated[
+        int | None,
+        typer.Option(
+            min=1, metavar="N", help="Rounds learned before scoring: a quarter, and at most 14."
+        ),
+    ] = None,
+    encoding: options.Encoding = None,
+    file_column: options.FileColumn = None,
+    species_column: options.SpeciesColumn = None,
+    as_json: Json = False,
+) -> None:
+    """Play a labelled folder through a scratch station, and report its error."""
+    from edge_agoe.station.dataset import read_dataset
+
+    settings = load_settings(state, weights=weights, seed=seed)
+    dataset = read_dataset(folder, SheetOptions(encoding, file_column, species_column))
+    from edge_agoe.station import replay as protocol
+
+    _print_report(protocol.replay(dataset, settings, offline_rounds), as_json, synthetic=False)
+
+
+def demo(
+    state: State = DEFAULT_STATE,
+    weights: options.Weights = None,
+    seed: options.Seed = None,
+    as_json: Json = False,
+) -> None:
+    """Replay generated scenes, to see the whole loop run without a camera."""
+    from edge_agoe.station import replay as protocol
+    from edge_agoe.station.dataset import read_dataset
+    from edge_agoe.station.scenes import write_scenes
+
+    settings = load_settings(state, weights=weights, seed=seed)
+    settings = replace(settings, input_size=settings.input_size or DEMO_INPUT_SIZE)
+    with tempfile.TemporaryDirectory(prefix="edge-agoe-demo-") as folder:
+        write_scenes(Path(folder), DEMO_EVENTS, settings.seed)
+        report = protocol.replay(read_dataset(Path(folder)), settings)
+    _print_report(report, as_json, synthetic=True)
+
+
+def _print_report(report: "Report", as_json: bool, *, synthetic: bool) -> None:
+    if as_json:
+        print(json.dumps(asdict(report) | {"synthetic": synthetic}, indent=2))
+        return
+    if synthetic:
+        print("SYNTHETIC scenes: this shows that the loop runs, and nothing about wildlife.")
+    print(
+        f"{report.frames} frames scored in {report.rounds - report.offline_rounds} rounds, after "
+        f"an offline stage of {report.offline_frames} frames in {report.offline_rounds} rounds. "
+        f"{report.failed} files failed.\n"
+        f"{report.architecture} on {report.provider}, seed {report.seed}.\n\n"
+        f"{'':<16}{'Error':>7}{'Macro F1':>10}"
+    )
+    for name, measure in (
+        ("FIX", report.fix),
+        ("Frozen + ridge", report.frozen_ridge),
+        ("Station (AGOE)", report.station),
+    ):
+        print(f"{name:<16}{measure.error:>6.1f}%{measure.macro_f1:>10.1f}")
+    print(
+        f"\nSpecies seen for the first time put a floor of {report.floor:.1f}% under the error.\n"
+        f"Adapted backbones promoted: {report.promotions} of {report.exports} exported."
+    )

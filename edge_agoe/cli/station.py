@@ -1,0 +1,94 @@
+"""init, watch and adapt."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from edge_agoe.cli import options
+from edge_agoe.cli.label import print_receipt
+from edge_agoe.cli.options import DEFAULT_STATE, State, opened
+from edge_agoe.formats.label_sheet import SheetOptions
+
+if TYPE_CHECKING:
+    from edge_agoe.station.state import Station
+
+
+def init(
+    state: State = DEFAULT_STATE,
+    weights: options.Weights = None,
+    dataset: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DIR", help="Learn from class folders, or from images with a labels.csv."
+        ),
+    ] = None,
+    seed: options.Seed = None,
+    encoding: options.Encoding = None,
+    file_column: options.FileColumn = None,
+    species_column: options.SpeciesColumn = None,
+) -> None:
+    """Create the station."""
+    from edge_agoe.station.dataset import add_dataset, read_dataset
+
+    sheet = SheetOptions(encoding, file_column, species_column)
+    labelled = read_dataset(dataset, sheet) if dataset else None
+    with opened(state, create=True, weights=weights, seed=seed) as station:
+        from edge_agoe.station.creation import initialise
+
+        verb = "Created a" if initialise(station) else "There is already a"
+        print(f"{verb} station in {station.folder}, on {station.manifest.architecture}.")
+        if labelled:
+            print_receipt(add_dataset(station, labelled))
+            _learn(station, export_now=True)
+
+
+def watch(
+    folders: Annotated[
+        list[Path], typer.Argument(metavar="DIR...", help="Where the cameras' images arrive.")
+    ],
+    state: State = DEFAULT_STATE,
+    once: Annotated[
+        bool, typer.Option("--once", help="Classify what is there, finish due learning, and exit.")
+    ] = False,
+    no_learn: Annotated[bool, typer.Option("--no-learn", help="Never start the trainer.")] = False,
+    weights: options.Weights = None,
+    provider: options.Provider = None,
+) -> None:
+    """Classify images as they arrive, and learn from labels. Runs init if needed."""
+    from edge_agoe.station import daemon
+
+    with opened(state, create=True, weights=weights, provider=provider) as station:
+
+        def child(command: str) -> list[str]:
+            return [sys.executable, "-m", "edge_agoe", command, "--state", str(station.folder)]
+
+        children = daemon.Children(child("init"), None if no_learn else child("adapt"))
+        daemon.watch(station, folders, children, once=once)
+
+
+def adapt(
+    state: State = DEFAULT_STATE,
+    export_now: Annotated[
+        bool,
+        typer.Option("--export-now", help="Export and judge the last rounds, however few."),
+    ] = False,
+) -> None:
+    """Run the due rounds now, and the export and the gate when they are due."""
+    with opened(state) as station:
+        _learn(station, export_now=export_now)
+
+
+def _learn(station: "Station", *, export_now: bool) -> None:
+    from edge_agoe.station.classifier import rescore_unless_watched
+    from edge_agoe.station.learning.trainer import Trainer
+
+    store = station.store
+    before = store.rounds.count()
+    Trainer(station).catch_up(export_now=export_now)
+    rescore_unless_watched(station)
+    print(
+        f"Ran {store.rounds.count() - before} round(s); model {store.models.serving().id} serves. "
+        f"A round needs {station.settings.round_labels} new labels and two species."
+    )
