@@ -24,7 +24,7 @@ species_app = typer.Typer(help="Tidy the names of species.", no_args_is_help=Tru
 def label(
     files: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[FILE]...", help="Images or folders, by path; or images by name."),
+        typer.Argument(metavar="FILE", help="Images or folders, by path; or images by name."),
     ] = None,
     state: State = DEFAULT_STATE,
     species: Annotated[

@@ -41,7 +41,7 @@ def rollback(
     model: Annotated[
         str | None,
         typer.Argument(
-            metavar="[ID]", help="A model's id, or its start. By default, the one before."
+            metavar="ID", help="A model's id, or its start. By default, the one before."
         ),
     ] = None,
     state: State = DEFAULT_STATE,

@@ -46,7 +46,7 @@ def init(
 
 def watch(
     folders: Annotated[
-        list[Path], typer.Argument(metavar="DIR...", help="Where the cameras' images arrive.")
+        list[Path], typer.Argument(metavar="DIR", help="Where the cameras' images arrive.")
     ],
     state: State = DEFAULT_STATE,
     once: Annotated[

@@ -77,7 +77,8 @@ def read_sheet(path: Path, options: SheetOptions | None = None) -> Sheet:
                 f"{path}, line {line}: {row.species!r} has no file name beside it. Fill in "
                 f"{header[columns[0]]!r}, or delete the row."
             )
-        if row.file and cells != header:  # sheets joined end to end repeat their header
+        # Sheets that were joined end to end repeat their header.
+        if row.file and _key(row.file) != keys[columns[0]]:
             rows.append(row)
     return Sheet(header[columns[0]], header[columns[1]], rows)
 

@@ -1,6 +1,5 @@
 """File names as cameras, cards and other computers write them."""
 
-import os
 import re
 import unicodedata
 from pathlib import Path
@@ -8,7 +7,7 @@ from pathlib import Path
 
 def as_text(name: str | Path) -> str:
     r"""Bytes that are not UTF-8 become \xNN, so that any name can be stored and printed."""
-    return os.fsencode(name).decode("utf-8", "backslashreplace")
+    return str(name).encode("utf-8", "surrogateescape").decode("utf-8", "backslashreplace")
 
 
 def folded_parts(name: str | Path) -> list[str]:

@@ -80,9 +80,10 @@ def _read_config(path: Path) -> dict[str, object]:
 def _parse(setting: Field[Any], given: object, origin: str) -> Any:
     if "range" not in setting.metadata:
         choices = setting.metadata.get("choices")
-        if choices and given not in choices:
+        text = str(given).lower() if choices else str(given)
+        if choices and text not in choices:
             raise Refusal(f"{origin} must be one of {', '.join(choices)}, not {given!r}.")
-        return str(given)
+        return text
     least, most = setting.metadata["range"]
     kind: Any = type(setting.default)
     try:

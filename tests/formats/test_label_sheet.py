@@ -35,7 +35,7 @@ def read(tmp_path_factory):
         CLEAN.replace("\n", "\r"),
         CLEAN.replace(",", "\t").encode("utf-16"),
         CLEAN.replace("\n", ",,\n,,,\n\n"),
-        CLEAN + "file,species\n",
+        CLEAN + "\ufefffile,species\n",
         'North ridge, 12" post, by file\n\n' + CLEAN,
         "sep=;\n" + CLEAN.replace(",", ";"),
         "Common_Name,Count,FILENAME\nred fox,1,a.jpg\nécureuil,2,b.jpg",

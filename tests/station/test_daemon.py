@@ -3,14 +3,16 @@
 import logging
 import os
 import re
+import resource
 import signal
 import socket
+import subprocess
 from pathlib import Path
 from types import SimpleNamespace
 
 from edge_agoe.station import inbox, progress
 from edge_agoe.station.daemon import Daemon
-from tests.site import picture, run, wait_until
+from tests.site import COMMAND, picture, run, wait_until
 from tests.station.backbones import serve_backbone
 
 
@@ -84,6 +86,31 @@ def test_sigterm_stops_the_trainer_too_and_once_finishes_its_work(site):
     assert not Path(f"/proc/{started[1]}").exists()
     site.run("watch", site.inbox, "--once")
     assert site.store.rounds.count() == 2
+
+
+def test_a_trainer_killed_in_mid_run_leaves_the_same_run_to_finish(make_site):
+    killed, unbroken = make_site(), make_site()
+    for site in (killed, unbroken):
+        site.teach(1, 16)
+    with subprocess.Popen([*COMMAND, "adapt", "--state", killed.state]) as trainer:
+        wait_until(killed.store.rounds.count, "a round")
+        trainer.kill()
+    assert trainer.returncode == -signal.SIGKILL
+    for site in (killed, unbroken):
+        site.run("adapt")
+    assert killed.store.rounds.count() == 4
+    assert killed.store.models.latest_export() == unbroken.store.models.latest_export()
+
+
+def test_the_daemon_outlives_failed_writes_and_loses_nothing(site):
+    daemon = site.start_daemon()
+    usual = resource.prlimit(daemon.pid, resource.RLIMIT_FSIZE)
+    resource.prlimit(daemon.pid, resource.RLIMIT_FSIZE, (4096, usual[1]))
+    site.put("a.jpg", picture(1))
+    wait_until(lambda: "free space" in site.log.read_text(), "the failed write")
+    resource.prlimit(daemon.pid, resource.RLIMIT_FSIZE, usual)
+    site.wait_for_images(1)
+    assert [(record.file, record.failure) for record in site.records()] == [("a.jpg", None)]
 
 
 def test_a_second_daemon_is_refused_with_the_first_ones_process_id(site):

@@ -5,12 +5,12 @@ from edge_agoe.station.settings import Settings, load_settings
 
 
 def test_flags_beat_the_environment_which_beats_the_file(tmp_path, monkeypatch):
-    text = "seed = 1\r\nround_labels = 1\r\nscan_seconds = 1\r\n"
+    text = "seed = 1\r\nround_labels = 1\r\nscan_seconds = 1\r\ndevice = 'CPU'"
     (tmp_path / "config.toml").write_text(text, encoding="utf-8-sig")
     monkeypatch.setenv("EDGE_AGOE_SEED", "2")
     monkeypatch.setenv("EDGE_AGOE_ROUND_LABELS", "2")
     loaded = load_settings(tmp_path, seed=3, provider=None)
-    assert loaded == Settings(seed=3, round_labels=2, scan_seconds=1.0)
+    assert loaded == Settings(seed=3, round_labels=2, scan_seconds=1.0, device="cpu")
 
 
 @pytest.mark.parametrize(
