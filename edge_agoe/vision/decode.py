@@ -96,6 +96,7 @@ def _decode(data: bytes) -> Frame | Unreadable:
     capture = read_capture(image)
     shrink = min(1.0, COPY_SIDE / max(width, height))
     image.draft("RGB", (max(1, int(width * shrink)), max(1, int(height * shrink))))
+    image.load()
     copy = _as_rgb(image)
     copy.thumbnail((COPY_SIDE, COPY_SIDE))
     # Pillow turns a TIFF as it loads. Its exif_transpose would turn the rest, but it also writes
@@ -116,4 +117,4 @@ def _as_rgb(image: Image.Image) -> Image.Image:
     if image.has_transparency_data:
         white = Image.new("RGBA", image.size, "white")
         image = Image.alpha_composite(white, image.convert("RGBA"))
-    return image.convert("RGB")
+    return image if image.mode == "RGB" else image.convert("RGB")

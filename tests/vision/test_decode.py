@@ -120,6 +120,13 @@ def test_a_bad_file_gives_its_cause(data, cause):
     assert cause in decode(data).cause
 
 
+@pytest.mark.parametrize("format", ["JPEG", "PNG", "TIFF", "WEBP", "BMP"])
+def test_no_format_cut_short_is_passed_off_as_whole(format):
+    data = saved(Image.open(io.BytesIO(picture(1))), format)
+    for tenths in range(1, 10):
+        assert isinstance(decode(data[: len(data) * tenths // 10]), Unreadable)
+
+
 def test_too_many_pixels_are_refused_from_the_header():
     data = bytearray(picture(1))
     struct.pack_into(">HH", data, data.index(b"\xff\xc0") + 5, 15_000, 15_000)
