@@ -1,0 +1,51 @@
+import re
+from dataclasses import fields
+from pathlib import Path
+
+import typer
+
+from edge_agoe.cli import app
+from edge_agoe.formats.records_csv import Record
+from edge_agoe.station.replay import Report
+from edge_agoe.station.settings import Settings
+from edge_agoe.station.status import Status
+
+ROOT = Path(__file__).parent.parent
+REFERENCE = (ROOT / "docs/commands.md").read_text(encoding="utf-8")
+
+
+def commands(group, prefix):
+    for name, command in group.commands.items():
+        if hasattr(command, "commands"):
+            yield from commands(command, f"{prefix} {name}")
+        else:
+            yield f"{prefix} {name}", command
+
+
+def test_every_command_has_a_section_with_all_its_flags():
+    sections = REFERENCE.split("\n## ")
+    for name, command in commands(typer.main.get_command(app), "edge-agoe"):
+        (section,) = [text for text in sections if text.startswith(f"`{name}")]
+        flags = {flag for param in command.params for flag in param.opts if flag.startswith("--")}
+        assert flags - {"--state"} <= set(re.findall(r"--[a-z-]+", section)), name
+
+
+def test_every_setting_column_and_key_is_in_the_reference():
+    names = [each.name for kind in (Settings, Record, Status, Report) for each in fields(kind)]
+    assert [name for name in names if f"`{name}`" not in REFERENCE] == []
+
+
+def test_every_link_leads_to_a_page_and_a_heading():
+    for page in [ROOT / "README.md", ROOT / "models/README.md", *ROOT.glob("docs/*.md")]:
+        for file, anchor in re.findall(r"\]\(([\w./]+)#?([\w-]*)\)", page.read_text("utf-8")):
+            headings = re.findall(r"^#+ (.+)", (page.parent / file).read_text("utf-8"), re.M)
+            assert anchor in ["", *(text.lower().replace(" ", "-") for text in headings)], page
+
+
+def test_the_library_example_learns():
+    (example,) = re.findall(
+        r"```python\n(.*?)```", (ROOT / "docs/agoe.md").read_text("utf-8"), re.S
+    )
+    names = {}
+    exec(f"import torch; torch.manual_seed(0)\n{example}", names)
+    assert names["losses"][-1] < names["losses"][0]
