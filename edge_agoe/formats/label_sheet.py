@@ -48,13 +48,8 @@ class Sheet:
 def read_sheet(path: Path, options: SheetOptions | None = None) -> Sheet:
     options = options or SheetOptions()
     text = _read_text(path, options.encoding)
-    delimiter, header_line, header = _find_header(path, text, options)
+    delimiter, header_line, header, columns = _find_header(path, text, options)
     keys = [_key(cell) for cell in header]
-    wanted = [
-        _column(keys, _names(options.file_column, FILE_HEADERS)),
-        _column(keys, _names(options.species_column, SPECIES_HEADERS)),
-    ]
-    columns = [column for column in wanted if column is not None]
     for column in columns:
         if keys.count(keys[column]) > 1:
             raise Refusal(
@@ -106,8 +101,10 @@ def _read_text(path: Path, encoding: str | None) -> str:
         raise Refusal(f"--encoding {encoding} is not a known encoding. Try cp1252.") from error
 
 
-def _find_header(path: Path, text: str, options: SheetOptions) -> tuple[str, int, list[str]]:
-    """The delimiter, line and cells of the first line that names both columns."""
+def _find_header(
+    path: Path, text: str, options: SheetOptions
+) -> tuple[str, int, list[str], list[int]]:
+    """Of the first line that names both columns: its delimiter, number, cells and those two."""
     files = _names(options.file_column, FILE_HEADERS)
     species = _names(options.species_column, SPECIES_HEADERS)
     closest: tuple[tuple[bool, int], list[str]] = ((False, 0), [])
@@ -117,18 +114,19 @@ def _find_header(path: Path, text: str, options: SheetOptions) -> tuple[str, int
             row = next(csv.reader([line[:100_000].replace("\0", "")], **_dialect(delimiter)), [])
             cells = [cell.strip() for cell in row]
             keys = [_key(cell) for cell in cells]
-            found = [_column(keys, names) is not None for names in (files, species)]
-            if all(found):
-                return delimiter, number, cells
-            likeness = (any(found), sum(map(bool, cells)))
+            columns = (_column(keys, files), _column(keys, species))
+            found = [column for column in columns if column is not None]
+            if len(found) == 2:
+                return delimiter, number, cells, found
+            likeness = (bool(found), sum(map(bool, cells)))
             if likeness > closest[0]:
                 closest = (likeness, cells)
     if not closest[1]:
         raise Refusal(f"{path} is empty. It needs a header such as: file,species")
-    columns = ", ".join(repr(cell[:40]) for cell in closest[1][:30] if cell)
+    listed = ", ".join(repr(cell[:40]) for cell in closest[1][:30] if cell)
     raise Refusal(
         f"{path} has no header that names both a file and a species column. The columns found are "
-        f"{columns}. Name the two with --file-column and --species-column."
+        f"{listed}. Name the two with --file-column and --species-column."
     )
 
 

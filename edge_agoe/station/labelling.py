@@ -14,6 +14,7 @@ from edge_agoe.station.intake import MAX_FILE_BYTES
 from edge_agoe.station.names import as_text
 from edge_agoe.station.species import MAX_SPECIES, near_name, parse_species
 from edge_agoe.station.store import Store
+from edge_agoe.station.store.files import Sighting
 from edge_agoe.station.store.labels import Change
 
 Species = frozenset[str]
@@ -59,7 +60,7 @@ def label_files(store: Store, names: Sequence[str], species: Species) -> Receipt
                     f"The station has no image called {claim.name}, and there is no such file. "
                     "`edge-agoe export` lists the names."
                 )
-        return _apply(store, claims, f"--as {', '.join(sorted(species))}", latest=True)
+        return _apply(store, claims, found, f"--as {', '.join(sorted(species))}", latest=True)
 
 
 def sheet_claims(sheet: Sheet, path: Path) -> list[Claim]:
@@ -77,7 +78,8 @@ def sheet_claims(sheet: Sheet, path: Path) -> list[Claim]:
 def label_sheet(store: Store, sheet: Sheet, path: Path, *, latest: bool = False) -> Receipt:
     claims = sheet_claims(sheet, path)
     with store.transaction():
-        return _apply(store, claims, f"--from {as_text(path.name)}", latest=latest)
+        found = lookup.find(store, {claim.name for claim in claims})
+        return _apply(store, claims, found, f"--from {as_text(path.name)}", latest=latest)
 
 
 def label_images(store: Store, labels: Mapping[int, Species], description: str) -> Receipt:
@@ -131,8 +133,14 @@ def deliver_waiting(store: Store) -> int:
     return delivered
 
 
-def _apply(store: Store, claims: Sequence[Claim], description: str, *, latest: bool) -> Receipt:
-    found = lookup.find(store, {claim.name for claim in claims})
+def _apply(
+    store: Store,
+    claims: Sequence[Claim],
+    found: Mapping[str, Sequence[Sighting]],
+    description: str,
+    *,
+    latest: bool,
+) -> Receipt:
     labels: dict[int, Species] = defaultdict(frozenset)
     waiting: dict[tuple[str, str], Claim] = {}
     for claim in (claim for claim in claims if claim.species):
