@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from edge_agoe.online.prior import logit_shift
-from edge_agoe.online.ridge import Floats, LinearHead, fit_ridge, softmax
+from edge_agoe.online.ridge import Floats, LinearHead, softmax
 from edge_agoe.station.embedder import Embedder
 from edge_agoe.station.locks import daemon_pid
 from edge_agoe.station.memory import classes, replay_memory
@@ -90,7 +90,7 @@ class Classifier:
         if not memory:
             return [], LinearHead(np.empty((0, 0)), np.empty(0))
         species, targets = classes(memory)
-        fitted = fit_ridge(embedder.of([each.image for each in memory]), targets, len(species))
+        fitted = embedder.fit_head(memory)
         # Eq. 3: a full memory holds less than their share of the common species.
         counts = self._store.labels.species_counts()
         site = np.array([counts.get(name, 1) for name in species], dtype=float)

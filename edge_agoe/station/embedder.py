@@ -5,9 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from edge_agoe.online.ridge import Floats
+from edge_agoe.online.ridge import Floats, LinearHead, fit_ridge
+from edge_agoe.station.memory import classes
 from edge_agoe.station.progress import Progress
 from edge_agoe.station.state import Station
+from edge_agoe.station.store.labels import Example
 from edge_agoe.station.store.models import Model
 from edge_agoe.station.store.scores import EMBEDDING_TYPE
 from edge_agoe.vision.runtime import Runtime
@@ -44,3 +46,8 @@ class Embedder:
                     store.scores.add_embedding(model, image, vectors[image])
             progress.update(start + len(batch), len(missing))
         return np.array([vectors[image] for image in images], dtype=np.float32)
+
+    def fit_head(self, examples: Sequence[Example]) -> LinearHead:
+        """A ridge head on this backbone, with its outputs in the order of `classes(examples)`."""
+        species, targets = classes(examples)
+        return fit_ridge(self.of([example.image for example in examples]), targets, len(species))

@@ -11,7 +11,6 @@ from pathlib import Path
 import numpy as np
 
 from edge_agoe.errors import Refusal
-from edge_agoe.online.ridge import fit_ridge
 from edge_agoe.station.classifier import Classifier
 from edge_agoe.station.creation import initialise
 from edge_agoe.station.dataset import Dataset, take_in
@@ -109,7 +108,7 @@ def _play(station: Station, dataset: Dataset, rounds: list[list[Path]], offline:
 
     first = take_in(station, classifier, dataset, [p for paths in rounds[:offline] for p in paths])
     teach(first)
-    offline_examples = store.labels.examples()
+    fix = _Baseline(frozen, store.labels.examples())
     truth: list[Species] = []
     guesses: dict[str, list[str]] = {"station": [], "frozen_ridge": [], "fix": []}
     unforeseeable = 0
@@ -119,8 +118,8 @@ def _play(station: Station, dataset: Dataset, rounds: list[list[Path]], offline:
         images = list(labels)
         truth += labels.values()
         guesses["station"] += map(store.scores.first_prediction, images)
-        guesses["frozen_ridge"] += _baseline(frozen, store.labels.examples(), images)
-        guesses["fix"] += _baseline(frozen, offline_examples, images)
+        guesses["frozen_ridge"] += _Baseline(frozen, store.labels.examples()).guesses(images)
+        guesses["fix"] += fix.guesses(images)
         unforeseeable += sum(map(store.labels.species_counts().keys().isdisjoint, labels.values()))
         so_far = measure(truth, guesses["station"]).error
         log.info("Replayed %d of %d rounds: error %.1f%%.", number, len(rounds), so_far)
@@ -144,13 +143,19 @@ def _play(station: Station, dataset: Dataset, rounds: list[list[Path]], offline:
     )
 
 
-def _baseline(frozen: Embedder, examples: Sequence[Example], images: Sequence[int]) -> list[str]:
-    """What the starting backbone says, with a ridge head fitted on all of these examples."""
-    if not examples or not images:
-        return [UNKNOWN] * len(images)
-    species, targets = classes(examples)
-    head = fit_ridge(frozen.of([example.image for example in examples]), targets, len(species))
-    return [species[best] for best in head.logits(frozen.of(images)).argmax(axis=1)]
+class _Baseline:
+    """The starting backbone, with a ridge head fitted on all of these examples."""
+
+    def __init__(self, frozen: Embedder, examples: Sequence[Example]) -> None:
+        self._frozen = frozen
+        self._species, _ = classes(examples)
+        self._head = frozen.fit_head(examples) if examples else None
+
+    def guesses(self, images: Sequence[int]) -> list[str]:
+        if self._head is None or not images:
+            return [UNKNOWN] * len(images)
+        logits = self._head.logits(self._frozen.of(images))
+        return [self._species[best] for best in logits.argmax(axis=1)]
 
 
 def measure(truth: Sequence[Species], guesses: Sequence[str]) -> Measure:

@@ -2,12 +2,10 @@
 
 import logging
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
 import torch
 
-from edge_agoe.online.ridge import fit_ridge
 from edge_agoe.station.embedder import Embedder
 from edge_agoe.station.learning import gate, schedule
 from edge_agoe.station.learning.checkpoint import pack, save_checkpoint
@@ -31,7 +29,8 @@ class Trainer:
     def __init__(self, station: Station) -> None:
         self._station = station
         self._store = station.store
-        self._last_round = -1
+        self._run: Run | None = None
+        self._last_round = 0
 
     def catch_up(self, *, export_now: bool = False) -> None:
         """Do all that is due. With `export_now`, judge the last rounds even if they are few."""
@@ -50,16 +49,11 @@ class Trainer:
             with self._store.transaction():
                 del self._store.facts["trainer_failure"]
 
-    @cached_property
-    def _run(self) -> Run:
-        self._last_round = self._store.rounds.latest_id()
-        return Run(self._station)
-
     def _current_run(self) -> Run:
         """The run in memory, unless a rollback, a dropped round or another trainer outdated it."""
-        now = self._store.models.latest_rollback(), self._store.rounds.latest_id()
-        if (self._run.rollback, self._last_round) != now:
-            del self._run
+        rollback, last_round = self._store.models.latest_rollback(), self._store.rounds.latest_id()
+        if self._run is None or (self._run.rollback, self._last_round) != (rollback, last_round):
+            self._run, self._last_round = Run(self._station), last_round
         return self._run
 
     def _round(self, run: Run, memory: Sequence[Example], fresh: Sequence[Example]) -> None:
@@ -90,14 +84,12 @@ class Trainer:
     def _lesson(self, memory: Sequence[Example], fresh: set[int]) -> Lesson:
         """The head too is fitted without the held-out events, or they would leak in through it."""
         examples = schedule.trainable(memory)
-        images = [example.image for example in examples]
-        species, targets = classes(examples)
-        embeddings = Embedder(self._station, self._store.models.latest_export()).of(images)
+        _, targets = classes(examples)
         return Lesson(
-            images=np.array(images),
+            images=np.array([example.image for example in examples]),
             targets=targets,
             fresh=[place for place, example in enumerate(examples) if example.label in fresh],
-            head=fit_ridge(embeddings, targets, len(species)),
+            head=Embedder(self._station, self._store.models.latest_export()).fit_head(examples),
         )
 
     def _export(self, run: Run, memory: Sequence[Example]) -> None:
