@@ -12,8 +12,9 @@ import safetensors.numpy
 
 from benchmarks.field.frames import name_of, species_of, write_frames, write_sheet
 from benchmarks.field.processes import Command, Launcher, Sabotage
+from edge_agoe.station.layout import CONFIG, DATABASE
 from edge_agoe.station.learning.schedule import STEPS
-from edge_agoe.station.state import DATABASE, open_station
+from edge_agoe.station.state import open_station
 
 SETTINGS = {
     "input_size": 32,
@@ -53,7 +54,7 @@ class Ground:
 
     def configure(self, **changes: int) -> None:
         lines = (f"{name} = {value}\n" for name, value in (SETTINGS | changes).items())
-        (self.state / "config.toml").write_text("".join(lines))
+        (self.state / CONFIG).write_text("".join(lines))
 
     def start(self, *arguments: object, sabotage: Sabotage | None = None) -> Command:
         return self._launcher.start(*arguments, "--state", self.state, sabotage=sabotage)

@@ -7,6 +7,7 @@ from datetime import datetime, timezone
 from pathlib import Path
 
 from edge_agoe.doctor.finding import Finding, failure, ok, warning
+from edge_agoe.station.layout import CONFIG
 from edge_agoe.station.names import as_text
 
 # A round's checkpoint and an export, with the database's log.
@@ -44,7 +45,7 @@ def check_state_folder(state: Path) -> Finding:
     folder = _nearest_folder(state)
     inside = [*state.glob("*"), *state.glob("engines/*")] if os.access(state, os.R_OK) else []
     for path in (folder, *(path for path in inside if path.name != "lost+found")):
-        if path.name == "config.toml" or not os.path.exists(path):
+        if path.name == CONFIG or not os.path.exists(path):
             continue
         foreign = path.stat().st_uid != folder.stat().st_uid and os.geteuid() == 0
         if foreign or not os.access(path, os.R_OK | os.W_OK):

@@ -8,7 +8,7 @@ import numpy as np
 from edge_agoe.doctor.finding import Finding, failure, ok, refused, warning
 from edge_agoe.doctor.software import REBUILD
 from edge_agoe.errors import Refusal
-from edge_agoe.station.governor import obstacle
+from edge_agoe.station.governor import TRAINER_FAILURE, obstacle
 from edge_agoe.station.sensors import Sensors
 from edge_agoe.station.state import Station
 from edge_agoe.station.vault import DamagedFile
@@ -70,7 +70,7 @@ def check_inference(station: Station) -> Iterator[Finding]:
 
 
 def check_learning(station: Station, sensors: Sensors) -> Finding:
-    if died := station.store.facts.get("trainer_failure"):
+    if died := station.store.facts.get(TRAINER_FAILURE):
         detail, _, remedy = died.partition(". ")
         return warning("learning", f"{detail}.", remedy)
     if reason := obstacle(station, sensors):

@@ -12,9 +12,9 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, RedirectResponse, Response
 
 from edge_agoe.disk import write_durably
+from edge_agoe.station.layout import REVIEW_TOKEN
 from edge_agoe.wire.loopback import is_loopback
 
-TOKEN_FILE = "review.token"
 COOKIE = "edge_agoe_review"
 HEADERS = {
     "Content-Security-Policy": (
@@ -32,7 +32,7 @@ _SIOCGIFADDR = 0x8915
 
 def read_token(state: Path, *, renew: bool = False) -> str:
     """It lasts, so that its QR code can be taped inside the box."""
-    path = state / TOKEN_FILE
+    path = state / REVIEW_TOKEN
     if renew or not path.exists() or not path.read_bytes().strip():
         write_durably(path, secrets.token_urlsafe(18).encode(), private=True)
     return path.read_text().strip()

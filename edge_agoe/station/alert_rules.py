@@ -6,12 +6,12 @@ from dataclasses import asdict, dataclass, field, replace
 
 from edge_agoe.disk import write_durably
 from edge_agoe.errors import Refusal
+from edge_agoe.station.layout import ALERT_RULES
 from edge_agoe.station.people import hidden_species
 from edge_agoe.station.species import EMPTY
 from edge_agoe.station.state import Station
 
 FORMAT = 1
-FILE = "alerts.json"
 FAILURE = "alert_failure"  # the fact that `status` shows
 # For each rule. Past this, as after months with no link, the oldest are dropped.
 MOST_WAITING = 200
@@ -32,7 +32,7 @@ class Rule:
 
 
 def read_rules(station: Station) -> list[Rule]:
-    path = station.folder / FILE
+    path = station.folder / ALERT_RULES
     try:
         stored = json.loads(path.read_bytes())
         if (version := stored["format"]) > FORMAT:
@@ -82,4 +82,4 @@ def raise_alerts(station: Station, images: Iterable[int]) -> None:
 
 def _write(station: Station, rules: Sequence[Rule]) -> None:
     text = json.dumps({"format": FORMAT, "rules": [asdict(rule) for rule in rules]}, indent=2)
-    write_durably(station.folder / FILE, text.encode(), private=True)
+    write_durably(station.folder / ALERT_RULES, text.encode(), private=True)

@@ -8,8 +8,9 @@ from edge_agoe.station.settings import Settings
 from edge_agoe.station.state import Station
 from edge_agoe.station.upkeep.storage import HEADROOM, MIB, has_room_to_learn
 
-# The fact that holds why due learning has not started.
+# The facts that hold why due learning has not started, and how the trainer last died.
 WAITS = "learning_waits"
+TRAINER_FAILURE = "trainer_failure"
 BACKLOG = "Images are waiting to be classified."
 
 # The trainer itself heats, drains and fills the device. So it is stopped only this far past the

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from edge_agoe.disk import write_durably
 from edge_agoe.errors import Refusal
+from edge_agoe.station.layout import LINK
 
 FORMAT = 1
-FILE = "link.json"
 
 # The facts that `sync` keeps and `status` shows.
 LAST_CONTACT = "sync_last_contact"
@@ -26,7 +26,7 @@ class Link:
 
 
 def read_link(state: Path) -> Link | None:
-    path = state / FILE
+    path = state / LINK
     try:
         stored = json.loads(path.read_bytes())
         if (version := stored["format"]) > FORMAT:
@@ -42,8 +42,8 @@ def read_link(state: Path) -> Link | None:
 
 def write_link(state: Path, link: Link) -> None:
     text = json.dumps({"format": FORMAT, "link": asdict(link)}, indent=2)
-    write_durably(state / FILE, text.encode(), private=True)
+    write_durably(state / LINK, text.encode(), private=True)
 
 
 def is_linked(state: Path) -> bool:
-    return (state / FILE).exists()
+    return (state / LINK).exists()

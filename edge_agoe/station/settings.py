@@ -9,6 +9,7 @@ from typing import Any
 
 from edge_agoe.errors import Refusal
 from edge_agoe.station.hours import parse_hours
+from edge_agoe.station.layout import CONFIG
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -61,7 +62,7 @@ class Settings:
 def load_settings(state: Path, **flags: object) -> Settings:
     """A flag that is None was not given."""
     known = {each.name: each for each in fields(Settings)}
-    config = state / "config.toml"
+    config = state / CONFIG
     values = {}
     for name, value in _read_config(config).items():
         if name not in known:

@@ -6,17 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from edge_agoe.errors import Refusal
+from edge_agoe.station.layout import BACKUP_INDEX, CHECKPOINTS, DATABASE, MODELS
 from edge_agoe.station.locks import exclusive, using
 from edge_agoe.station.settings import Settings, load_settings
 from edge_agoe.station.store import Store
 from edge_agoe.station.store.database import DamagedDatabase, StoreError
 from edge_agoe.station.vault import Vault
 from edge_agoe.vision.manifest import Manifest
-
-DATABASE = "station.db"
-BACKUP_INDEX = "backup.json"
-MODELS = "models"
-CHECKPOINTS = "checkpoints"
 
 
 class NoStation(Refusal):

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from edge_agoe.station import alert_rules
-from edge_agoe.station.governor import WAITS, obstacle
+from edge_agoe.station.governor import TRAINER_FAILURE, WAITS, obstacle
 from edge_agoe.station.link import LAST_CONTACT, RELEASE, SYNC_FAILURE, UNUSABLE_RELEASE, is_linked
 from edge_agoe.station.locks import daemon_pid, daemon_trouble
 from edge_agoe.station.model.stored_prior import current_prior
@@ -75,7 +75,7 @@ def read_status(station: Station) -> Status:
     warnings = [
         full_disk(station.folder) or daemon_trouble(station.folder),
         store.known_damage(),
-        store.facts.get("trainer_failure"),
+        store.facts.get(TRAINER_FAILURE),
         dropped and f"The last round was dropped: {dropped}",
         decision.reason if decision.outcome == "fallback" else None,
         store.facts.get(UNUSABLE_RELEASE),

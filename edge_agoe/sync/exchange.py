@@ -6,7 +6,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from edge_agoe.errors import Refusal
-from edge_agoe.station.link import FILE, SYNC_FAILURE, UNUSABLE_RELEASE, Link, read_link, write_link
+from edge_agoe.station.layout import LINK
+from edge_agoe.station.link import SYNC_FAILURE, UNUSABLE_RELEASE, Link, read_link, write_link
 from edge_agoe.station.locks import exclusive
 from edge_agoe.station.model.classifier import rescore_unless_watched
 from edge_agoe.station.names import as_text
@@ -64,7 +65,7 @@ def sync(station: Station, choices: Choices) -> Summary:
 
 def forget(station: Station) -> None:
     with _alone(station), station.store.transaction():
-        (station.folder / FILE).unlink(missing_ok=True)
+        (station.folder / LINK).unlink(missing_ok=True)
         del station.store.facts[SYNC_FAILURE]
 
 

@@ -3,7 +3,8 @@ import pytest
 from benchmarks.fleet.proxy import BreakingLink
 from edge_agoe.errors import Refusal
 from edge_agoe.server import access, catalogue
-from edge_agoe.station.link import FILE, read_link
+from edge_agoe.station.layout import LINK
+from edge_agoe.station.link import read_link
 from edge_agoe.station.model.promotion import tidy
 from edge_agoe.station.status import read_status
 from edge_agoe.station.teaching.dataset import read_dataset
@@ -126,7 +127,7 @@ def test_a_wrong_token_or_address_changes_nothing(server, make_server, site):
 def test_no_secret_is_stored_where_others_can_read_it(server, site):
     token, password = access.add_station(server.fleet, "a"), access.add_operator(server.fleet, "b")
     sync(site.station, Choices(server.url, token))
-    assert (site.state / FILE).stat().st_mode & 0o077 == 0
+    assert (site.state / LINK).stat().st_mode & 0o077 == 0
     assert (server.data / "server.db").stat().st_mode & 0o077 == 0
     for path in [*server.data.glob("server.db*"), *site.state.glob("station.db*")]:
         secrets = token.encode(), Token.parse(token).secret, password.encode()

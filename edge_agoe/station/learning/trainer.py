@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from edge_agoe.errors import Refusal
-from edge_agoe.station.governor import WAITS
+from edge_agoe.station.governor import TRAINER_FAILURE, WAITS
 from edge_agoe.station.learning import gate, schedule
 from edge_agoe.station.learning.checkpoint import pack, save_checkpoint
 from edge_agoe.station.learning.compute import Compute, choose_compute, is_out_of_memory
@@ -50,7 +50,7 @@ class Trainer:
                         raise
                     self._lighten()
             with self._store.transaction():
-                del self._store.facts["trainer_failure"], self._store.facts[WAITS]
+                del self._store.facts[TRAINER_FAILURE], self._store.facts[WAITS]
 
     def _do_next(self, export_now: bool) -> bool:
         station = self._station

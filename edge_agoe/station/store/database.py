@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from edge_agoe.errors import Refusal
+from edge_agoe.station.layout import DAMAGE_NOTE
 from edge_agoe.station.locks import exclusive
 from edge_agoe.station.store.schema import VERSION, migrations
 
@@ -32,7 +33,7 @@ class Database:
     def __init__(self, path: Path, *, alone: bool = False) -> None:
         """`alone` shuts out every other connection, and so needs no room for a shared index."""
         self._path = path
-        self._damage_note = path.with_suffix(".damaged")
+        self._damage_note = path.with_name(DAMAGE_NOTE)
         self._write_lock = path.with_name("write.lock")
         self._reader: sqlite3.Connection | None = None
         self._reading = threading.Lock()

@@ -11,7 +11,8 @@ from pydantic import BaseModel, Field
 
 from edge_agoe.disk import flush, sha256_of, write_durably
 from edge_agoe.errors import Refusal
-from edge_agoe.station.state import BACKUP_INDEX, CHECKPOINTS, DATABASE, MODELS, Station
+from edge_agoe.station.layout import BACKUP_INDEX, CHECKPOINTS, CONFIG, DATABASE, MODELS, SECRETS
+from edge_agoe.station.state import Station
 from edge_agoe.station.store.database import now
 from edge_agoe.station.store.schema import VERSION
 from edge_agoe.station.upkeep.storage import MIB
@@ -20,8 +21,7 @@ from edge_agoe.station.vault import DamagedFile
 log = logging.getLogger(__name__)
 
 FORMAT = 1
-SECRETS = "link.json", "alerts.json", "review.token"
-SMALL_FILES = "config.toml", *SECRETS
+SMALL_FILES = CONFIG, *SECRETS
 NUMBERED = "edge-agoe-backup-"
 
 _NAMES = "|".join([DATABASE, *SMALL_FILES]).replace(".", r"\.")

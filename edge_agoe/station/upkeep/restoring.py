@@ -8,14 +8,21 @@ from pydantic import ValidationError
 
 from edge_agoe.disk import flush, sha256_of
 from edge_agoe.errors import Refusal
+from edge_agoe.station.layout import (
+    BACKUP_INDEX,
+    CHECKPOINTS,
+    DAMAGE_NOTE,
+    DATABASE,
+    MODELS,
+    SECRETS,
+)
 from edge_agoe.station.locks import using
 from edge_agoe.station.settings import Settings
-from edge_agoe.station.state import BACKUP_INDEX, CHECKPOINTS, DATABASE, MODELS, open_station
+from edge_agoe.station.state import open_station
 from edge_agoe.station.store.schema import VERSION
 from edge_agoe.station.upkeep.backup import (
     FORMAT,
     NUMBERED,
-    SECRETS,
     SMALL_FILES,
     Index,
     Versions,
@@ -26,7 +33,7 @@ from edge_agoe.station.upkeep.backup import (
 # The database leaves first and arrives last, so a restore that is cut short leaves no station that
 # could be taken for a whole one.
 _PARTS = (
-    *(DATABASE, f"{DATABASE}-wal", f"{DATABASE}-shm", "station.damaged"),
+    *(DATABASE, f"{DATABASE}-wal", f"{DATABASE}-shm", DAMAGE_NOTE),
     *(*SMALL_FILES, CHECKPOINTS, MODELS),
 )
 

@@ -5,7 +5,7 @@ import signal
 import time
 from collections.abc import Sequence
 
-from edge_agoe.station.governor import BACKLOG, WAITS, obstacle
+from edge_agoe.station.governor import BACKLOG, TRAINER_FAILURE, WAITS, obstacle
 from edge_agoe.station.learning.schedule import learning_due
 from edge_agoe.station.sensors import Sensors
 from edge_agoe.station.state import Station
@@ -96,4 +96,4 @@ class Supervisor:
         log.error("%s The next try is in %d s.", self.failure, self._backoff)
         self._back_off()
         with self._station.store.transaction():
-            self._station.store.facts["trainer_failure"] = self.failure
+            self._station.store.facts[TRAINER_FAILURE] = self.failure

@@ -6,11 +6,12 @@ import pytest
 import sqlite_utils
 import torch
 
+from edge_agoe.station.layout import DATABASE
 from edge_agoe.station.learning.checkpoint import pack, unpack
 from edge_agoe.station.learning.run import Run
 from edge_agoe.station.learning.trainer import Trainer
 from edge_agoe.station.model.classifier import rescore_unless_watched
-from edge_agoe.station.state import DATABASE, open_station
+from edge_agoe.station.state import open_station
 from edge_agoe.station.status import read_status
 from edge_agoe.station.store.schema import migrations
 from edge_agoe.station.teaching.labelling import deliver_waiting

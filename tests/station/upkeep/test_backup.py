@@ -7,9 +7,10 @@ import pytest
 
 from edge_agoe.disk import sha256_of
 from edge_agoe.errors import Refusal
+from edge_agoe.station.layout import DATABASE
 from edge_agoe.station.learning.trainer import Trainer
 from edge_agoe.station.model.classifier import Classifier
-from edge_agoe.station.state import DATABASE, open_station
+from edge_agoe.station.state import open_station
 from edge_agoe.station.store.schema import VERSION
 from edge_agoe.station.upkeep import backup as backups
 from edge_agoe.station.upkeep.backup import back_up

@@ -6,9 +6,9 @@ import pytest
 
 from edge_agoe.review.desk import Desk
 from edge_agoe.review.report import render_report
+from edge_agoe.station.layout import DATABASE
 from edge_agoe.station.model.classifier import Classifier, rescore_unless_watched
 from edge_agoe.station.model.memory import replay_memory
-from edge_agoe.station.state import DATABASE
 from edge_agoe.station.status import read_status
 from edge_agoe.station.store.copies import LostCopy
 from edge_agoe.station.store.selection import EVERYTHING
