@@ -13,6 +13,7 @@ from datetime import datetime, timedelta
 
 from PIL import ExifTags, Image
 
+from benchmarks.device.processes import UNGOVERNED
 from edge_agoe.formats.label_files import read_labels
 from edge_agoe.formats.label_sheet import read_sheet
 from edge_agoe.station.ingest.folders import image_files
@@ -24,8 +25,6 @@ from edge_agoe.station.teaching.labelling import label_files, label_sheet
 
 INPUT_SIZE = 64
 COMMAND = [sys.executable, "-m", "edge_agoe"]
-# So that the tests pass on a hot laptop with a flat battery.
-UNGOVERNED = {"max_celsius": 1000, "min_free_mib": 0, "min_battery_percent": 0}
 
 
 def picture(seed, seconds=None, *, format="JPEG", size=(96, 72), serial=None, tint=None):

@@ -8,9 +8,12 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from edge_agoe.station.state import Station
 
+# Settings for a run that must end on a hot laptop with a flat battery.
+UNGOVERNED: dict[str, Any] = {"max_celsius": 1000, "min_free_mib": 0, "min_battery_percent": 0}
 _PATIENCE_SECONDS = 1800
 
 

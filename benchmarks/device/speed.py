@@ -12,6 +12,7 @@ from benchmarks.device.daemon import measure_daemon
 from benchmarks.device.figure import Figure
 from benchmarks.device.ingest import measure_ingest
 from benchmarks.device.optimizer import measure_optimizer
+from benchmarks.device.processes import UNGOVERNED
 from benchmarks.device.seasons import measure_seasons
 from benchmarks.report import Report, panels, table
 from benchmarks.scale import Scale
@@ -53,9 +54,7 @@ def _figures(card: Card, weights: Path, scale: Scale, parts: Collection[str]) ->
         input_size=scale.input_size,
         memory_size=scale.full_memory,
         round_labels=scale.round_labels,
-        max_celsius=1000,  # a benchmark that waited for the governor would never end
-        min_free_mib=0,
-        min_battery_percent=0,
+        **UNGOVERNED,
     )
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="edge-agoe-speed-")))

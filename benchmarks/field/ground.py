@@ -10,6 +10,7 @@ from pathlib import Path
 
 import safetensors.numpy
 
+from benchmarks.device.processes import UNGOVERNED
 from benchmarks.field.frames import name_of, species_of, write_frames, write_sheet
 from benchmarks.field.processes import Command, Launcher, Sabotage
 from edge_agoe.station.layout import CONFIG, DATABASE
@@ -22,9 +23,7 @@ SETTINGS = {
     "export_rounds": 2,
     "kept_models": 2,
     "patience_seconds": 0,
-    "max_celsius": 1000,
-    "min_free_mib": 0,
-    "min_battery_percent": 0,
+    **UNGOVERNED,
 }
 
 

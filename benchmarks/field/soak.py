@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.device.processes import cpu_seconds, log_of, watching
+from benchmarks.device.processes import UNGOVERNED, cpu_seconds, log_of, watching
 from benchmarks.field.frames import name_of, write_frames, write_sheet
 from benchmarks.field.ground import require
 from benchmarks.fleet.services import Replica
@@ -42,9 +42,7 @@ def soak(weights: Path, scale: Scale) -> Report:
         storage_mib=scale.soak_mib,
         memory_size=128,  # so that it is full within the first fifth
         sync_seconds=60,
-        max_celsius=1000,
-        min_free_mib=0,
-        min_battery_percent=0,
+        **UNGOVERNED,
     )
     seen: dict[str, list[float]] = defaultdict(list)
     with (

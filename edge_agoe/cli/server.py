@@ -11,6 +11,7 @@ import typer
 
 from edge_agoe.cli.options import Json
 from edge_agoe.errors import Refusal
+from edge_agoe.station.names import printable
 
 if TYPE_CHECKING:
     from edge_agoe.server.fleet import Fleet
@@ -139,7 +140,7 @@ def stations(
     for each in listed:
         state = "Revoked." if each.revoked else " ".join(each.concerns) or "Well."
         line = f"{each.name}  {each.last_contact or 'never'}  {len(each.models)} model(s)  {state}"
-        print("".join(filter(str.isprintable, line)))
+        print(printable(line))
 
 
 @app.command()

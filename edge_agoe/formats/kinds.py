@@ -5,5 +5,6 @@ HUMAN = "human"
 VEHICLE = "vehicle"
 ANIMAL = "animal"  # all that a detector can say
 
+NO_RESULT = "no cv result"  # Wildlife Insights and SpeciesNet, where they cannot tell
 HOMO_SAPIENS = "Homo sapiens"
 PEOPLE = frozenset({HUMAN, "humans", "person", "persons", "people", "homo sapiens"})

@@ -8,7 +8,7 @@ from pathlib import Path
 from edge_agoe.errors import Refusal
 from edge_agoe.formats import text_table, workbook
 from edge_agoe.formats.cells import unprotect
-from edge_agoe.formats.kinds import EMPTY
+from edge_agoe.formats.kinds import EMPTY, NO_RESULT
 from edge_agoe.formats.label_rows import (
     LabelFile,
     LabelRow,
@@ -26,7 +26,6 @@ SPECIES_HEADERS = ("label", "commonname", "species", "speciesname", "animal", "c
 
 _INSIGHTS_NAMES = ("commonname", "species")
 _TRUE = ("1", "true", "yes")
-_NO_RESULT = "no cv result"
 
 Cells = Mapping[str, str]  # by key
 
@@ -126,7 +125,7 @@ def _from_insights(row: LabelRow, cells: Cells) -> LabelRow:
     species = cells.get("commonname") or scientific or row.species
     if cells["isblank"].lower() in _TRUE:
         species, scientific = EMPTY, ""
-    elif species.lower().startswith(_NO_RESULT):
+    elif species.lower().startswith(NO_RESULT):
         species = scientific = ""
     return replace(
         row,

@@ -5,9 +5,8 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, Field
 
+from edge_agoe.formats.kinds import NO_RESULT
 from edge_agoe.formats.label_rows import LabelRow, binomial
-
-_NO_RESULT = "no cv result"
 
 
 class _Prediction(BaseModel):
@@ -36,7 +35,7 @@ def read(document: Any) -> Iterator[LabelRow]:
 def names_in(taxon: str) -> tuple[str, str]:
     """The common and the scientific name, from id;class;order;family;genus;species;common name."""
     *ranks, common = (part.strip() for part in taxon.split(";"))
-    if common == _NO_RESULT:
+    if common == NO_RESULT:
         return "", ""
     if len(ranks) != 6:
         return common, ""

@@ -47,6 +47,12 @@ def identify(shots: Sequence[Shot]) -> list[Identification]:
     return [_most(group) for group in (groups if source == "ranger" else groups[:1])]
 
 
+def cover(shots: Sequence[Shot], said: Sequence[Identification]) -> Shot:
+    """The first frame that shows the first thing that `identify` said of them."""
+    showing = (s for s in shots if said and any(each.species == said[0].species for each in s.best))
+    return next(showing, shots[0])
+
+
 def find_visits(
     shots: Iterable[Shot], cameras: Mapping[int, Camera], minutes: float
 ) -> list[Visit]:

@@ -8,11 +8,11 @@ from PIL import Image, ImageDraw
 
 from edge_agoe.errors import Refusal
 from edge_agoe.formats.survey import Shot
-from edge_agoe.formats.visits import identify, in_events
+from edge_agoe.formats.visits import cover, identify, in_events
 from edge_agoe.station import people
 from edge_agoe.station.ingest.originals import copy_again, original_of
 from edge_agoe.station.locks import daemon_pid
-from edge_agoe.station.model.fleet_head import fleet_head
+from edge_agoe.station.model.fleet_head import known_species
 from edge_agoe.station.species import EMPTY
 from edge_agoe.station.state import Station
 from edge_agoe.station.store.copies import LostCopy
@@ -85,9 +85,7 @@ class Desk:
     def choices(self) -> View:
         """The commonest species first."""
         store = self._store
-        fleet = fleet_head(store, store.models.serving())
-        names = dict.fromkeys([*store.labels.species_counts(), *(fleet.counts if fleet else ())])
-        taxa = store.register.scientific_names()
+        names, taxa = dict.fromkeys(known_species(store)), store.register.scientific_names()
         return {
             "species": [{"name": name, "taxon": taxa.get(name)} for name in names | taxa],
             "cameras": store.register.camera_names(),
@@ -150,9 +148,7 @@ def _heading(shots: Sequence[Shot], cameras: Mapping[int, str]) -> View:
 
 def _summary(shots: Sequence[Shot]) -> View:
     said = identify(shots)
-    showing = (s for s in shots if said and any(each.species == said[0].species for each in s.best))
-    cover = next(showing, shots[0])
-    return {"size": len(shots), "cover": cover.sha256, "said": list(map(asdict, said))}
+    return {"size": len(shots), "cover": cover(shots, said).sha256, "said": list(map(asdict, said))}
 
 
 def _frame(shot: Shot) -> View:

@@ -1,6 +1,5 @@
 """Stations, their models and their images, as an operator takes them out."""
 
-import csv
 import threading
 from dataclasses import dataclass
 from datetime import datetime, timezone
@@ -8,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from edge_agoe.errors import Refusal
-from edge_agoe.formats.cells import protect
+from edge_agoe.formats.cells import write_csv
 from edge_agoe.online.sketch import merge
 from edge_agoe.server.fleet import Fleet
 from edge_agoe.server.store import Store
@@ -109,14 +108,13 @@ def write_images(fleet: Fleet, station: Member, folder: Path) -> int:
     if folder.exists() and any(folder.iterdir()):
         raise Refusal(f"{folder} is not empty. Give --output a new folder.")
     folder.mkdir(parents=True, exist_ok=True)
+    rows = []
+    for image in images:
+        name = f"{image.small_copy.sha256}.jpg"
+        (folder / name).write_bytes(fleet.read(image.small_copy))
+        rows.append((name, f"{SEPARATOR} ".join(image.species), image.captured_at, image.name))
     with (folder / "labels.csv").open("w", newline="", encoding="utf-8") as sheet:
-        rows = csv.writer(sheet)
-        rows.writerow(["file", "species", "captured_at", "name_on_station"])
-        for image in images:
-            name = f"{image.small_copy.sha256}.jpg"
-            (folder / name).write_bytes(fleet.read(image.small_copy))
-            cells = f"{SEPARATOR} ".join(image.species), image.captured_at or "", image.name
-            rows.writerow([name, *map(protect, cells)])
+        write_csv(("file", "species", "captured_at", "name_on_station"), rows, sheet)
     return len(images)
 
 

@@ -22,6 +22,11 @@ def as_text(name: str | Path) -> str:
     return whole.encode("utf-8", "surrogateescape").decode("utf-8", "backslashreplace")
 
 
+def printable(text: str) -> str:
+    """Another machine's words, with nothing in them that a terminal would act on."""
+    return "".join(filter(str.isprintable, text))
+
+
 def folded_parts(name: str | Path) -> list[str]:
     """Cards ignore case, Windows writes backslashes, and a spreadsheet's link is a URL."""
     text = as_seen(as_text(name))

@@ -9,6 +9,7 @@ from edge_agoe.station.learning.gate import Trial
 from edge_agoe.station.link import RELEASE, UNUSABLE_RELEASE
 from edge_agoe.station.model.memory import replay_memory
 from edge_agoe.station.model.promotion import tidy
+from edge_agoe.station.names import printable
 from edge_agoe.station.state import Station
 from edge_agoe.sync.parcels import files_at_hand, post, weight_files
 from edge_agoe.wire.documents import File, Offer
@@ -72,7 +73,7 @@ def _adopt(station: Station, offer: Offer) -> str:
     _check_fit(station, offer)  # labels may have come since it was fetched
     published = Published(
         title=_title(offer),
-        origin=_printable(offer.origin),
+        origin=printable(offer.origin),
         manifest=offer.weights.manifest(),
         base=_stored(station, offer.weights.base),
         tensors={name: _stored(station, file) for name, file in offer.weights.tensors.items()},
@@ -143,8 +144,4 @@ def _stored(station: Station, file: File) -> bytes:
 
 
 def _title(offer: Offer) -> str:
-    return f"Release {offer.number} from {_printable(offer.origin)}"
-
-
-def _printable(text: str) -> str:
-    return "".join(filter(str.isprintable, text))
+    return f"Release {offer.number} from {printable(offer.origin)}"

@@ -13,6 +13,7 @@ from pydantic import ValidationError
 
 from edge_agoe.errors import Refusal
 from edge_agoe.station.link import Link
+from edge_agoe.station.names import printable
 from edge_agoe.wire.documents import MAX_BODY_BYTES, MAX_TEXT, File, Progress
 from edge_agoe.wire.loopback import is_loopback
 from edge_agoe.wire.signing import SIGNATURE_HEADER, Signed, Token
@@ -173,8 +174,7 @@ def _checked_url(link: Link) -> httpx.URL:
 
 
 def _detail(body: bytearray) -> str:
-    """The server's own words, with nothing in them that a terminal would act on."""
     try:
-        return "".join(filter(str.isprintable, json.loads(body)["detail"]))[:MAX_TEXT]
+        return printable(json.loads(body)["detail"])[:MAX_TEXT]
     except (LookupError, RecursionError, TypeError, ValueError):
         return ""

@@ -1,1 +1,1 @@
-"""Pixels to embeddings. Only `backbone`, `weights` and `export` import torch."""
+"""Pixels to embeddings. Only `assembly`, `backbone`, `export` and `weights` import torch."""

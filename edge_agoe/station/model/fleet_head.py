@@ -14,6 +14,12 @@ def fleet_head(store: Store, model: Model) -> Sketch | None:
     return unpack_head(data) if data else None
 
 
+def known_species(store: Store) -> list[str]:
+    """The station's own, the commonest first, and then those that only the fleet has seen."""
+    fleet = fleet_head(store, store.models.serving())
+    return list(dict.fromkeys([*store.labels.species_counts(), *(fleet.counts if fleet else ())]))
+
+
 def set_fleet_head(store: Store, model: Model, sketch: Sketch | None) -> None:
     """Inside a transaction."""
     data = pack_head(sketch) if sketch else None

@@ -16,15 +16,16 @@ from edge_agoe.station.state import Station
 from edge_agoe.station.store.labels import Example
 
 
-def replay_memory(station: Station, *, evicted_too: bool = False) -> list[Example]:
-    """A detector's "animal" teaches only until a species is named, as it would compete with it.
+def replay_memory(station: Station) -> list[Example]:
+    examples = [each for each in station.store.labels.examples() if not each.evicted]
+    return memory_of(examples, station.settings.memory_size)
 
-    With `evicted_too`, it is the memory that there would be if every image had its small copy.
-    """
-    examples = [e for e in station.store.labels.examples() if evicted_too or not e.evicted]
+
+def memory_of(examples: Sequence[Example], capacity: int) -> list[Example]:
+    """A detector's "animal" teaches only until a species is named, as it would compete with it."""
     if {each.species for each in examples} - {ANIMAL, EMPTY, VEHICLE, *PEOPLE}:
         examples = [each for each in examples if not (each.machine and each.species == ANIMAL)]
-    return select(examples, station.settings.memory_size)
+    return select(examples, capacity)
 
 
 def select(examples: Sequence[Example], capacity: int) -> list[Example]:

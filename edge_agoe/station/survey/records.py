@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from edge_agoe.errors import Refusal
 from edge_agoe.formats.survey import Shot, Survey
-from edge_agoe.formats.visits import identify
+from edge_agoe.formats.visits import cover, identify
 from edge_agoe.station.people import people
 from edge_agoe.station.state import Station
 from edge_agoe.station.store.selection import EVERYTHING, Selection
@@ -64,13 +64,10 @@ def _whole_clip(frames: Sequence[Shot], sha256: str) -> Shot:
     """Other tools know a clip as one file, so its frames are summed up like an event's."""
     said = tuple(identify(frames))
     guess = identify([replace(frame, labels=()) for frame in frames])
-    showing = (
-        f for f in frames if said and any(each.species == said[0].species for each in f.best)
-    )
     return replace(
         frames[0],
         sha256=sha256,
         labels=tuple(each for each in said if each.source != "prediction"),
         prediction=next(iter(guess), None),
-        clip=next(showing, frames[0]).clip,
+        clip=cover(frames, said).clip,
     )

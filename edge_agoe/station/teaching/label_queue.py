@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from edge_agoe.station.model.classifier import Classifier
-from edge_agoe.station.model.fleet_head import fleet_head
+from edge_agoe.station.model.fleet_head import known_species
 from edge_agoe.station.state import Station
 from edge_agoe.station.store.asks import UnlabelledFrame
 
@@ -70,8 +70,7 @@ class LabelQueue:
         if self._classifier:
             self._classifier.refresh()
             return len(self._classifier.species)
-        fleet = fleet_head(self._store, self._store.models.serving())
-        return len({*self._store.labels.species_counts(), *(fleet.counts if fleet else ())})
+        return len(known_species(self._store))
 
     def _earliest(self) -> Ask | None:
         frames = self._store.asks.earliest(self._passed)

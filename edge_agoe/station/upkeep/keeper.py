@@ -4,7 +4,7 @@ import time
 from itertools import takewhile
 
 from edge_agoe.station.ingest.originals import copy_again
-from edge_agoe.station.model.memory import replay_memory
+from edge_agoe.station.model.memory import memory_of
 from edge_agoe.station.species import EMPTY
 from edge_agoe.station.state import Station
 from edge_agoe.station.upkeep.storage import HEADROOM, MIB, file_bytes
@@ -35,13 +35,14 @@ class Keeper:
         self._look_at = time.monotonic() + LOOK_SECONDS
         if store.used_bytes() <= room:
             return False
-        memories = (replay_memory(self._station, evicted_too=each) for each in (False, True))
-        needed = {example.image for memory in memories for example in memory}
-        images = store.copies.expendable(needed, EMPTY, NEWEST_KEPT, _EVICTED_AT_ONCE)
-        enough = room - budget // 100
-        for few in in_batches(images, _TO_A_TRANSACTION):
+        images = store.copies.expendable(self._needed(), EMPTY, NEWEST_KEPT, _EVICTED_AT_ONCE)
+
+        def too_full(_: object) -> bool:
+            return store.used_bytes() > room - budget // 100
+
+        for few in takewhile(too_full, in_batches(images, _TO_A_TRANSACTION)):
             with store.transaction():
-                for image in takewhile(lambda _: store.used_bytes() > enough, few):
+                for image in takewhile(too_full, few):
                     store.copies.evict(image)
                 store.shrink_to(room)
         if len(images) == _EVICTED_AT_ONCE:
@@ -57,7 +58,7 @@ class Keeper:
         if not self._wanted and news != self._considered:
             self._considered = news
             if store.labels.any_evicted():
-                memory = replay_memory(self._station, evicted_too=True)
+                memory = memory_of(store.labels.examples(), self._station.settings.memory_size)
                 self._wanted = [example.image for example in memory if example.evicted]
         if not self._wanted:
             return False
@@ -71,3 +72,9 @@ class Keeper:
                     store.copies.bring_back(image, copy)
                 store.labels.revise()
         return True
+
+    def _needed(self) -> set[int]:
+        """The replay memory as it is, and as it would be if every copy were brought back."""
+        examples, size = self._store.labels.examples(), self._station.settings.memory_size
+        kept = [each for each in examples if not each.evicted]
+        return {each.image for each in memory_of(kept, size) + memory_of(examples, size)}
