@@ -29,6 +29,9 @@ _LARGE_PIXELS = 4_000_000
 _ONE_LARGE_AT_A_TIME = threading.Lock()
 _FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "BMP")
 _JPEG_END = b"\xff\xd9"
+_FILLS = 128, 64  # the second is CMYK's
+# Of a JPEG's rows. A frame that lacks no more than its information bar is worth classifying.
+_TOLERATED_LOSS = 0.05
 _TURNS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -113,7 +116,8 @@ def _decode(data: bytes) -> Frame | Unreadable:
         )
     # The decoder would take the zeros of a half-written, preallocated file for picture. The search
     # starts where the header ends, past any thumbnail with an end marker of its own.
-    if image.format in ("JPEG", "MPO") and data.find(_JPEG_END, stream.tell()) < 0:
+    end = data.find(_JPEG_END, stream.tell()) if image.format in ("JPEG", "MPO") else None
+    if end == -1:
         return Unreadable("The JPEG is cut short: it is truncated before its end marker.")
     capture = read_capture(image)
     shrink = min(1.0, LEAST_COPY_SIDE / max(width, height))
@@ -124,12 +128,32 @@ def _decode(data: bytes) -> Frame | Unreadable:
         image.load()
         copy = _as_rgb(image)
         copy.thumbnail((COPY_SIDE, COPY_SIDE), Image.Resampling.BILINEAR)
+    if end and not image.info.get("progressive") and _ends_in_grey(copy) and _runs_out(data[:end]):
+        return Unreadable("The JPEG is cut short: a part of the picture is missing from it.")
     # Pillow turns a TIFF as it loads. Its exif_transpose would turn the rest, but it also writes
     # their EXIF again, and fails on a camera's malformed tag.
     if capture.orientation in _TURNS and image.format != "TIFF":
         copy = copy.transpose(_TURNS[capture.orientation])
         width, height = (height, width) if capture.orientation > 4 else (width, height)
     return Frame(as_small_copy(copy), width, height, capture)
+
+
+def _ends_in_grey(copy: Image.Image) -> bool:
+    """libjpeg paints what is missing before an end marker, and Pillow hides its warning."""
+    top = int(copy.height * (1 - _TOLERATED_LOSS))
+    bottom = np.asarray(copy.crop((0, top, copy.width, copy.height)))
+    return bool(np.ptp(bottom) == 0 and bottom.flat[0] in _FILLS)
+
+
+def _runs_out(unmarked: bytes) -> bool:
+    """Without its end marker, a cut JPEG fails and a grey one does not. The decoder reads ahead."""
+    try:
+        image = Image.open(io.BytesIO(unmarked + bytes(16)), formats=["JPEG"])
+        image.draft(None, (1, 1))
+        image.load()
+    except OSError:
+        return True
+    return False
 
 
 def _as_rgb(image: Image.Image) -> Image.Image:

@@ -127,6 +127,20 @@ def test_no_format_cut_short_is_passed_off_as_whole(format):
         assert isinstance(decode(data[: len(data) * tenths // 10]), Unreadable)
 
 
+@pytest.mark.parametrize("mode", ["RGB", "L", "CMYK"])
+@pytest.mark.parametrize("restarts", [0, 1])
+def test_a_jpeg_that_was_closed_early_is_told_from_a_grey_one(mode, restarts):
+    noise = np.random.default_rng(0).integers(0, 256, (960, 640, 3), dtype=np.uint8)
+    whole = saved(Image.fromarray(noise).convert(mode), "JPEG", restart_marker_rows=restarts)
+    nearly, half = (whole[: int(len(whole) * share)] + whole[-2:] for share in (0.99, 0.5))
+    assert "missing" in decode(half).cause
+    assert isinstance(decode(nearly), Frame)
+    noise[480:] = 128
+    for options in ({"restart_marker_rows": restarts}, {"progressive": True}):
+        grey = saved(Image.fromarray(noise).convert(mode), "JPEG", **options)
+        assert isinstance(decode(grey), Frame)
+
+
 def test_too_many_pixels_are_refused_from_the_header():
     data = bytearray(picture(1))
     struct.pack_into(">HH", data, data.index(b"\xff\xc0") + 5, 15_000, 15_000)
