@@ -108,6 +108,8 @@ def _in_full(row: LabelRow, cells: Cells) -> Iterator[LabelRow]:
     file, species, source = row.file, row.species, cells.get("labelsource", "").lower()
     if (folder := cells.get("relativepath")) and not re.search(r"[\\/]", file):
         file = folder if folder.endswith(file) else f"{folder}/{file}"
+    if "relativepath" in cells and not cells.get("sha256"):
+        species = re.sub(r",(?=\S)", ";", species)  # as Timelapse joins a field of several choices
     if source == "prediction":
         species = ""
     elif not species and (told := cells.get("machinelabel")):

@@ -1,5 +1,6 @@
 """MegaDetector's results: out for Timelapse and AddaxAI, and in as machine labels."""
 
+import mimetypes
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Annotated, Any
@@ -78,10 +79,7 @@ def document(survey: Survey) -> dict[str, Any]:
     names = {each.species for shot in survey.files for each in shot.best}
     animals = sorted(name for name in names - {ANIMAL} if survey.kind(name) == ANIMAL)
     classes = {name: str(number) for number, name in enumerate(animals)}
-    failed = [
-        {"file": file, "failure": cause, "detections": None}
-        for file, cause in survey.failures.items()
-    ]
+    failed = [_failed(file, cause) for file, cause in survey.failures.items()]
     return {
         "info": {
             "format_version": "1.6",
@@ -96,13 +94,21 @@ def document(survey: Survey) -> dict[str, Any]:
 
 def _image(shot: Shot, survey: Survey, classes: Mapping[str, str]) -> dict[str, Any]:
     image: dict[str, Any] = {"file": shot.file, "sha256": shot.sha256}
+    if shot.clip:
+        image |= {"frame_rate": shot.clip.frame_rate, "frames_processed": shot.clip.sampled}
     if not shot.best:  # an empty list would call it blank
         return image | {"failure": "The station knows no species yet.", "detections": None}
     boxes = [_box(each, survey, classes) for each in shot.best if each.species != EMPTY]
     if shot.clip:
-        image["frame_rate"] = shot.clip.frame_rate
         boxes = [box | {"frame_number": shot.clip.frame} for box in boxes]
     return image | {"label_source": shot.best[0].source, "detections": boxes}
+
+
+def _failed(file: str, cause: str) -> dict[str, Any]:
+    """The format wants these two of every video, even one that could not be read."""
+    is_video = (mimetypes.guess_type(f"/{file}")[0] or "").startswith("video/")
+    frames = {"frame_rate": -1, "frames_processed": []} if is_video else {}
+    return {"file": file, "failure": cause, "detections": None} | frames
 
 
 def _box(what: Identification, survey: Survey, classes: Mapping[str, str]) -> dict[str, Any]:

@@ -30,6 +30,7 @@ class Clip:
     sha256: str
     frame_rate: float
     frame: int
+    sampled: tuple[int, ...] = ()  # its frames, where one shot stands for them all
 
 
 @dataclass(frozen=True, slots=True)

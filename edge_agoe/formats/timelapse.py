@@ -14,11 +14,12 @@ COLUMNS = (
 def rows(survey: Survey) -> Iterator[tuple[Cell, ...]]:
     """Species holds a ranger's word alone, so that whatever is typed there comes back as one.
 
-    A second species is a second row, as with Timelapse's own duplicates.
+    A second species is a second row, as with Timelapse's own duplicates. One blank DateTime would
+    make it refuse the whole sheet, so an undated image has its file's time.
     """
     for shot in survey.files:
         *folders, name = shot.file.split("/")
-        where = name, "\\".join(folders), shot.taken.isoformat(" ") if shot.dated else None
+        where = name, "\\".join(folders), shot.taken.isoformat(" ")
         guess = shot.prediction
         rest = *((guess.species, guess.confidence) if guess else (None, None)), shot.sha256
         if not shot.labels:

@@ -78,6 +78,11 @@ def test_timelapses_folders_and_counts_are_read(read):
     assert read(text, "count") == [("north\\May/a.jpg", "fox", 2), ("b.jpg", "deer", None)]
 
 
+def test_timelapses_field_of_several_choices_is_several_species(read):
+    text = 'File,RelativePath,Species\na.jpg,,"fox,deer"\nb.jpg,,"deer, mule"\n'
+    assert read(text) == [("a.jpg", "fox;deer"), ("b.jpg", "deer, mule")]
+
+
 def test_wildlife_insights_tells_its_computer_from_its_people(read):
     text = (
         "filename,is_blank,identified_by,class,genus,species,common_name,number_of_objects\n"

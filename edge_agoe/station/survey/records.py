@@ -64,10 +64,11 @@ def _whole_clip(frames: Sequence[Shot], sha256: str) -> Shot:
     """Other tools know a clip as one file, so its frames are summed up like an event's."""
     said = tuple(identify(frames))
     guess = identify([replace(frame, labels=()) for frame in frames])
+    shown, sampled = cover(frames, said).clip, tuple(f.clip.frame for f in frames if f.clip)
     return replace(
         frames[0],
         sha256=sha256,
         labels=tuple(each for each in said if each.source != "prediction"),
         prediction=next(iter(guess), None),
-        clip=cover(frames, said).clip,
+        clip=shown and replace(shown, sampled=sampled),
     )

@@ -54,9 +54,13 @@ def test_a_clip_is_one_event_and_one_file(make_site):
         *[("c.avi", 3, 1, 10 * n, None) for n in range(2)],
     ]
     assert (site.label(path, "fox").added, site.label("c.avi", "deer").added) == (3, 2)
+    site.put("d.AVI", b"text")
+    site.ingest()
     export(site.station, "megadetector", EVERYTHING, site.folder / "out", 30)
-    _, first, _ = json.loads((site.folder / "out").read_text())["images"]
+    _, first, _, failed = json.loads((site.folder / "out").read_text())["images"]
     assert (first["frame_rate"], first["detections"][0]["frame_number"]) == (10, 0)
+    assert first["frames_processed"] == [0, 10, 20]
+    assert (failed["frame_rate"], failed["frames_processed"]) == (-1, [])
     assert site.label_from(site.folder / "out").overruled == 5
 
 

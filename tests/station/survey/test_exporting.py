@@ -79,6 +79,13 @@ def test_labels_make_the_round_trip_and_predictions_never_become_labels(
         assert [cell for cell in cells if re.match(r"[=+@]|-\D", cell)] == []
 
 
+def test_an_undated_image_has_a_time_that_timelapse_will_take(site):
+    os.utime(site.put("undated.jpg", picture(1)), (0, 86400))
+    site.ingest()
+    (row,) = table(exported(site, "timelapse"))
+    assert row["DateTime"] == "1970-01-02 00:00:00"
+
+
 def test_the_package_is_valid_by_the_standards_own_schemas(surveyed, data):
     folder, standard = exported(surveyed, "camtrap-dp"), data / "camtrap-dp"
     descriptor = json.loads((folder / "datapackage.json").read_text())
