@@ -1,7 +1,7 @@
 """From a file to its row: read it once, know it by its content, classify it, record it."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from concurrent.futures import Future, wait
 from dataclasses import dataclass, replace
 from datetime import timezone
@@ -12,6 +12,7 @@ from edge_agoe.online.ridge import Floats
 from edge_agoe.station.alert_rules import raise_alerts
 from edge_agoe.station.ingest.inbox import Arrival
 from edge_agoe.station.ingest.readings import Failure, Picture, read_file
+from edge_agoe.station.ingest.suspects import read_apart
 from edge_agoe.station.model.classifier import Classifier
 from edge_agoe.station.model.embedder import embed
 from edge_agoe.station.names import as_text, camera_folder
@@ -44,8 +45,15 @@ class Batch:
 class Intake:
     """Begin one batch before finishing another, and the workers never wait for the database."""
 
-    def __init__(self, station: Station, classifier: Classifier, *, alerting: bool = False) -> None:
-        self._alerting = alerting
+    def __init__(
+        self,
+        station: Station,
+        classifier: Classifier,
+        *,
+        alerting: bool = False,
+        suspects: Collection[Path] = (),
+    ) -> None:
+        self._alerting, self._suspects = alerting, suspects
         self._station = station
         self._store = station.store
         self._classifier = classifier
@@ -100,7 +108,12 @@ class Intake:
     def _work(
         self, runtime: Runtime, files: Sequence[tuple[Arrival, Sighting | None]]
     ) -> list[Picture | Failure]:
-        readings = [read_file(*file, self._store.images.is_known) for file in files]
+        readings = [
+            read_apart(arrival, before)
+            if arrival.path in self._suspects
+            else read_file(arrival, before, self._store.images.is_known)
+            for arrival, before in files
+        ]
         frames = [f for each in readings if isinstance(each, Picture) for f in each.frames]
         embeddings = iter(embed(runtime, [frame.small_copy for frame in frames]))
         return [

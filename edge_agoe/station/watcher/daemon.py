@@ -10,6 +10,7 @@ from pathlib import Path
 from edge_agoe.errors import Refusal
 from edge_agoe.station.ingest.inbox import Inbox
 from edge_agoe.station.ingest.intake import BATCH, Batch, Intake
+from edge_agoe.station.ingest.suspects import InHand
 from edge_agoe.station.locks import note_trouble, sole_daemon
 from edge_agoe.station.model.classifier import Classifier
 from edge_agoe.station.progress import Progress
@@ -97,7 +98,9 @@ class Daemon:
         self._station, self._roots, self._signals = station, roots, signals
         self._preparer = Preparer()
         self._classifier = Classifier(station, self._preparer)
-        self._intake = Intake(station, self._classifier, alerting=True)
+        self._in_hand = InHand(station.folder)
+        suspects = self._in_hand.suspects
+        self._intake = Intake(station, self._classifier, alerting=True, suspects=suspects)
         self._inbox = Inbox(roots, self._intake.is_recorded)
         self._events = FileEvents(roots, signals.wake)
         trainer = children.trainer
@@ -174,6 +177,8 @@ class Daemon:
         self._preparer.shutdown(wait=False)
         if self._batch:
             self._batch.abandon()
+        if self._signals.stop:
+            self._in_hand.note([])
 
     def _note(self, trouble: str) -> None:
         """The log and `status` hear of each trouble once, however long it lasts."""
@@ -210,6 +215,7 @@ class Daemon:
 
     def _take_in(self) -> bool:
         arrivals = self._inbox.take(BATCH)
+        self._in_hand.note([*(self._batch.arrivals if self._batch else ()), *arrivals])
         last, self._batch = self._batch, self._intake.begin(arrivals) if arrivals else None
         if last:
             self._finish(last)

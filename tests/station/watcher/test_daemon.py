@@ -90,6 +90,25 @@ def test_the_daemon_outlives_failed_writes_and_loses_nothing(site):
     wait_until(lambda: not site.status()["warnings"], "the warning's end")
 
 
+def test_a_file_that_crashes_the_decoder_stops_the_daemon_only_once(site, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(
+        "import ctypes, PIL.Image\n"
+        "PIL.Image.init()\n"
+        "PIL.Image.register_open('BMP', lambda *_: ctypes.string_at(0), lambda d: d == b'poison')"
+    )
+    for name, data in (("a.jpg", picture(1)), ("b.jpg", b"poison"), ("c.jpg", picture(2))):
+        site.put(name, data)
+    once, flawed = ("watch", site.inbox, "--once"), os.environ | {"PYTHONPATH": str(tmp_path)}
+    assert site.run(*once, env=flawed, check=False).returncode == -signal.SIGSEGV
+    for _ in range(2):
+        site.run(*once, env=flawed)
+    assert {record.file: record.failure for record in site.records()} == {
+        "a.jpg": None,
+        "b.jpg": "Reading the file ends the decoder: Segmentation fault.",
+        "c.jpg": None,
+    }
+
+
 def test_a_second_daemon_is_refused_with_the_first_ones_process_id(site):
     daemon = site.start_daemon()
     assert f"process {daemon.pid}" in site.run("watch", site.inbox, check=False).stderr
