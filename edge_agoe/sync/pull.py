@@ -68,7 +68,7 @@ def take_up(station: Station) -> str | None:
 
 
 def _adopt(station: Station, offer: Offer) -> str:
-    from edge_agoe.station.learning.adoption import Published, Unusable, adopt
+    from edge_agoe.station.learning.adoption import Published, Unusable, enact, weigh
 
     _check_fit(station, offer)  # labels may have come since it was fetched
     published = Published(
@@ -80,13 +80,16 @@ def _adopt(station: Station, offer: Offer) -> str:
         head=_stored(station, offer.head) if offer.head else None,
     )
     try:
-        offered, verdict = adopt(station, published)
+        ruling = weigh(station, published)
     except Unusable as cause:
         raise _unusable(station, offer, f"{cause} Ask the operator to publish another.") from cause
-    if verdict.figures and verdict.winner != offered:
+    if ruling.verdict.figures and ruling.verdict.winner != ruling.offered:
         # The gate has embedded the labels with it, so they can join its next fleet head.
-        post(station, offered)
-    _settle(station)
+        post(station, ruling.offered)
+    with station.store.transaction():  # as one, or a kill would have it judged twice
+        verdict = enact(station.store, ruling)
+        del station.store.facts[WAITING]
+    shutil.rmtree(station.downloads, ignore_errors=True)
     tidy(station)
     return f"{verdict.reason} It is {verdict.outcome}, and model {verdict.winner.id} serves."
 

@@ -1,4 +1,5 @@
 import pickle
+import sys
 
 import pytest
 import safetensors.torch
@@ -6,7 +7,8 @@ import torch
 
 from edge_agoe.errors import Refusal
 from edge_agoe.server import access
-from edge_agoe.station.learning import gate
+from edge_agoe.station.learning import adoption, gate
+from edge_agoe.station.learning.adoption import enact
 from edge_agoe.station.learning.run import Run
 from edge_agoe.station.learning.trainer import Trainer
 from edge_agoe.station.model.classifier import Classifier
@@ -204,3 +206,18 @@ def test_a_head_for_another_input_size_is_left_out(server, site, published):
     site.teach(1, 4)
     assert "for 96 pixels" in server.enrol(site, "valley").release
     assert (site.station.manifest.input_size, read_status(site.station).fleet_species) == (64, [])
+
+
+def test_a_release_is_judged_once_though_the_sync_dies_just_after(
+    server, site, published, monkeypatch
+):
+    def enact_and_die(store, ruling):
+        monkeypatch.setattr(store, "transaction", sys.exit)
+        return enact(store, ruling)
+
+    monkeypatch.setattr(adoption, "enact", enact_and_die)
+    with pytest.raises(SystemExit):
+        server.enrol(site, "valley")
+    monkeypatch.undo()
+    assert sync(site.station, Choices()).release is None
+    assert outcomes(site) == ["initial", "adopted"]

@@ -1,6 +1,6 @@
 """Taking up a model that the fleet has published."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from edge_agoe.errors import Refusal
@@ -10,6 +10,7 @@ from edge_agoe.station.model.creation import start_from
 from edge_agoe.station.model.fleet_head import foreign_head, set_fleet_head
 from edge_agoe.station.model.memory import replay_memory
 from edge_agoe.station.state import Station
+from edge_agoe.station.store import Store
 from edge_agoe.station.store.models import Model
 from edge_agoe.vision.assembly import assemble
 from edge_agoe.vision.manifest import Manifest
@@ -29,8 +30,17 @@ class Published:
     head: bytes | None
 
 
-def adopt(station: Station, published: Published) -> tuple[Model, gate.Verdict]:
-    """Returns the published backbone, and the verdict. The caller holds the trainer's lock.
+@dataclass(frozen=True)
+class Ruling:
+    offered: Model
+    verdict: gate.Verdict
+    rollback: int  # the latest, when the judging began
+    title: str
+    notes: Sequence[str]
+
+
+def weigh(station: Station, published: Published) -> Ruling:
+    """Put it to the gate. The caller holds the trainer's lock until it has called `enact`.
 
     A station with no labels has nothing that rests on its own start, and takes the published one.
     """
@@ -58,13 +68,16 @@ def adopt(station: Station, published: Published) -> tuple[Model, gate.Verdict]:
     with store.transaction():
         offered = store.models.add(*names, None, published.origin)
     verdict = gate.judge_offer(station, offered, fleet)
-    with store.transaction():
-        if store.models.latest_rollback() != rollback:
-            verdict = gate.Verdict("declined", store.models.serving(), "A rollback came meanwhile.")
-        verdict = replace(verdict, reason=" ".join([f"{published.title}.", verdict.reason, *notes]))
-        if verdict.outcome != "declined":
-            set_fleet_head(store, verdict.winner, verdict.fleet)
-        store.models.decide(
-            verdict.outcome, verdict.winner.id, verdict.reason, figures=verdict.figures
-        )
-    return offered, verdict
+    return Ruling(offered, verdict, rollback, published.title, notes)
+
+
+def enact(store: Store, ruling: Ruling) -> gate.Verdict:
+    """Inside a transaction. Returns the verdict as it is recorded."""
+    verdict = ruling.verdict
+    if store.models.latest_rollback() != ruling.rollback:
+        verdict = gate.Verdict("declined", store.models.serving(), "A rollback came meanwhile.")
+    reason = " ".join([f"{ruling.title}.", verdict.reason, *ruling.notes])
+    if verdict.outcome != "declined":
+        set_fleet_head(store, verdict.winner, verdict.fleet)
+    store.models.decide(verdict.outcome, verdict.winner.id, reason, figures=verdict.figures)
+    return replace(verdict, reason=reason)
