@@ -32,9 +32,12 @@ _OUTCOME = """
         (select group_concat(outcome || serving || coalesce(candidate, '')) from decisions),
         (select group_concat(model || sent) from outbox)
 """
-_PROGRESS = "select (select count(*) from rounds), (select count(*) from decisions)"
+_PROGRESS = """
+    select (select count(*) from images), (select count(*) from labels),
+        (select count(*) from rounds), (select count(*) from decisions)
+"""
 # In seconds, of the daemon, a label, the trainer and a sync. Most are killed in mid-work.
-_MEAN_LIVES = 0.8, 0.1, 2.0, 0.8
+_MEAN_LIVES = 0.8, 0.2, 4.0, 1.5
 
 Beside = Callable[[], AbstractContextManager[object]]
 
@@ -45,14 +48,18 @@ def try_faults(weights: Path, scale: Scale) -> Report:
         tempfile.TemporaryDirectory(prefix="edge-agoe-faults-") as name,
         launcher(scratch := Path(name).resolve()) as commands,
     ):
-        harness = Harness(Ground(scratch, commands), commands, scale)
+        harness = Harness(ground := Ground(scratch, commands), commands, scale)
         harness.run(weights)
+        ((images, labels, rounds, decisions),) = ground.query(_PROGRESS)
     tally = harness.tally | {"All": sum(harness.tally.values(), Counter())}
     figure, (panel,) = panels(1)
     panel.barh(list(harness.tally), [each.total() for each in harness.tally.values()])
     panel.set(xlabel="Faults that it came through")
     rows = {job: {fault: [n] for fault, n in each.items()} for job, each in tally.items()}
-    return Report("faults", table("", rows, 0), figure)
+    totals = (
+        f"In the end: {images} images, {labels} labels, {rounds} rounds, {decisions} decisions."
+    )
+    return Report("faults", f"{table('', rows, 0)}\n\n{totals}", figure)
 
 
 class Harness:
@@ -77,8 +84,10 @@ class Harness:
             self.tally["Export, refused by the gate"] = self.tally.pop("Export and promotion")
         ground.configure()
         self._damage_files()
-        token = self._enrol()
-        self._at_each_step("Sync", token, partial(self._server, afresh=True))
+        first_sync = self._enrol("north")
+        shutil.copytree(self._fleet, self._fleet.with_suffix(".new"))
+        self._at_each_step("Sync", first_sync, partial(self._server, afresh=True))
+        self._at_each_step("Release", ["sync", "--usb", self._publish(weights)])
         backups.mkdir()
         self._at_each_step("Backup", ["backup", backups])
         shutil.rmtree(backups)
@@ -166,16 +175,33 @@ class Harness:
             ground.run(job)
         ground.check()
         require(not ground.query("select 1 from outbox where not sent"), "A model was never sent.")
-        log.info("Rounds and decisions in the end: %s", ground.query(_PROGRESS))
 
-    def _enrol(self) -> list[object]:
+    def _enrol(self, name: str) -> list[object]:
         """Returns the command for the first sync."""
         with self._server():
-            added = self._commands.start("server", "add-station", "north", "--data", self._fleet)
-            require(added.wait() == 0, added.output)
-        shutil.copytree(self._fleet, self._fleet.with_suffix(".new"))
-        token = re.findall(r"agoe1_\S+", added.output)[0]
+            token = re.findall(r"agoe1_\S+", self._operate("add-station", name))[0]
         return ["sync", "--server", f"http://127.0.0.1:{self._port}", "--token", token]
+
+    def _publish(self, weights: Path) -> Path:
+        """A neighbour's model, on the stick that is returned."""
+        south = Ground(self._fleet.with_name("south"), self._commands)
+        south.frames, stick = 10**5, self._ground.disk / "stick"
+        south.configure(round_labels=64)
+        south.run("init", "--weights", weights)
+        south.teach(64)
+        south.run("adapt", "--export-now")
+        first_sync = self._enrol("south")
+        with self._server():
+            south.run(*first_sync)
+        self._operate("publish", "south")
+        stick.mkdir()
+        self._operate("usb", stick)
+        return stick
+
+    def _operate(self, *arguments: object) -> str:
+        command = self._commands.start("server", *arguments, "--data", self._fleet)
+        require(command.wait() == 0, command.output)
+        return command.output
 
     @contextmanager
     def _server(self, *, afresh: bool = False) -> Iterator[None]:
