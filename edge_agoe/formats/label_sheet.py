@@ -17,8 +17,7 @@ from edge_agoe.formats.label_rows import (
     binomial,
     read_bytes,
 )
-
-HEADER_LINES = 50
+from edge_agoe.formats.text_table import heading_key
 
 # Compared without case, spaces or punctuation. Where a sheet has several, the earliest here wins.
 FILE_HEADERS = ("filepath", "file", "filename", "image", "imagename", "imagefile", "photo", "path")
@@ -74,7 +73,7 @@ def parse_sheet(path: Path, data: bytes, options: SheetOptions) -> LabelFile:
 
 def _parse(path: Path, text: str, options: SheetOptions, unit: str = "line") -> LabelFile:
     header = _find_header(path, text, options)
-    names, keys = header.cells, [_key(cell) for cell in header.cells]
+    names, keys = header.cells, [heading_key(cell) for cell in header.cells]
     for column in (header.file, header.species):
         if keys.count(keys[column]) > 1:
             raise Refusal(
@@ -96,7 +95,7 @@ def _parse(path: Path, text: str, options: SheetOptions, unit: str = "line") -> 
                 f"{names[header.file]!r}, or delete the row."
             )
         # Sheets that were joined end to end repeat their header.
-        if row.file and _key(row.file) != keys[header.file]:
+        if row.file and heading_key(row.file) != keys[header.file]:
             others = dict(zip(keys, cells, strict=False))
             insights = "isblank" in others and keys[header.species] in _INSIGHTS_NAMES
             rows += [_from_insights(row, others)] if insights else _in_full(row, others)
@@ -144,8 +143,8 @@ def _find_header(path: Path, text: str, options: SheetOptions) -> _Header:
     files = _names(options.file_column, FILE_HEADERS)
     species = _names(options.species_column, SPECIES_HEADERS)
     closest: tuple[tuple[bool, int], list[str]] = ((False, 0), [])
-    for number, delimiter, cells in text_table.possible_headers(text, HEADER_LINES):
-        keys = [_key(cell) for cell in cells]
+    for number, delimiter, cells in text_table.possible_headers(text):
+        keys = [heading_key(cell) for cell in cells]
         found = [c for c in (_column(keys, files), _column(keys, species)) if c is not None]
         if len(found) == 2:
             return _Header(number, delimiter, cells, *found)
@@ -164,12 +163,8 @@ def _find_header(path: Path, text: str, options: SheetOptions) -> _Header:
 
 
 def _names(chosen: str | None, usual: Sequence[str]) -> Sequence[str]:
-    return [_key(chosen)] if chosen else usual
+    return [heading_key(chosen)] if chosen else usual
 
 
 def _column(keys: list[str], names: Sequence[str]) -> int | None:
     return next((keys.index(name) for name in names if name in keys), None)
-
-
-def _key(heading: str) -> str:
-    return re.sub(r"[\W_]", "", heading.casefold())

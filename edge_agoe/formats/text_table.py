@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -10,6 +11,7 @@ from pathlib import Path
 from edge_agoe.errors import Refusal
 
 DELIMITERS = ",;\t"
+HEADER_LINES = 50
 MAX_LINES = 1_200_000  # Excel's sheets end at 1,048,576
 MAX_LINE_LETTERS = 1_000_000
 
@@ -28,9 +30,13 @@ def as_text(path: Path, data: bytes, encoding: str | None = None) -> str:
         raise Refusal(f"--encoding {encoding} is not a known encoding. Try cp1252.") from error
 
 
-def possible_headers(text: str, lines: int) -> Iterator[tuple[int, str, list[str]]]:
+def heading_key(heading: str) -> str:
+    return re.sub(r"[\W_]", "", heading.casefold())
+
+
+def possible_headers(text: str) -> Iterator[tuple[int, str, list[str]]]:
     """Each of the first lines' number, with its cells under each delimiter."""
-    for number, line in enumerate(islice(io.StringIO(text, newline=""), lines), 1):
+    for number, line in enumerate(islice(io.StringIO(text, newline=""), HEADER_LINES), 1):
         for delimiter in DELIMITERS:
             # No heading is this long, and the csv module refuses far longer ones.
             start = [line[:100_000].replace("\0", "")]

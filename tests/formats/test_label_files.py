@@ -11,6 +11,9 @@ from edge_agoe.formats.label_files import read_labels
 
 FOX = "id;mammalia;carnivora;canidae;vulpes;vulpes;red fox"
 DETECTOR = {"detection_categories": {"1": "animal", "2": "person", "3": "vehicle"}}
+NOON = "2026-05-01T12:00:00Z"
+HEADER = "deploymentID,mediaID,eventStart,eventEnd,observationLevel,observationType,scientificName"
+SEEN = f"d,m,{NOON},{NOON},media"
 
 
 @pytest.fixture(scope="module")
@@ -140,6 +143,40 @@ def test_a_package_with_only_events_labels_the_media_within_them(data, tmp_path)
     table.write_text("".join(lines).replace("2020-05-30T02:57:37Z", "30/05/2020", 1), "utf-8")
     with pytest.raises(Refusal, match=r"observations\.csv, line 2: eventStart"):
         read_labels(tmp_path)
+
+
+@pytest.fixture
+def package(tmp_path):
+    """Reads a Camtrap DP of one image, with the given table of observations."""
+    tables = [{"name": name, "path": f"{name}.csv"} for name in ("media", "observations")]
+    (tmp_path / "datapackage.json").write_text(json.dumps({"resources": tables}))
+    media = f"mediaID,deploymentID,timestamp,filePath\nm,d,{NOON},a.jpg\n"
+    (tmp_path / "media.csv").write_text(media)
+
+    def read(observations):
+        (tmp_path / "observations.csv").write_text(observations)
+        return [(row.file, row.species) for row in read_labels(tmp_path).rows]
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "header", [HEADER, HEADER.upper(), f"sep=,\n{HEADER}", f"Season 2026\n\n{HEADER}"]
+)
+def test_a_packages_header_is_found_as_a_sheets_is(package, header):
+    assert package(f"{header}\n{SEEN},animal,Vulpes\n") == [("a.jpg", "Vulpes")]
+
+
+@pytest.mark.parametrize(
+    ("observations", "message"),
+    [
+        ("", r"observations\.csv has no header"),
+        (f"{HEADER}\n{SEEN},Tier,Vulpes\n", "line 2: observationType: .* 'animal'"),
+    ],
+)
+def test_observations_that_cannot_be_read_are_not_taken_for_none(package, observations, message):
+    with pytest.raises(Refusal, match=message):
+        package(observations)
 
 
 keys = st.sampled_from(

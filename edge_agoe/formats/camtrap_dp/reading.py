@@ -58,7 +58,7 @@ class _Observation(_Row):
     eventStart: AwareDatetime
     eventEnd: AwareDatetime
     observationLevel: Literal["media", "event"]
-    observationType: str
+    observationType: Literal["animal", "human", "vehicle", "blank", "unknown", "unclassified"]
     scientificName: str = ""
     count: str = ""
     classificationMethod: Literal["human", "machine"] = "human"
@@ -147,9 +147,8 @@ def _table(package: _Package, folder: Path, name: str, kind: type[Row]) -> Itera
         path = folder / part
         unicode = (resource.encoding or "utf").lower().startswith("utf")
         text = text_table.as_text(path, read_bytes(path), None if unicode else resource.encoding)
-        headers = text_table.possible_headers(text, 1)
-        _, delimiter, header = max(headers, key=lambda each: len(each[2]), default=(1, ",", []))
-        for line, cells in text_table.rows_below(path, text, delimiter, 1):
+        top, delimiter, header = _header(path, text, kind)
+        for line, cells in text_table.rows_below(path, text, delimiter, top):
             given = {k: v for k, v in zip(header, cells, strict=False) if v not in _MISSING}
             try:
                 if given:
@@ -160,3 +159,13 @@ def _table(package: _Package, folder: Path, name: str, kind: type[Row]) -> Itera
                     f"{path}, line {line}: {first['loc'][0]}: {first['msg']}. Export the package "
                     "again; a spreadsheet may have changed it."
                 ) from error
+
+
+def _header(path: Path, text: str, kind: type[Row]) -> tuple[int, str, list[str]]:
+    """Its line, its delimiter, and its headings as the standard spells them."""
+    fields = {text_table.heading_key(name): name for name in kind.model_fields}
+    for line, delimiter, cells in text_table.possible_headers(text):
+        header = [fields.get(text_table.heading_key(cell), "") for cell in cells]
+        if "deploymentID" in header:
+            return line, delimiter, header
+    raise Refusal(f"{path} has no header that names deploymentID. Export the package again.")

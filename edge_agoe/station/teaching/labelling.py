@@ -61,8 +61,10 @@ def label_sheet(
     store: Store, sheet: LabelFile, path: Path, *, latest: bool = False, min_confidence: float = 0
 ) -> Receipt:
     """A machine's label that is less sure than `min_confidence` is left blank."""
-    rows, taxa = _in_own_words(sheet.rows, store.register.scientific_names())
+    rows = _in_own_words(sheet.rows, store.register.scientific_names())
     claims = claims_of(rows, path, min_confidence)
+    pairs = {(row.species, row.scientific_name) for row in rows if row.scientific_name}
+    taxa = {name: as_text(taxon) for words, taxon in sorted(pairs) for name in parse_species(words)}
     with store.transaction():
         found = lookup.find(store, {claim.address.name for claim in claims})
         receipt = _apply(store, claims, found, f"--from {as_text(path.name)}", latest=latest)
@@ -143,20 +145,16 @@ def _deliver(store: Store, waiting: Sequence[WaitingLabel]) -> int:
     return delivered
 
 
-def _in_own_words(
-    rows: Sequence[LabelRow], known: Mapping[str, str]
-) -> tuple[list[LabelRow], dict[str, str]]:
-    """A taxon that the station has one name for keeps it. Also gives the rows' scientific names."""
+def _in_own_words(rows: Sequence[LabelRow], known: Mapping[str, str]) -> list[LabelRow]:
+    """A taxon that the station has one name for keeps it."""
     uses = Counter(taxon.lower() for taxon in known.values())
     ours = {taxon.lower(): name for name, taxon in known.items() if uses[taxon.lower()] == 1}
-    rows = [
+    return [
         replace(row, species=ours[taxon])
         if (taxon := row.scientific_name.lower()) in ours and not row.sha256
         else row
         for row in rows
     ]
-    pairs = {(row.species, row.scientific_name) for row in rows if row.scientific_name}
-    return rows, {name: as_text(t) for words, t in sorted(pairs) for name in parse_species(words)}
 
 
 def _apply(

@@ -197,3 +197,10 @@ def test_a_name_without_its_suffix_is_found_now_or_when_it_comes(site):
 )
 def test_what_phones_and_spreadsheets_make_of_a_species_is_undone(typed, meant):
     assert parse_species(typed) == meant
+
+
+def test_a_bad_name_beside_a_scientific_one_is_refused_with_its_line(site):
+    sheet = site.folder / "images.csv"
+    sheet.write_text('filename,is_blank,genus,species,common_name\na.jpg,0,Puma,concolor,"pu\nma"')
+    with pytest.raises(Refusal, match=r"images\.csv, line 2: The species"):
+        site.label_from(sheet)
