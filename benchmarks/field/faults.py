@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 _KILLS = Fault.KILL, Fault.POWER_CUT
 _WRITES = Fault.FULL_DISK, Fault.FAILED_WRITE
 _QUICK = "Intake", "Label"
+_FOUNDING = "Init", "Restore"  # which leave a station only once they have ended
 _CLOCKS = Fault.CLOCK_BACK, Fault.CLOCK_ON
 # Whatever a repeated job must leave as an unbroken one does. A hash stands for the weights.
 _OUTCOME = """
@@ -72,7 +73,7 @@ class Harness:
     def run(self, weights: Path) -> None:
         """Each job leaves the station ready for the next."""
         ground, backups = self._ground, self._ground.disk / "backups"
-        ground.run("init", "--weights", weights)
+        self._at_each_step("Init", ["init", "--weights", weights])
         ground.teach(48)
         numbers = ground.arrive(16)
         self._at_each_step("Intake", ["watch", ground.inbox, "--once", "--no-learn"])
@@ -110,11 +111,11 @@ class Harness:
             with _named(f"{job}, {sabotage}"), beside():
                 (broken := ground.start(*command, sabotage=sabotage)).wait()
                 ground.hear(broken)
-                if job != "Restore":  # which leaves a station only once it has ended
+                if job not in _FOUNDING:
                     ground.check()
                 ground.hear(ground.run(*command))
                 require(ground.query(_OUTCOME) == expected, "It ended unlike an unbroken run.")
-                if job == "Restore":
+                if job in _FOUNDING:
                     ground.check()
             if sabotage.fault not in _KILLS or broken.code == -signal.SIGKILL:
                 self.tally[job][sabotage.fault.name.capitalize().replace("_", " ")] += 1

@@ -131,7 +131,8 @@ class Ground:
         taken_up = "select total(labels) - (select count(round) from labels) from rounds"
         require(self.query(taken_up) == [(0,)], "Labels were taken up by two rounds.")
         last = by_name[name_of(newest)]
-        require(last.first_model == serving and last.first_confidence, "The model does not work.")
+        predicted = last.first_confidence or not self.acknowledged
+        require(last.first_model == serving and predicted, "The model does not work.")
 
     def query(self, sql: str) -> list[Sequence[object]]:
         with closing(sqlite3.connect(self.state / DATABASE)) as database:

@@ -13,7 +13,7 @@ def test_the_station_comes_through_every_kind_of_job_and_a_lying_disk_is_noticed
         ground = Ground(tmp_path, commands)
         harness = Harness(ground, commands, TINY)
         harness.run(weights)
-        assert len(harness.tally) == 10
+        assert len(harness.tally) == 11
         assert all(harness.tally.values())
 
         sheet = ground.sheet(ground.arrive(4))
