@@ -2,8 +2,12 @@
 
 import hashlib
 import os
+import shutil
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import TextIO
 
 
 def write_durably(
@@ -22,6 +26,29 @@ def write_durably(
     finally:
         partial.unlink(missing_ok=True)
     flush(path.parent, path.parent.parent)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[TextIO]:
+    """For text that a user asked for. A file that is there stays until the new one is whole.
+
+    With none there, a failure leaves what was written, which may be all that a damaged station has.
+    """
+    old = path.resolve() if path.is_file() else None
+    new = old.with_name(f"{uuid.uuid4().hex}.partial") if old else path
+    try:
+        with new.open("w", newline="", encoding="utf-8") as file:
+            if old:
+                with suppress(OSError):  # FAT has no modes
+                    shutil.copymode(old, new)
+            yield file
+        if new.is_file():  # and not a pipe
+            flush(new)
+        if old:
+            new.replace(old)
+    finally:
+        if old:
+            new.unlink(missing_ok=True)
 
 
 def flush(*paths: Path) -> None:

@@ -8,6 +8,7 @@ import typer
 
 from edge_agoe.cli import filters
 from edge_agoe.cli.options import DEFAULT_STATE, State, opened
+from edge_agoe.disk import replacing
 
 REPORT = Path("report.html")
 
@@ -69,5 +70,6 @@ def report(
     if output == Path("-"):
         print(page)
     else:
-        output.write_text(page, encoding="utf-8")
+        with replacing(output) as file:
+            file.write(page)
         print(output)

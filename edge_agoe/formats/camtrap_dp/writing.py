@@ -3,12 +3,14 @@
 import mimetypes
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 from datetime import datetime, timezone
 from pathlib import Path, PurePosixPath
 from shlex import quote
 from typing import Any
 
 from edge_agoe import __version__
+from edge_agoe.disk import replacing
 from edge_agoe.errors import Refusal
 from edge_agoe.formats.camtrap_dp import HASH_PREFIX, LABEL_TAG, OBSERVATION_TYPES, PROGRAM
 from edge_agoe.formats.camtrap_dp.columns import COLUMNS
@@ -37,11 +39,13 @@ def write(survey: Survey, folder: Path) -> None:
         "observations": _observations(survey),
     }
     folder.mkdir(exist_ok=True)
-    for name, rows in tables.items():
-        with (folder / f"{name}.csv").open("w", newline="", encoding="utf-8") as file:
+    with ExitStack() as together:
+        for name, rows in tables.items():
+            file = together.enter_context(replacing(folder / f"{name}.csv"))
             write_csv(COLUMNS[name], (map(row.get, COLUMNS[name]) for row in rows), file)
-    with (folder / PACKAGE).open("w", encoding="utf-8") as file:
-        write_json(_descriptor(survey, cameras), file)
+            file.flush()  # so that a full disk is met before any table is replaced
+        with replacing(folder / PACKAGE) as file:
+            write_json(_descriptor(survey, cameras), file)
 
 
 def _missing(survey: Survey, cameras: Sequence[Camera]) -> Iterator[str]:

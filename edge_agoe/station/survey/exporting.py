@@ -2,12 +2,11 @@
 
 import logging
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
-from typing import TextIO
 
+from edge_agoe.disk import replacing
 from edge_agoe.errors import Refusal
 from edge_agoe.formats import camtrapr, coco, megadetector, timelapse
 from edge_agoe.formats.camtrap_dp import writing as camtrap_dp
@@ -35,7 +34,7 @@ def export(
         camtrap_dp.write(survey, output.parent if output.name == PACKAGE else output)
         _note_strays(survey)
         return
-    with _opened(output) as file:
+    with replacing(output) if output else nullcontext(sys.stdout) as file:
         if format_ == "csv":
             write_records(station.store.gallery.records(selection), file)
         elif format_ == "camtrapr":
@@ -47,15 +46,6 @@ def export(
         else:
             document = {"coco": coco.document, "megadetector": megadetector.document}[format_]
             write_json(document(read_survey(station, selection)), file)
-
-
-@contextmanager
-def _opened(output: Path | None) -> Iterator[TextIO]:
-    if output is None:
-        yield sys.stdout
-    else:
-        with output.open("w", newline="", encoding="utf-8") as file:
-            yield file
 
 
 def _dated_visits(survey: Survey, selection: Selection, minutes: float) -> list[Visit]:

@@ -79,6 +79,16 @@ def test_labels_make_the_round_trip_and_predictions_never_become_labels(
         assert [cell for cell in cells if re.match(r"[=+@]|-\D", cell)] == []
 
 
+def test_a_package_that_cannot_be_finished_leaves_the_earlier_one_whole(surveyed):
+    folder = exported(surveyed, "camtrap-dp")
+    before = {path: path.read_bytes() for path in folder.glob("*.csv")}
+    (folder / "datapackage.json").unlink()
+    (folder / "datapackage.json").symlink_to("/dev/full")
+    with pytest.raises(OSError, match="No space"):
+        exported(surveyed, "camtrap-dp", Selection(cameras=[1]))
+    assert {path: path.read_bytes() for path in folder.iterdir() if path.is_file()} == before
+
+
 def test_an_undated_image_has_a_time_that_timelapse_will_take(site):
     os.utime(site.put("undated.jpg", picture(1)), (0, 86400))
     site.ingest()
