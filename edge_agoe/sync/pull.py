@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+from edge_agoe.disk import flush
 from edge_agoe.errors import Refusal
 from edge_agoe.station.learning.gate import Trial
 from edge_agoe.station.link import RELEASE, UNUSABLE_RELEASE
@@ -43,6 +44,7 @@ def fetch(station: Station, offer: Offer, source: Source) -> int:
         (folder / file.sha256).write_bytes(data)
     for file in files:
         received += _complete(folder / file.sha256, file, source)
+    flush(*folder.iterdir(), folder, folder.parent)  # the stick may be gone after a power cut
     with store.transaction():
         store.facts[RELEASE], store.facts[WAITING] = str(offer.number), offer.model_dump_json()
         del store.facts[UNUSABLE_RELEASE]
@@ -129,10 +131,13 @@ def _complete(path: Path, file: File, source: Source) -> int:
         for piece in source(file, held) if held < file.size else ():
             partial.write(piece)
             partial.flush()
-    if File.of(path.read_bytes()) != file:
-        path.unlink()
-        raise Refusal(f"The file {file.sha256} came damaged. The next sync fetches it again.")
-    return file.size - held
+        received = partial.tell() - held
+    if File.of(path.read_bytes()) == file:
+        return received
+    path.unlink()
+    if held:  # a power cut leaves holes in what was not yet on the disk
+        return received + _complete(path, file, source)
+    raise Refusal(f"The file {file.sha256} came damaged. The next sync fetches it again.")
 
 
 def _stored(station: Station, file: File) -> bytes:

@@ -201,6 +201,14 @@ def test_a_file_that_comes_damaged_is_fetched_again(server, site, published):
     assert "adopted" in sync(site.station, Choices()).release
 
 
+def test_one_sync_mends_all_that_a_power_cut_left_of_a_download(server, site, published):
+    model, downloads = server.model("ridge"), site.station.downloads
+    downloads.mkdir()
+    for place, file in enumerate([model.head, *model.weights.tensors.values()]):
+        (downloads / file.sha256).write_bytes(bytes(file.size // (1 + place % 2)))
+    assert "adopted" in server.enrol(site, "valley").release
+
+
 def test_a_head_for_another_input_size_is_left_out(server, site, published):
     republish(server, input_size=96)
     site.teach(1, 4)
