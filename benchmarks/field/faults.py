@@ -26,6 +26,8 @@ _KILLS = Fault.KILL, Fault.POWER_CUT
 _WRITES = Fault.FULL_DISK, Fault.FAILED_WRITE
 _QUICK = "Intake", "Label"
 _FOUNDING = "Init", "Restore"  # which leave a station only once they have ended
+_EXPORT = "adapt", "--export-now"
+_MOST_REFUSALS = 20
 _CLOCKS = Fault.CLOCK_BACK, Fault.CLOCK_ON
 # Whatever a repeated job must leave as an unbroken one does. A hash stands for the weights.
 _OUTCOME = """
@@ -80,9 +82,8 @@ class Harness:
         self._at_each_step("Label", ["label", "--from", ground.sheet(numbers)])
         ground.configure(round_labels=64, export_rounds=99)
         self._at_each_step("Round", ["adapt"])
-        self._at_each_step("Export and promotion", ["adapt", "--export-now"])
-        if ground.query("select outcome from decisions")[-1] != ("promoted",):
-            self.tally["Export, refused by the gate"] = self.tally.pop("Export and promotion")
+        self._learn_until_promotable()
+        self._at_each_step("Export and promotion", _EXPORT)
         ground.configure()
         self._damage_files()
         first_sync = self._enrol("north")
@@ -134,6 +135,19 @@ class Harness:
         if self._scale.every_fault:
             return list(chain.from_iterable(sorts))
         return [self._random.choice(each) for each in sorts[: None if job in _QUICK else 1]]
+
+    def _learn_until_promotable(self) -> None:
+        """The gate's verdict is close to chance here, and a refusal has not a promotion's steps."""
+        ground = self._ground
+        for _ in range(_MOST_REFUSALS):
+            go_back = ground.save()
+            ground.run(*_EXPORT)
+            if ground.query("select outcome from decisions")[-1] == ("promoted",):
+                go_back()
+                return
+            ground.teach(64)
+            ground.run("adapt")
+        raise Broken("The gate promoted no export.")
 
     def _damage_files(self) -> None:
         ground, go_back = self._ground, self._ground.save()
@@ -190,7 +204,7 @@ class Harness:
         south.configure(round_labels=64)
         south.run("init", "--weights", weights)
         south.teach(64)
-        south.run("adapt", "--export-now")
+        south.run(*_EXPORT)
         first_sync = self._enrol("south")
         with self._server():
             south.run(*first_sync)
