@@ -14,7 +14,7 @@ import httpx
 import numpy as np
 
 from benchmarks.fleet import services
-from benchmarks.fleet.simulated import made_up, push
+from benchmarks.fleet.simulated import keep_pushing, made_up
 from benchmarks.report import Report, panels, table
 from benchmarks.scale import Scale
 from edge_agoe.errors import Refusal
@@ -65,16 +65,17 @@ def _load(fleet: Fleet, replicas: list[services.Replica], scale: Scale) -> Repor
     tokens = [access.add_station(fleet, str(number)) for number in range(count)]
     balancer = _Balancer([replica.port for replica in replicas], scale.fleet_at_once)
 
-    def station(number: int) -> int:
+    def station(number: int) -> tuple[int, int]:
         model, link = made_up(number, scale.tensor_bytes), Link(tokens[number], replicas[0].url)
         with closing(Uplink(link, balancer)) as uplink:
-            push(uplink, Token.parse(link.token), model)
-        return sum(file.size for file in model.manifest.files()[:-1])
+            given_up = keep_pushing(uplink, Token.parse(link.token), model)
+        return sum(file.size for file in model.manifest.files()[:-1]), given_up
 
-    start, sent = time.perf_counter(), 0
+    start, sent, repeated = time.perf_counter(), 0, 0
     with ThreadPoolExecutor(scale.fleet_at_once) as pool:
-        for done, size in enumerate(pool.map(station, range(count)), 1):
+        for done, (size, given_up) in enumerate(pool.map(station, range(count)), 1):
             sent += size
+            repeated += given_up
             if done == count // 2:
                 replicas[1].kill()
                 replicas[1].start()
@@ -91,6 +92,7 @@ def _load(fleet: Fleet, replicas: list[services.Replica], scale: Scale) -> Repor
         "Median latency, ms": float(np.median(milliseconds)),
         "95th percentile, ms": float(np.percentile(milliseconds, 95)),
         "Requests that failed and were repeated": len(balancer.failures),
+        "Syncs that gave up and were repeated": repeated,
     }
     figure, (panel,) = panels(1)
     panel.hist(milliseconds, np.geomspace(milliseconds.min(), milliseconds.max(), 60).tolist())

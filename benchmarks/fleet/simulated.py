@@ -1,14 +1,16 @@
 """A station with made-up models, which speaks through the real client's uplink."""
 
 import random
+from contextlib import suppress
 from dataclasses import dataclass
 
-from edge_agoe.sync.uplink import Uplink
+from edge_agoe.sync.uplink import LinkDown, Uplink
 from edge_agoe.wire.documents import File, Health, ModelManifest, Reply, Report, Tally, Weights
 from edge_agoe.wire.signing import Token
 
 TENSORS = 15
 HEAD_BYTES = 84_000
+MOST_SYNCS = 5
 
 
 @dataclass(frozen=True)
@@ -69,3 +71,13 @@ def push(uplink: Uplink, token: Token, model: MadeUp) -> None:
     for file in report.files():
         if file.sha256 in wanted:
             uplink.upload(file, model.contents[file], wanted[file.sha256])
+
+
+def keep_pushing(uplink: Uplink, token: Token, model: MadeUp) -> int:
+    """Syncs again when the link is down, as a station does later. Returns how many gave up."""
+    for given_up in range(MOST_SYNCS - 1):
+        with suppress(LinkDown):
+            push(uplink, token, model)
+            return given_up
+    push(uplink, token, model)
+    return MOST_SYNCS - 1
