@@ -1,3 +1,4 @@
+import fcntl
 import os
 import shutil
 import signal
@@ -43,6 +44,34 @@ def _own_environment(tmp_path_factory):
         patch.setenv("HF_HUB_CACHE", str(tmp_path_factory.mktemp("hub")))
         patch.setenv("XDG_DATA_HOME", str(tmp_path_factory.mktemp("data-home")))
         yield
+
+
+@pytest.fixture(scope="session")
+def shared(tmp_path_factory, worker_id):
+    """Gives a folder that `make` has filled, once for all the processes of a run."""
+    own = tmp_path_factory.getbasetemp()
+    root = own if worker_id == "master" else own.parent
+
+    def folder_of(name, make):
+        with (root / f"{name}.lock").open("a") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not (root / f"{name}.done").exists():
+                (root / name).mkdir()
+                make(root / name)
+                (root / f"{name}.done").touch()
+        return root / name
+
+    return folder_of
+
+
+@pytest.fixture(scope="session")
+def mobilenet_weights(weights):
+    return weights
+
+
+@pytest.fixture(scope="session")
+def mobilenet_state(new_state):
+    return new_state
 
 
 @pytest.fixture(scope="session")
