@@ -15,7 +15,7 @@ test: .venv/installed
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal -m 'not slow'
 
 test-slow: .venv/installed
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 -m slow
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal -m slow $(TESTS)
 
 test-services: .venv/installed .services/installed
 	OMP_NUM_THREADS=1 $(BIN)/pytest -k postgresql

@@ -1,1 +1,1 @@
-"""The papers' experiments and contenders. They are not in the wheel: see docs/benchmarks.md."""
+"""The papers' experiments and contenders. See docs/research/benchmarks.md."""

@@ -12,13 +12,13 @@ from benchmarks import ablation, comparison, growth, leads, offline
 from benchmarks.data import read_pictures
 from benchmarks.device import int8, page, speed
 from benchmarks.field import faults, mistakes, soak
-from benchmarks.field.ground import Broken
+from benchmarks.field.subject import Broken
 from benchmarks.fleet import link, load, warm
 from benchmarks.label_shift.experiment import follow_shifts
 from benchmarks.report import Report
 from benchmarks.scale import TINY, Scale
 from edge_agoe.errors import Refusal
-from edge_agoe.station.teaching.dataset import read_dataset
+from edge_agoe.labelling.dataset import read_dataset
 
 RESULTS = Path("benchmark-results")
 
@@ -88,7 +88,7 @@ def run_load(output: Output = RESULTS, tiny: Tiny = False) -> None:
 @app.command("warm")
 def run_warm(data: Data, weights: Weights, output: Output = RESULTS, tiny: Tiny = False) -> None:
     """A new station's error on its first frames, warm beside cold."""
-    _write(warm.measure_warmth(read_dataset(data), weights, _scale(tiny)), output)
+    _write(warm.measure_warm_start(read_dataset(data), weights, _scale(tiny)), output)
 
 
 @app.command("speed")

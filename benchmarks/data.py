@@ -8,12 +8,12 @@ from pathlib import Path
 import numpy as np
 
 from edge_agoe.errors import Refusal
+from edge_agoe.formats.names import as_text
+from edge_agoe.ingest.folders import image_files
+from edge_agoe.labelling.dataset import SHEET, read_dataset
 from edge_agoe.online.ridge import Integers
-from edge_agoe.station.evaluation.replay import ROUND_FRAMES, into_rounds
-from edge_agoe.station.ingest.folders import image_files
-from edge_agoe.station.names import as_text
+from edge_agoe.replay.protocol import ROUND_FRAMES, into_rounds
 from edge_agoe.station.settings import Settings
-from edge_agoe.station.teaching.dataset import SHEET, read_dataset
 from edge_agoe.vision.decode import Frame, decode
 
 log = logging.getLogger(__name__)
@@ -75,14 +75,14 @@ def _class_folders(folder: Path) -> list[tuple[Path, str]]:
 
 def _camera(folder: Path) -> list[tuple[Path, str]]:
     labels = read_dataset(folder).labels
-    rounds = into_rounds(list(labels), Settings.event_gap_seconds, shuffle_undated=False)
+    rounds = into_rounds(list(labels), Settings().event_gap_seconds, shuffle_undated=False)
     in_order = [path for paths in rounds for path in paths if len(labels[path]) == 1]
     return [(path, species) for path in in_order for species in labels[path]]
 
 
 def _events(frames: list[Frame]) -> Integers:
     starts = [
-        not (before and time) or (time - before).total_seconds() > Settings.event_gap_seconds
+        not (before and time) or (time - before).total_seconds() > Settings().event_gap_seconds
         for before, time in pairwise(frame.capture.taken for frame in frames)
     ]
     return np.cumsum([0, *starts])

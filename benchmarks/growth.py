@@ -10,13 +10,13 @@ from itertools import pairwise
 from pathlib import Path
 
 from benchmarks.device.processes import peak_mib
+from benchmarks.populate import labelled_scenes, populate
 from benchmarks.report import Report, panels, table
 from benchmarks.scale import Scale
-from benchmarks.stocking import labelled_scenes, stock
-from edge_agoe.station.learning.trainer import Trainer
-from edge_agoe.station.model.creation import initialise
 from edge_agoe.station.settings import Settings
 from edge_agoe.station.state import open_station
+from edge_agoe.training.initialisation import initialise
+from edge_agoe.training.trainer import Trainer
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +33,7 @@ def measure_growth(weights: Path, scale: Scale) -> Report:
         scenes = labelled_scenes()
         for stored in scale.stored_labels:
             log.info("Storing %d labels.", stored)
-            stock(station, scenes, stored, settings.round_labels)
+            populate(station, scenes, stored, settings.round_labels)
             spawn = multiprocessing.get_context("spawn")
             with ProcessPoolExecutor(1, spawn) as trainer:
                 took, peak = trainer.submit(_one_round, station.folder, settings).result()

@@ -11,15 +11,15 @@ import numpy as np
 from benchmarks.data import Pictures, event_rounds
 from benchmarks.report import Report, panels, table
 from benchmarks.scale import Scale
+from edge_agoe.inference.examples import Example
+from edge_agoe.inference.head import CONTEXT_FRAMES, Head
+from edge_agoe.inference.prior_tracker import PriorTracker
+from edge_agoe.labelling.dataset import PRETRAINED_SIZE
 from edge_agoe.online.ridge import Floats, Integers, fit_ridge
-from edge_agoe.station.evaluation.replay import offline_stage
-from edge_agoe.station.model.head import CONTEXT_FRAMES, Head
-from edge_agoe.station.model.season import Season
-from edge_agoe.station.store.labels import Example
+from edge_agoe.replay.protocol import offline_stage
 from edge_agoe.vision.backbone import Backbone
-from edge_agoe.vision.export import export_onnx
-from edge_agoe.vision.manifest import PRETRAINED_SIZE
-from edge_agoe.vision.runtime import Runtime
+from edge_agoe.vision.conversion import to_onnx
+from edge_agoe.vision.onnx_encoder import OnnxEncoder
 from edge_agoe.vision.weights import read_weights
 
 log = logging.getLogger(__name__)
@@ -32,9 +32,7 @@ def weigh_leads(pictures: Pictures, weights: Path, scale: Scale) -> Report:
     for size in sizes:
         log.info("Embedding %d images at %d pixels.", len(pictures.copies), size)
         backbone = Backbone(replace(start.manifest, input_size=size), start.tensors)
-        embeddings[size] = np.array(
-            list(map(Runtime(export_onnx(backbone)).embed, pictures.copies))
-        )
+        embeddings[size] = np.array(OnnxEncoder(to_onnx(backbone)).embed(pictures.copies))
     errors: dict[str, dict[str, list[float]]] = defaultdict(dict)
     for column, (rounds, labelled) in _streams(pictures, scale).items():
         log.info("Playing the stream: %s.", column)
@@ -89,18 +87,20 @@ def _play(
                 for i in seen.tolist()
             ]
             head = Head(memory, own[seen], Counter(example.species for example in memory))
-            season = Season(head, stored)
+            tracker = PriorTracker(head, stored)
         for size, ridge in ridges.items():
             best = ridge.logits(embeddings[size][frames]).argmax(axis=1)
             guesses[f"Ridge at {size} pixels"] += [names[place] for place in best]
         for frame in frames:
             before = np.arange(max(0, frame - CONTEXT_FRAMES), frame)
-            reading = head.read(own[frame], list(own[before[events[before] == events[frame]]]))
-            alone = replace(head.read(own[frame], []), place=reading.place)
-            guesses["Calibrated"].append(head.call(alone)[0])
-            guesses["and with the event's earlier frames"].append(head.call(reading)[0])
-            guesses["and with LASU"].append(head.call(season.adjust(reading))[0])
-            season.observe(reading)
-        stored = season.to_json()
+            posterior = head.posterior(
+                own[frame], list(own[before[events[before] == events[frame]]])
+            )
+            alone = replace(head.posterior(own[frame], []), place=posterior.place)
+            guesses["Calibrated"].append(head.decide(alone).species)
+            guesses["and with the event's earlier frames"].append(head.decide(posterior).species)
+            guesses["and with LASU"].append(head.decide(tracker.adjust(posterior)).species)
+            tracker.observe(posterior)
+        stored = tracker.state()
     truth = np.array(names)[targets[np.concatenate(rounds[offline:])]]
     return {name: float(100 * np.mean(truth != guessed)) for name, guessed in guesses.items()}

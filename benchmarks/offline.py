@@ -17,7 +17,7 @@ from benchmarks.data import Pictures, event_rounds
 from benchmarks.network import Network, Samples
 from benchmarks.scale import Scale
 from edge_agoe.online.prior import smoothed_prior
-from edge_agoe.station.evaluation.replay import offline_stage
+from edge_agoe.replay.protocol import offline_stage
 from edge_agoe.vision.backbone import Backbone
 from edge_agoe.vision.decode import model_input
 from edge_agoe.vision.weights import read_weights

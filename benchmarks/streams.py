@@ -10,11 +10,10 @@ from benchmarks.contenders.contender import Contender
 from benchmarks.data import event_rounds
 from benchmarks.offline import Task
 from benchmarks.shifts import SHIFTS, priors
+from edge_agoe.inference.examples import Example, balanced_sample
 from edge_agoe.online.ridge import Integers
-from edge_agoe.station.learning.schedule import draw_batch
-from edge_agoe.station.model.memory import select
 from edge_agoe.station.settings import Settings
-from edge_agoe.station.store.labels import Example
+from edge_agoe.training.schedule import draw_batch
 
 CAMERA = "camera"
 # The first prior falls by this factor from the first class to the last. The second is its mirror.
@@ -26,7 +25,7 @@ class Round:
     """Places among the task's samples."""
 
     frames: Integers
-    lessons: Sequence[Integers]  # the batches to learn from, the same for every contender
+    batches: Sequence[Integers]  # to learn from, the same for every contender
     memory: Integers | None = None  # what a camera's head is refitted on
 
 
@@ -46,10 +45,10 @@ def play(contender: Contender, task: Task, rounds: Sequence[Round]) -> list[int]
     for number, each in enumerate(rounds):
         guesses = contender.predict(samples.maps[each.frames]).argmax(dim=1)
         mistakes.append(int((guesses != samples.targets[each.frames]).sum()))
-        for rows in each.lessons:
+        for rows in each.batches:
             contender.learn(rows)
         if each.memory is not None and contender.adapts_head:
-            if number % Settings.export_rounds == 0:  # as the station does after an export
+            if number % Settings().export_rounds == 0:  # as the station does after a candidate
                 embedded.clear()
             if new := [row for row in each.memory.tolist() if row not in embedded]:
                 embedded |= zip(new, network.embed(samples.maps[new]), strict=True)
@@ -88,7 +87,7 @@ def _shifted(task: Task, shift: str, random: np.random.Generator) -> list[Round]
 
 
 def _camera(task: Task, random: np.random.Generator) -> list[Round]:
-    """A round is often one species, so lessons mix in a replay, by the station's own rule."""
+    """A round is often one species, so batches mix in a replay, by the station's own rule."""
     targets, rounds = task.pictures.targets, []
     examples = [
         Example(row, row, f"{random.random()}", 0, str(target), fresh=False)
@@ -97,9 +96,9 @@ def _camera(task: Task, random: np.random.Generator) -> list[Round]:
     for frames in event_rounds(task.pictures.events):
         if frames[0] >= task.offline:
             seen = frames[-1] + 1
-            lessons = [
+            batches = [
                 draw_batch(random, targets[:seen], frames.tolist()) for _ in range(task.scale.steps)
             ]
-            memory = select(examples[:seen], task.scale.camera_memory)
-            rounds.append(Round(frames, lessons, np.array([each.image for each in memory])))
+            memory = balanced_sample(examples[:seen], task.scale.camera_memory)
+            rounds.append(Round(frames, batches, np.array([each.image for each in memory])))
     return rounds

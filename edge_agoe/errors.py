@@ -1,5 +1,16 @@
-"""The one exception that is meant for a user's eyes."""
+"""Errors as a user reads them."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 
 class Refusal(Exception):
     """Something asked for cannot be done. The message names the cause and the remedy."""
+
+
+def first_problem(errors: Iterable[Mapping[str, Any]]) -> str:
+    """Pydantic's first complaint, without the input, which may be anything."""
+    error = next(iter(errors))
+    place = ".".join(str(step)[:40] for step in error["loc"])
+    problem = error["msg"].removeprefix("Value error, ")
+    return f"{place}: {problem}" if place else problem

@@ -9,7 +9,7 @@
 #   --video            Also what reads video clips
 #   --package WHEEL    Take this wheel of edge-agoe, in place of the clone
 #   --python PROGRAM   The Python that the station has (python3)
-#   --root DIR         Look for JetPack and an installed release under DIR
+#   --root DIR         Look for JetPack and an installed version under DIR
 
 # shellcheck source-path=SCRIPTDIR
 set -euo pipefail

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installed as /usr/local/bin/edge-agoe. Runs the serving release as the service's user, with the
+# Installed as /usr/local/bin/edge-agoe. Runs the serving version as the service's user, with the
 # service's settings, so that nothing in the state folder ever belongs to root.
 
 # shellcheck source-path=SCRIPTDIR

@@ -12,14 +12,14 @@
 #   --log-mib N         Also cap this machine's journal, which holds the station's log
 #   --package WHEEL     Install this wheel of edge-agoe, in place of the clone
 #   --python PROGRAM    The Python to build on (python3)
-#   --rebuild           Build a new release even if nothing differs
+#   --rebuild           Build a new version even if nothing differs
 #   --settle SECONDS    How long the service must stay up (30)
 #   --root DIR          Work under DIR, and touch no user, service or setting of this machine
 
 # shellcheck source-path=SCRIPTDIR
 set -euo pipefail
 source "$(dirname "$(readlink -f "$0")")/layout.sh"
-source "$SCRIPTS/releases.sh"
+source "$SCRIPTS/versions.sh"
 
 origin=${SCRIPTS%/*} python=python3 package='' weights='' power_mode='' log_mib='' choices=()
 while (($#)); do
@@ -80,10 +80,10 @@ format_read_by() {
   "$1/bin/python" -I -c 'from edge_agoe.station.store.schema import VERSION; print(VERSION)'
 }
 
-# Makes the plain virtual environment of a hand-made install into release 0, to go back to. The copy
+# Makes the plain virtual environment of a hand-made install into version 0, to go back to. The copy
 # is of hard links, and the original goes on serving until the switch.
 adopt_plain_venv() {
-  local copy=$RELEASES/0 name launcher
+  local copy=$VERSIONS/0 name launcher
   mkdir "$copy"
   for name in bin include lib lib64 share pyvenv.cfg; do
     if [[ -e $PREFIX/$name ]]; then cp --archive --link "$PREFIX/$name" "$copy"; fi
@@ -108,32 +108,32 @@ create_station() {
     put_file "$weights" "$PREFIX/weights"
     flags=(--weights "$PREFIX/weights")
   fi
-  as_station "$release/bin/edge-agoe" init "${flags[@]}" >&2 ||
+  as_station "$version/bin/edge-agoe" init "${flags[@]}" >&2 ||
     fail "The station could not be created. Mend what is said above, and run this again." \
       "With no network, add --weights FILE."
 }
 
-# Opening the database migrates it, and the serving release would then refuse it. So a release with
+# Opening the database migrates it, and the serving version would then refuse it. So a version with
 # a newer format is examined on a copy.
 examine() {
   local folder=$STATE verdict=0
-  if ((migrates)); then folder=$(snapshots "$release" trial); fi
-  as_station "$release/bin/edge-agoe" doctor --state "$folder" >&2 || verdict=$?
+  if ((migrates)); then folder=$(snapshots "$version" trial); fi
+  as_station "$version/bin/edge-agoe" doctor --state "$folder" >&2 || verdict=$?
   if ((migrates)); then as_station rm -rf "$folder"; fi
   ((verdict == 0)) ||
     fail "doctor found a fault, so the service was left as it was. Mend it, and run this again."
 }
 
-# However the script ends, a release that did not prove itself does not stay.
+# However the script ends, a version that did not prove itself does not stay.
 clean_up() {
   local status=$?
   trap '' HUP INT TERM PIPE
-  if [[ $release -ef $CURRENT && ! -e $release/proven && -d $release/previous ]]; then
-    say "The new release did not come up. \`journalctl -u edge-agoe\` has its log. Going back."
+  if [[ $version -ef $CURRENT && ! -e $version/proven && -d $version/previous ]]; then
+    say "The new version did not come up. \`journalctl -u edge-agoe\` has its log. Going back."
     exec 9>&-
-    bash "$release/firmware/rollback.sh" --restore-database --settle "$SETTLE_SECONDS" || true
+    bash "$version/firmware/rollback.sh" --restore-database --settle "$SETTLE_SECONDS" || true
   else
-    prune_releases
+    prune_versions
   fi
   exit "$status"
 }
@@ -155,65 +155,65 @@ fi
 [[ $log_mib =~ ^([1-9][0-9]*)?$ ]] || fail "--log-mib takes a whole number of MiB, not $log_mib."
 [[ -z $power_mode ]] || bash "$SCRIPTS/power-mode.sh" --root "$ROOT/" --check "$power_mode"
 
-lock_releases
+lock_versions
 read_settings
-mkdir -p "$RELEASES"
-prune_releases
-serving=$(release_at "$CURRENT")
+mkdir -p "$VERSIONS"
+prune_versions
+serving=$(version_at "$CURRENT")
 number=1
-for folder in "$RELEASES"/[0-9]*; do
+for folder in "$VERSIONS"/[0-9]*; do
   if [[ -d $folder ]] && ((${folder##*/} >= number)); then number=$((${folder##*/} + 1)); fi
 done
-release=$RELEASES/$number
+version=$VERSIONS/$number
 trap clean_up EXIT
 trap 'exit 1' HUP INT TERM
 
-mkdir "$RELEASES/work"
-TMPDIR=$RELEASES/work "$python" -I "$SCRIPTS/packages.py" release "$release" \
+mkdir "$VERSIONS/work"
+TMPDIR=$VERSIONS/work "$python" -I "$SCRIPTS/packages.py" version "$version" \
   --serving "${serving:-$PREFIX}" --l4t "${L4T:-0}" "${choices[@]}"
 cd /
-if [[ -d $release ]]; then
-  copy_scripts "$release/firmware"
-  format_read_by "$release" >"$release/format" ||
-    fail "The new release does not run, so the service was left as it was. Check the package."
+if [[ -d $version ]]; then
+  copy_scripts "$version/firmware"
+  format_read_by "$version" >"$version/format" ||
+    fail "The new version does not run, so the service was left as it was. Check the package."
 else
-  say "This release is already installed."
-  release=$serving
+  say "This version is already installed."
+  version=$serving
 fi
 
 make_account
 [[ -z $log_mib ]] || cap_journal
-stored_format=$(snapshots "$release" format)
-new_format=$(<"$release/format")
+stored_format=$(snapshots "$version" format)
+new_format=$(<"$version/format")
 ((stored_format <= new_format)) ||
-  fail "The station's database has format $stored_format, and this release reads up to $new_format." \
-    "Install a newer release, or go back with edge-agoe-rollback."
+  fail "The station's database has format $stored_format, and this version reads up to $new_format." \
+    "Install a newer version, or go back with edge-agoe-rollback."
 migrates=$((stored_format > 0 && stored_format < new_format))
 ((stored_format > 0)) || create_station
 examine
 
 if [[ -z $serving && -e $PREFIX/pyvenv.cfg && -f $PREFIX/bin/edge-agoe ]]; then
   adopt_plain_venv
-  serving=$RELEASES/0
+  serving=$VERSIONS/0
 fi
-if [[ -n $serving && $release != "$serving" ]]; then
+if [[ -n $serving && $version != "$serving" ]]; then
   # One that a killed install left serving is nothing to go back to.
-  [[ -e $serving/proven ]] || serving=$(release_at "$serving/previous")
-  [[ -z $serving ]] || put_link "../${serving##*/}" "$release/previous"
+  [[ -e $serving/proven ]] || serving=$(version_at "$serving/previous")
+  [[ -z $serving ]] || put_link "../${serving##*/}" "$version/previous"
 fi
-if ((migrates)); then snapshots "$release" take; fi
-switch_to "$release"
-if [[ -e $release/proven ]]; then
+if ((migrates)); then snapshots "$version" take; fi
+switch_to "$version"
+if [[ -e $version/proven ]]; then
   system systemctl start "$SERVICE" || fail "The service did not start. See: journalctl -u edge-agoe"
 else
   comes_up || fail "The service did not stay up. See: journalctl -u edge-agoe"
-  touch "$release/proven"
+  touch "$version/proven"
 fi
 
 remove_plain_venv
-old_format=$(cat "$release/previous/format" 2>/dev/null || echo 0)
+old_format=$(cat "$version/previous/format" 2>/dev/null || echo 0)
 if [[ -d $STATE/snapshots ]]; then
-  snapshots "$release" prune $((old_format < new_format ? old_format : 0))
+  snapshots "$version" prune $((old_format < new_format ? old_format : 0))
 fi
-say "$("$release/bin/edge-agoe" --version) is installed. Try: sudo edge-agoe status"
+say "$("$version/bin/edge-agoe" --version) is installed. Try: sudo edge-agoe status"
 [[ -z $power_mode ]] || bash "$SCRIPTS/power-mode.sh" --root "$ROOT/" "$power_mode"

@@ -28,7 +28,7 @@ set_root() {
   ROOT=$(realpath -m -- "${1:-/}")
   ROOT=${ROOT%/}
   PREFIX=$ROOT/opt/edge-agoe
-  RELEASES=$PREFIX/releases
+  VERSIONS=$PREFIX/releases
   CURRENT=$PREFIX/current
   STATE=$ROOT/var/lib/edge-agoe
   CACHE=$ROOT/var/cache/edge-agoe

@@ -1,4 +1,4 @@
-"""Finding NVIDIA's builds, and taking them into a release or a bundle without pip's help."""
+"""Finding NVIDIA's builds, and taking them into a version or a bundle without pip's help."""
 
 import base64
 import csv
@@ -78,7 +78,7 @@ class Build:
         return None
 
     def link_into(self, site):
-        """Hard links, so that releases share gigabytes and none depends on another."""
+        """Hard links, so that versions share gigabytes and none depends on another."""
         for name, _ in self.files():
             source, target = self.place / name, site / name
             if source.is_file() and not target.exists():

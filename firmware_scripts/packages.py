@@ -1,4 +1,4 @@
-"""Puts edge-agoe and what it needs into a release or a bundle. Run by install.sh and bundle.sh.
+"""Puts edge-agoe and what it needs into a version or a bundle. Run by install.sh and bundle.sh.
 
 It needs only the standard library, since a bare Jetson has neither pip nor ensurepip.
 """
@@ -182,7 +182,7 @@ def resolve(command, given, package, builds, pip, work, *arguments):
 
 
 def recipe(given, package, builds):
-    """Equal for two releases that were made of the same things."""
+    """Equal for two versions that were made of the same things."""
     digest = hashlib.sha256()
     for file in sorted(SCRIPTS.iterdir()):
         if file.suffix in (".sh", ".py", ".service", ".rules"):
@@ -201,7 +201,7 @@ def recipe(given, package, builds):
     return digest.hexdigest()
 
 
-def make_release(given, work):
+def make_version(given, work):
     target = given.target
     venv.create(target, symlinks=True)
     pip = Pip(target / "bin/python", work, given.bundle)
@@ -242,8 +242,8 @@ def main():
         return Path(text).absolute()
 
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("kind", choices=["release", "bundle"])
-    parser.add_argument("target", type=path, help="stays absent if the serving release is the same")
+    parser.add_argument("kind", choices=["version", "bundle"])
+    parser.add_argument("target", type=path, help="stays absent if the serving version is the same")
     parser.add_argument("--package", type=path, help="a clone or a wheel")
     parser.add_argument("--bundle", type=path)
     parser.add_argument("--serving", type=path, required=True, help="the present environment")
@@ -257,7 +257,7 @@ def main():
         sys.exit("--cpu and --nvidia contradict each other. Give one of them.")
     try:
         with tempfile.TemporaryDirectory() as work:
-            (make_release if given.kind == "release" else make_bundle)(given, Path(work))
+            (make_version if given.kind == "version" else make_bundle)(given, Path(work))
     except OSError as error:
         sys.exit(f"{error}. Check the disk's free space and the paths, and run this again.")
     except KeyboardInterrupt:

@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
-# Goes back to the release that served before the last upgrade.
+# Goes back to the version that served before the last upgrade.
 #
 # Usage: sudo edge-agoe-rollback [OPTION]...
-#   --restore-database   If that release cannot read the database, go back to the snapshot from before
+#   --restore-database   If that version cannot read the database, go back to the snapshot from before
 #                        the upgrade even though labels or images came since. They are set aside.
 #   --settle SECONDS     How long the service must stay up (30)
 #   --root DIR           Work under DIR, and touch no service of this machine
@@ -10,7 +10,7 @@
 # shellcheck source-path=SCRIPTDIR
 set -euo pipefail
 source "$(dirname "$(readlink -f "$0")")/layout.sh"
-source "$SCRIPTS/releases.sh"
+source "$SCRIPTS/versions.sh"
 
 consent=()
 while (($#)); do
@@ -25,11 +25,11 @@ while (($#)); do
 done
 
 need_superuser
-lock_releases
+lock_versions
 read_settings
 cd /
-newer=$(release_at "$CURRENT") older=$(release_at "$CURRENT/previous")
-[[ -n $older ]] || fail "There is no earlier release here. Run install.sh of the release that you want."
+newer=$(version_at "$CURRENT") older=$(version_at "$CURRENT/previous")
+[[ -n $older ]] || fail "There is no earlier version here. Run install.sh of the version that you want."
 readable=$(<"$older/format") restored=0
 
 trap '' HUP PIPE
@@ -49,7 +49,7 @@ if comes_up; then
 elif [[ -e $newer/proven ]] && ((!restored)); then
   switch_to "$newer"
   system systemctl restart --no-block "$SERVICE"
-  fail "The earlier release did not come up, so the newer one serves again. See: journalctl -u edge-agoe"
+  fail "The earlier version did not come up, so the newer one serves again. See: journalctl -u edge-agoe"
 else
-  fail "The earlier release is back, but did not come up. See: journalctl -u edge-agoe"
+  fail "The earlier version is back, but did not come up. See: journalctl -u edge-agoe"
 fi

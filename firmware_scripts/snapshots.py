@@ -1,6 +1,6 @@
-"""Copies of the state folder, for a release that migrates the database. Run by the scripts.
+"""Copies of the state folder, for a version that migrates the database. Run by the scripts.
 
-It opens the database by itself, because a release would migrate it, and may be the one that broke.
+It opens the database by itself, because a version would migrate it, and may be the one that broke.
 Each copy is a state folder in its own right.
 """
 
@@ -123,7 +123,7 @@ def set_aside(state, what):
     if subprocess.run([*export, "--output", sheet]).returncode == 0:
         notice += f"\nTo give the labels again: sudo edge-agoe label --from '{sheet}'"
     else:
-        notice += "\nThe newer release could not export them. A later one can, with --state."
+        notice += "\nThe newer version could not export them. A later one can, with --state."
     (folder / "README.txt").write_text(notice + "\n")
     with suppress(OSError):  # the terminal may have gone
         print(notice, file=sys.stderr)
@@ -133,14 +133,14 @@ def restore(state, readable, consent):
     snapshot = newest_snapshot(state, readable)
     if not snapshot:
         sys.exit(
-            "The earlier release cannot read the database, and there is no snapshot that it can. "
-            "Stay on this release, or install a newer one."
+            "The earlier version cannot read the database, and there is no snapshot that it can. "
+            "Stay on this version, or install a newer one."
         )
     refuse_if_open(state)
     if what := news(state, snapshot):
         if not consent:
             sys.exit(
-                "The earlier release cannot read the database, and the snapshot from before the "
+                "The earlier version cannot read the database, and the snapshot from before the "
                 f"upgrade lacks {what}. Nothing was changed. To set those aside and go back, add "
                 "--restore-database."
             )
@@ -159,7 +159,7 @@ def restore(state, readable, consent):
 
 
 def prune(state, readable):
-    """Keep only what a release that reads up to this format would restore. With 0, keep none."""
+    """Keep only what a version that reads up to this format would restore. With 0, keep none."""
     needed = newest_snapshot(state, readable)
     for folder in (state / "snapshots").glob("*"):
         if folder != needed:
@@ -170,7 +170,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("state", type=Path)
     parser.add_argument("action", choices=["format", "trial", "take", "restore", "prune"])
-    parser.add_argument("readable", type=int, nargs="?", help="the earlier release's format")
+    parser.add_argument("readable", type=int, nargs="?", help="the earlier version's format")
     parser.add_argument("--set-aside", action="store_true", help="restore even over newer labels")
     parser.add_argument("--damaged", type=int, help="the format to print for a damaged database")
     given = parser.parse_args()

@@ -8,7 +8,7 @@
 # shellcheck source-path=SCRIPTDIR
 set -euo pipefail
 source "$(dirname "$(readlink -f "$0")")/layout.sh"
-source "$SCRIPTS/releases.sh"
+source "$SCRIPTS/versions.sh"
 
 while (($#)); do
   case $1 in
@@ -20,7 +20,7 @@ while (($#)); do
 done
 
 need_superuser
-lock_releases
+lock_versions
 read_settings
 cd /
 
@@ -35,6 +35,6 @@ system systemctl daemon-reload
 
 rm -f "$ROOT/usr/local/bin/edge-agoe" "$ROOT"/usr/local/sbin/edge-agoe-{power-mode,rollback,uninstall}
 remove_plain_venv
-rm -rf --one-file-system "$CURRENT" "$RELEASES" "$PREFIX/bin/edge-agoe" "$CACHE"
+rm -rf --one-file-system "$CURRENT" "$VERSIONS" "$PREFIX/bin/edge-agoe" "$CACHE"
 rmdir "$PREFIX/bin" "$PREFIX" "$CARDS" 2>/dev/null || true
 say "edge-agoe is removed. Its labels, images and models are still in $STATE."

@@ -1,6 +1,6 @@
 """A folder laid out as a device's /sys, /proc, /dev and /etc."""
 
-from edge_agoe.station.sensors import Sensors
+from edge_agoe.governor.sensors import Sensors
 
 
 class Board:

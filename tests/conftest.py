@@ -3,6 +3,7 @@ import os
 import shutil
 import signal
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from unittest.mock import patch
 
@@ -13,13 +14,10 @@ from hypothesis import settings as hypothesis_settings
 from playwright.sync_api import sync_playwright
 
 from benchmarks.fleet.services import find_program, postgresql, s3
-from edge_agoe.station.learning.trainer import Trainer
-from edge_agoe.station.model.creation import initialise
-from edge_agoe.station.settings import Settings
-from edge_agoe.station.state import open_station
-from edge_agoe.vision.backbone import build_body
+from edge_agoe.training.trainer import Trainer
+from tests.backbones import random_weights
 from tests.fleet import Server
-from tests.site import INPUT_SIZE, Site, write_tinted_scenes
+from tests.site import Site, create_station, write_tinted_scenes
 
 hypothesis_settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=60, database=None
@@ -40,6 +38,7 @@ def _own_environment(tmp_path_factory):
         for name in [name for name in os.environ if name.startswith("EDGE_AGOE_")]:
             patch.delenv(name)
         patch.delenv("NOTIFY_SOCKET", raising=False)
+        patch.setenv("EDGE_AGOE_MANIFESTS", str(Path(__file__).with_name("manifests")))
         patch.setenv("HF_HUB_OFFLINE", "1")
         patch.setenv("HF_HUB_CACHE", str(tmp_path_factory.mktemp("hub")))
         patch.setenv("XDG_DATA_HOME", str(tmp_path_factory.mktemp("data-home")))
@@ -65,16 +64,6 @@ def shared(tmp_path_factory, worker_id):
 
 
 @pytest.fixture(scope="session")
-def mobilenet_weights(weights):
-    return weights
-
-
-@pytest.fixture(scope="session")
-def mobilenet_state(new_state):
-    return new_state
-
-
-@pytest.fixture(scope="session")
 def data():
     if not TEST_DATA:
         pytest.skip("EDGE_AGOE_TEST_DATA does not name the folder of real frames and weights")
@@ -88,41 +77,36 @@ def device(request):
     return request.param
 
 
+def write_weights(folder, architecture):
+    safetensors.torch.save_file(random_weights(architecture), folder / "random.safetensors")
+
+
 @pytest.fixture(scope="session")
-def weights(tmp_path_factory):
-    """A random MobileNetV2, made shallow so that similar pictures stay similar in it."""
-    torch.manual_seed(0)
-    body = build_body("mobilenet_v2")
-    for block in body.features:
-        if getattr(block, "use_res_connect", False):
-            torch.nn.init.constant_(block.conv[-1].weight, 0.1)
-    for module in body.modules():
-        if isinstance(module, torch.nn.Conv2d):
-            torch.nn.init.kaiming_normal_(module.weight)
-        if isinstance(module, torch.nn.BatchNorm2d):
-            module.momentum = 1.0
-            torch.nn.init.constant_(module.bias, 1.0)
-    with torch.no_grad():
-        blurs = torch.nn.functional.interpolate(torch.randn(32, 3, 8, 8), INPUT_SIZE)
-        body.train()(blurs)
-    path = tmp_path_factory.mktemp("weights") / "random.safetensors"
-    safetensors.torch.save_file(body.state_dict(), path)
-    return path
+def weights(shared):
+    """Of the tiny backbone in manifests/, which most tests run on."""
+    return shared("tiny", partial(write_weights, architecture="tiny")) / "random.safetensors"
+
+
+@pytest.fixture(scope="session")
+def new_state(shared, weights):
+    return shared("new-state", partial(create_station, weights=weights))
+
+
+@pytest.fixture(scope="session")
+def mobilenet_weights(shared):
+    make = partial(write_weights, architecture="mobilenet_v2")
+    return shared("mobilenet", make) / "random.safetensors"
+
+
+@pytest.fixture(scope="session")
+def mobilenet_state(shared, mobilenet_weights):
+    return shared("mobilenet-state", partial(create_station, weights=mobilenet_weights))
 
 
 @pytest.fixture(scope="session")
 def scenes(tmp_path_factory):
     folder = tmp_path_factory.mktemp("scenes")
     write_tinted_scenes(folder)
-    return folder
-
-
-@pytest.fixture(scope="session")
-def new_state(tmp_path_factory, weights):
-    folder = tmp_path_factory.mktemp("new-state")
-    settings = Settings(weights=str(weights), input_size=INPUT_SIZE)
-    with open_station(folder, settings, create=True) as station:
-        initialise(station)
     return folder
 
 
@@ -189,18 +173,20 @@ def server(make_server):
 
 
 @pytest.fixture(scope="session")
-def _veteran_state(tmp_path_factory, new_state, scenes):
-    folder = tmp_path_factory.mktemp("veteran")
+def _adapted_state(tmp_path_factory, new_state, scenes):
+    folder = tmp_path_factory.mktemp("adapted")
     shutil.copytree(new_state, folder / "state")
     with closing(Site(folder, scenes, {})) as site:
         site.teach(1, 12)
-        Trainer(site.station).catch_up(export_now=True)
+        Trainer(site.station).catch_up(judge_now=True)
         with site.store.transaction():
-            site.store.models.decide("promoted", site.store.models.latest_export().id, "By a test.")
+            site.store.models.decide(
+                "promoted", site.store.models.latest_candidate().id, "By a test."
+            )
     return folder / "state"
 
 
 @pytest.fixture
-def veteran(make_site, _veteran_state):
+def adapted(make_site, _adapted_state):
     """It serves an adapted backbone, and knows the red, green and blue birds."""
-    return make_site(_veteran_state)
+    return make_site(_adapted_state)

@@ -8,15 +8,15 @@ import httpx
 import uvicorn
 
 from benchmarks.fleet.simulated import made_up, push, report_of
+from edge_agoe.protocol.documents import Reply
+from edge_agoe.protocol.signing import SIGNATURE_HEADER, Signed, Token
 from edge_agoe.server import access, catalogue, publishing
 from edge_agoe.server.app import create_app
 from edge_agoe.server.fleet import open_fleet
 from edge_agoe.server.limits import Limits
 from edge_agoe.station.link import Link
+from edge_agoe.sync.client import Client
 from edge_agoe.sync.exchange import Choices, sync
-from edge_agoe.sync.uplink import Uplink
-from edge_agoe.wire.documents import Reply
-from edge_agoe.wire.signing import SIGNATURE_HEADER, Signed, Token
 from tests.site import wait_until
 
 
@@ -54,7 +54,7 @@ class Server:
             return catalogue.choose(store, access.station_named(store, name), prefix)
 
     def listing(self, name):
-        return next(each for each in catalogue.roster(self.fleet) if each.name == name)
+        return next(each for each in catalogue.list_stations(self.fleet) if each.name == name)
 
     def caller(self, name):
         return Caller(self, access.add_station(self.fleet, name))
@@ -88,8 +88,8 @@ class Caller:
         return signed.open(Reply, self.token.server_key)
 
     def push(self, model):
-        with closing(Uplink(Link(self.token.text, self.server.url))) as uplink:
-            push(uplink, self.token, model)
+        with closing(Client(Link(self.token.text, self.server.url))) as client:
+            push(client, self.token, model)
         self.number += 1
 
 

@@ -10,18 +10,24 @@ import sys
 import time
 from contextlib import ExitStack
 from datetime import datetime, timedelta
+from types import SimpleNamespace
 
 from PIL import ExifTags, Image
 
 from benchmarks.device.processes import UNGOVERNED
+from edge_agoe.formats import records_csv
 from edge_agoe.formats.label_files import read_labels
 from edge_agoe.formats.label_sheet import read_sheet
-from edge_agoe.station.ingest.folders import image_files
-from edge_agoe.station.ingest.intake import Intake
-from edge_agoe.station.model.classifier import Classifier
-from edge_agoe.station.species import parse_species
+from edge_agoe.formats.species import parse_species
+from edge_agoe.ingest.folders import image_files
+from edge_agoe.ingest.ingester import Ingester
+from edge_agoe.labelling.changes import label_files, label_sheet
+from edge_agoe.review.views import Views
+from edge_agoe.serving.loader import ModelLoader
+from edge_agoe.serving.memory import replay_memory
+from edge_agoe.station.settings import Settings
 from edge_agoe.station.state import open_station
-from edge_agoe.station.teaching.labelling import label_files, label_sheet
+from edge_agoe.training.initialisation import initialise
 
 INPUT_SIZE = 64
 COMMAND = [sys.executable, "-m", "edge_agoe"]
@@ -85,6 +91,18 @@ def wait_until(condition, what):
     return result
 
 
+def create_station(folder, weights):
+    settings = Settings(weights=str(weights), input_size=INPUT_SIZE)
+    with open_station(folder, settings, create=True) as station:
+        initialise(station)
+
+
+def records_of(store):
+    """The rows of the CSV export, before they become text."""
+    rows = records_csv.rows(store.records.select(by_arrival=True), store.records.failures())
+    return [SimpleNamespace(**row) for row in rows]
+
+
 class Site:
     def __init__(self, folder, scenes, config):
         self.folder, self.state, self.inbox = folder, folder / "state", folder / "inbox"
@@ -94,8 +112,12 @@ class Site:
         (self.state / "config.toml").write_text("".join(lines))
         self._scenes = scenes
         self._cleanup = ExitStack()
+        self.open()
+
+    def open(self):
         self.station = self._cleanup.enter_context(open_station(self.state))
-        self.store = self.station.store
+        self.store, self.files = self.station.store, self.station.files
+        self.settings = self.station.settings
 
     def close(self):
         self._cleanup.close()
@@ -115,8 +137,7 @@ class Site:
 
     def ingest(self, order=None):
         paths = order or list(image_files(self.inbox))
-        intake = Intake(self.station, Classifier(self.station))
-        intake.take_in_dataset(self.inbox, paths, one_camera=False)
+        Ingester.of(self.station).ingest_dataset(self.inbox, paths, one_camera=False)
 
     def sheet(self, rows):
         path = self.folder / "sheet.csv"
@@ -137,7 +158,16 @@ class Site:
         return rows
 
     def records(self):
-        return list(self.store.gallery.records())
+        return records_of(self.store)
+
+    def memory(self):
+        return replay_memory(self.store, self.settings.memory_size)
+
+    def loaded(self):
+        return ModelLoader(self.station).current
+
+    def views(self):
+        return Views(self.store, self.station.people, self.state)
 
     def labels(self):
         return {record.file: record.label for record in self.records()}

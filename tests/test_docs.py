@@ -6,12 +6,12 @@ import typer
 
 from edge_agoe.cli import app
 from edge_agoe.doctor.finding import Finding
-from edge_agoe.formats.records_csv import Record
+from edge_agoe.formats.records_csv import COLUMNS
 from edge_agoe.formats.survey import Camera
+from edge_agoe.replay.protocol import Report
 from edge_agoe.server.catalogue import Listing
-from edge_agoe.station.evaluation.replay import Report
 from edge_agoe.station.settings import Settings
-from edge_agoe.station.status import ServingModel, Status, Sync
+from edge_agoe.status import ServingModel, Status, Sync
 from edge_agoe.sync.exchange import Summary
 
 ROOT = Path(__file__).parent.parent
@@ -37,14 +37,14 @@ def test_every_command_has_a_section_with_all_its_flags():
 
 
 def test_every_setting_column_and_key_is_in_the_reference():
-    kinds = Settings, Record, Status, ServingModel, Sync, Report, Summary, Listing, Finding, Camera
-    names = [each.name for kind in kinds for each in fields(kind)]
+    kinds = Status, ServingModel, Sync, Report, Summary, Listing, Finding, Camera
+    names = [*Settings.model_fields, *COLUMNS, *(f.name for kind in kinds for f in fields(kind))]
     assert [name for name in names if f"`{name}`" not in REFERENCE] == []
 
 
 def test_every_link_leads_to_a_page_and_a_heading():
-    for page in [ROOT / "README.md", ROOT / "models/README.md", *ROOT.glob("docs/*.md")]:
-        for file, anchor in re.findall(r"\]\(([\w./]+)#?([\w-]*)\)", page.read_text("utf-8")):
+    for page in [ROOT / "README.md", ROOT / "models/README.md", *ROOT.glob("docs/**/*.md")]:
+        for file, anchor in re.findall(r"\]\(([\w./-]+\.\w+)#?([\w-]*)\)", page.read_text("utf-8")):
             target = (page.parent / file).read_text("utf-8", "replace")  # it may be a picture
             headings = re.findall(r"^#+ (.+)", target, re.M)
             anchors = [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings]
@@ -59,9 +59,9 @@ def run_example(page):
 
 
 def test_the_agoe_example_learns():
-    losses = run_example("docs/agoe.md")["losses"]
+    losses = run_example("docs/research/agoe.md")["losses"]
     assert losses[-1] < losses[0]
 
 
 def test_the_lasu_example_finds_the_prior():
-    assert run_example("docs/lasu.md")["lasu"].prior[0] > 0.8
+    assert run_example("docs/research/lasu.md")["lasu"].prior[0] > 0.8

@@ -12,11 +12,11 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from edge_agoe.errors import Refusal
+from edge_agoe.protocol.signing import Token
 from edge_agoe.station.settings import Settings, load_settings
-from edge_agoe.station.store.selection import EVERYTHING
-from edge_agoe.station.survey.describing import describe_cameras, describe_project, name_species
-from edge_agoe.station.survey.exporting import export
-from edge_agoe.wire.signing import Token
+from edge_agoe.store.selection import EVERYTHING
+from edge_agoe.survey.export import export
+from edge_agoe.survey.metadata import describe_cameras, describe_project, name_species
 from tests.site import picture
 
 one_station = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])

@@ -38,6 +38,7 @@ SHEETS = {
 
 
 @pytest.mark.parametrize("message", SHEETS)
+@pytest.mark.slow
 def test_a_sheet_past_a_limit_is_refused_and_nothing_is_applied(site, message):
     (sheet := site.folder / "sheet").write_bytes(SHEETS[message]())
     assert message in site.run("label", "--from", sheet, check=False, under=CAPPED).stderr

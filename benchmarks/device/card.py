@@ -4,7 +4,7 @@ from itertools import count
 from pathlib import Path
 
 from edge_agoe.errors import Refusal
-from edge_agoe.station.ingest.folders import image_files
+from edge_agoe.ingest.folders import image_files
 from edge_agoe.vision.decode import Frame, decode
 
 

@@ -12,12 +12,12 @@ from benchmarks.device.card import Card
 from benchmarks.device.figure import Figure
 from benchmarks.device.processes import log_of, peak_mib, wait_for, wait_until_idle, watching
 from benchmarks.scale import Scale
+from edge_agoe.labelling.changes import label_images
 from edge_agoe.station.state import Station
-from edge_agoe.station.teaching.labelling import label_images
 
 
 def measure_daemon(station: Station, card: Card, inbox: Path, scale: Scale) -> Iterator[Figure]:
-    """At rest; through rounds, an export and its gate; and through a swap of the backbone."""
+    """At rest; through rounds, a candidate and its gate; and through a swap of the backbone."""
     store, pauses = station.store, random.Random(0)
     trainer_peaks = [0.0]
 
@@ -43,7 +43,9 @@ def measure_daemon(station: Station, card: Card, inbox: Path, scale: Scale) -> I
             in_rounds.append(one_arrival())
         assert len(store.models.decisions()) > decisions, log_of(station)
         with store.transaction():
-            store.models.decide("promoted", store.models.latest_export().id, "To measure a swap.")
+            store.models.decide(
+                "promoted", store.models.latest_candidate().id, "To measure a swap."
+            )
         in_swap = [one_arrival() for _ in range(scale.arrivals)]
         wait_until_idle(pid)
         watcher_peak = peak_mib(pid)
@@ -51,11 +53,13 @@ def measure_daemon(station: Station, card: Card, inbox: Path, scale: Scale) -> I
         name = f"From a whole file to its row {when}, 95th percentile, s"
         yield Figure(name, float(np.percentile(seconds, 95)), at_most=1)
     yield Figure("The watcher's peak, with a full memory and a swap, MiB", watcher_peak, 250)
-    yield Figure("The trainer's peak, with the export and the gate, MiB", max(trainer_peaks), 1536)
+    yield Figure(
+        "The trainer's peak, with the candidate and the gate, MiB", max(trainer_peaks), 1536
+    )
 
 
 def _correct_labels(station: Station) -> None:
-    """Enough of them for an export to fall due."""
+    """Enough of them for a candidate to fall due."""
     count = station.settings.round_labels * (station.settings.export_rounds + 1)
     images = [example.image for example in station.store.labels.examples()[-count:]]
     label_images(station.store, dict.fromkeys(images, frozenset(["stranger"])), "benchmark")

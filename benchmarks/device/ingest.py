@@ -14,12 +14,12 @@ from PIL import Image
 
 from benchmarks.device.figure import Figure
 from benchmarks.device.processes import seconds_for
-from edge_agoe.station.learning.checkpoint import unpack
+from edge_agoe.labelling.dataset import PRETRAINED_SIZE
 from edge_agoe.station.state import Station
-from edge_agoe.station.workers import workers
+from edge_agoe.training.checkpoint import unpack
 from edge_agoe.vision.backbone import Backbone
 from edge_agoe.vision.decode import decode
-from edge_agoe.vision.manifest import PRETRAINED_SIZE
+from edge_agoe.workers import workers
 
 # The loops keep nothing from one image to the next, so a part of the card gives their rate.
 _LOOP_SHARE = 8
@@ -27,11 +27,11 @@ _LOOP_SHARE = 8
 
 def measure_ingest(new: Station, taught: Station, paths: Sequence[Path]) -> Iterator[Figure]:
     """The loops have every core, and their start-up is not counted. The station's is."""
-    few, size = paths[: len(paths) // _LOOP_SHARE], new.manifest.input_size
-    frozen = new.store.models.frozen()
-    backbone = Backbone(new.manifest, unpack(new.model_files.get(frozen.weights)))
+    frozen, manifest = new.store.models.frozen(), new.store.models.manifest.require()
+    few, size = paths[: len(paths) // _LOOP_SHARE], manifest.input_size
+    backbone = Backbone(manifest, unpack(new.files.models.get(frozen.weights)))
     session = onnxruntime.InferenceSession(
-        new.model_files.get(frozen.onnx), providers=["CPUExecutionProvider"]
+        new.files.models.get(frozen.onnx), providers=["CPUExecutionProvider"]
     )
     with torch.inference_mode():
         threads = torch.get_num_threads()

@@ -12,14 +12,15 @@ from onnxruntime import quantization
 from benchmarks.fleet.warm import teach
 from benchmarks.report import Report, panels, table
 from benchmarks.scale import Scale
-from edge_agoe.station.learning import gate
-from edge_agoe.station.model.creation import initialise
-from edge_agoe.station.model.memory import replay_memory
+from edge_agoe.labelling.dataset import Dataset
+from edge_agoe.serving.embeddings import EmbeddingCache
+from edge_agoe.serving.memory import replay_memory
 from edge_agoe.station.settings import Settings
 from edge_agoe.station.state import open_station
-from edge_agoe.station.teaching.dataset import Dataset
+from edge_agoe.training import gate
+from edge_agoe.training.initialisation import initialise
 from edge_agoe.vision.decode import model_input
-from edge_agoe.vision.runtime import Runtime
+from edge_agoe.vision.onnx_encoder import OnnxEncoder
 
 _CALIBRATION_FRAMES = 64
 _MILLISECONDS = "ms an image"
@@ -42,14 +43,15 @@ def try_int8(dataset: Dataset, weights: Path, scale: Scale) -> Report:
     ):
         initialise(station)
         teach(station, dataset, list(dataset.labels))
-        store, files, memory = station.store, station.model_files, replay_memory(station)
+        store, files = station.store, station.files.models
+        memory = replay_memory(store, settings.memory_size)
         frozen, output = store.models.frozen(), Path(scratch) / "int8.onnx"
         sample = memory[:: len(memory) // _CALIBRATION_FRAMES + 1]
         copies = [store.copies.of(example.image) for example in sample]
         quantization.quantize_static(
             files.folder / frozen.onnx,
             output,
-            _Frames(copies, station.manifest.input_size),
+            _Frames(copies, station.store.models.manifest.require().input_size),
             per_channel=True,
             reduce_range=True,  # without VNNI, an x86's 16-bit sums overflow
             activation_type=quantization.QuantType.QUInt8,
@@ -57,11 +59,12 @@ def try_int8(dataset: Dataset, weights: Path, scale: Scale) -> Report:
         )
         with store.transaction():
             small = store.models.add(files.put(output.read_bytes(), ".onnx"), frozen.weights, None)
-        trial, rows, embeddings = gate.Trial(station), {}, []
+        cache, rows, embeddings = EmbeddingCache(store, station.load_encoder), {}, []
+        validation = gate.ValidationSet(store, settings.memory_size, cache)
         for name, model in (("float32", frozen), ("INT8", small)):
-            runtime, start = Runtime(files.get(model.onnx), "cpu"), time.perf_counter()
-            embeddings.append(np.array(runtime.embed_all(copies)))
-            took, score = time.perf_counter() - start, trial.score(model, None)
+            encoder, start = OnnxEncoder(files.get(model.onnx), "cpu"), time.perf_counter()
+            embeddings.append(np.array(encoder.embed(copies)))
+            took, score = time.perf_counter() - start, validation.score(model, None)
             rows[name] = {
                 _MILLISECONDS: [1000 * took / len(copies)],
                 "From float32": [
@@ -74,5 +77,5 @@ def try_int8(dataset: Dataset, weights: Path, scale: Scale) -> Report:
     for panel, column in zip(axes, (_MILLISECONDS, "The gate's error, %"), strict=True):
         panel.bar(list(rows), [row[column][0] for row in rows.values()])
         panel.set(ylabel=column)
-    limit = f"The gate refuses an export that is more than {gate.MAX_DISAGREEMENT} from float32."
+    limit = f"The gate refuses a candidate that is more than {gate.MAX_DISAGREEMENT} from float32."
     return Report("int8", f"{table('', rows, 3)}\n\n{limit}", figure)

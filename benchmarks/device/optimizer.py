@@ -16,13 +16,14 @@ from torch.optim.optimizer import Optimizer
 
 from benchmarks.device.figure import Figure
 from benchmarks.scale import Scale
+from edge_agoe.inference.head import classes
 from edge_agoe.online.agoe import AGOE
 from edge_agoe.online.penalty import scale_free_loss
-from edge_agoe.station.learning.compute import Compute
-from edge_agoe.station.learning.run import Lesson, Run
-from edge_agoe.station.model.embedder import Embedder
-from edge_agoe.station.model.memory import classes, replay_memory
+from edge_agoe.serving.embeddings import EmbeddingCache
+from edge_agoe.serving.memory import replay_memory
 from edge_agoe.station.state import Station
+from edge_agoe.training.compute import Compute
+from edge_agoe.training.run import Run, TrainingSet
 
 Kind = Callable[[Iterable[Tensor]], Optimizer]
 Work = Callable[[], object]
@@ -41,7 +42,7 @@ def measure_optimizer(station: Station, scale: Scale) -> Iterator[Figure]:
         ("the whole MobileNetV2", partial(_whole_network, scale.round_size), 12 * scale.turns),
         (
             "the station's round",
-            partial(_station_round, station, _lesson(station)),
+            partial(_station_round, station, _training_set(station)),
             2 * scale.turns,
         ),
     ]
@@ -76,17 +77,18 @@ def _whole_network(batch: int, kind: Kind) -> Work:
     return partial(optimizer.step, closure)
 
 
-def _station_round(station: Station, lesson: Lesson, kind: Kind) -> Work:
-    run = Run(station, Compute(torch.device("cpu")))
+def _station_round(station: Station, training_set: TrainingSet, kind: Kind) -> Work:
+    run = Run(station.store, station.files, Compute(torch.device("cpu")))
     run.optimizer = kind(run.backbone.trained().values())  # type: ignore[assignment]
-    return partial(run.train, lesson)
+    return partial(run.train, training_set)
 
 
-def _lesson(station: Station) -> Lesson:
-    examples = replay_memory(station)[:64]
-    head = Embedder(station, station.store.models.frozen()).fit_head(examples)
+def _training_set(station: Station) -> TrainingSet:
+    store = station.store
+    examples = replay_memory(store, station.settings.memory_size)[:64]
+    head = EmbeddingCache(store, station.load_encoder).fit_ridge(store.models.frozen(), examples)
     images = torch.tensor([example.image for example in examples]).numpy()
-    return Lesson(images, classes(examples)[1], range(station.settings.round_labels), head)
+    return TrainingSet(images, classes(examples)[1], range(station.settings.round_labels), head)
 
 
 def _peak_bytes(prepare: Callable[[Kind], Work], kind: Kind) -> int:

@@ -12,12 +12,12 @@ import httpx
 import numpy as np
 
 from benchmarks.device.processes import log_of, started, wait_for
+from benchmarks.populate import labelled_scenes, populate, store_images
 from benchmarks.report import Report, panels, table
 from benchmarks.scale import Scale
-from benchmarks.stocking import labelled_scenes, stock, store_images
-from edge_agoe.station.model.creation import initialise
 from edge_agoe.station.settings import Settings
 from edge_agoe.station.state import Station, open_station
+from edge_agoe.training.initialisation import initialise
 
 TARGET_MILLISECONDS = 200
 
@@ -31,11 +31,12 @@ def measure_page(weights: Path, scale: Scale) -> Report:
         open_station(Path(scratch) / "state", settings, create=True) as station,
     ):
         initialise(station)
-        stock(station, labelled_scenes(), scale.full_memory, fresh=0)
+        populate(station, labelled_scenes(), scale.full_memory, fresh=0)
         store_images(station, Path(scratch) / "inbox", scale.page_images)
         for people, note in (("show", ""), ("hide", ", people hidden")):
             taken = _work(
-                replace(station, settings=replace(settings, people=people)), scale.arrivals
+                replace(station, settings=settings.model_copy(update={"people": people})),
+                scale.arrivals,
             )
             for name, milliseconds in taken.items():
                 rows[name][f"Median{note}"] = [float(np.median(milliseconds))]

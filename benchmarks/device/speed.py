@@ -7,19 +7,19 @@ from collections.abc import Collection, Iterator
 from contextlib import ExitStack
 from pathlib import Path
 
+from benchmarks.device.archive import measure_archive
 from benchmarks.device.card import Card
 from benchmarks.device.daemon import measure_daemon
 from benchmarks.device.figure import Figure
 from benchmarks.device.ingest import measure_ingest
 from benchmarks.device.optimizer import measure_optimizer
 from benchmarks.device.processes import UNGOVERNED
-from benchmarks.device.seasons import measure_seasons
+from benchmarks.populate import labelled_scenes, populate
 from benchmarks.report import Report, panels, table
 from benchmarks.scale import Scale
-from benchmarks.stocking import labelled_scenes, stock
-from edge_agoe.station.model.creation import initialise
 from edge_agoe.station.settings import Settings
 from edge_agoe.station.state import Station, open_station
+from edge_agoe.training.initialisation import initialise
 
 log = logging.getLogger(__name__)
 
@@ -67,7 +67,7 @@ def _figures(card: Card, weights: Path, scale: Scale, parts: Collection[str]) ->
             initialise(station)
         shutil.copytree(scratch / "new", scratch / "taught")
         with open_station(scratch / "taught", settings) as station:
-            stock(station, labelled_scenes(), scale.full_memory, fresh=0)
+            populate(station, labelled_scenes(), scale.full_memory, fresh=0)
         if "ingest" in parts:
             paths = card.write(scratch / "card", scale.card_files)
             yield from measure_ingest(copy_of("new", "a"), copy_of("taught", "b"), paths)
@@ -76,4 +76,4 @@ def _figures(card: Card, weights: Path, scale: Scale, parts: Collection[str]) ->
         if "optimizer" in parts:
             yield from measure_optimizer(copy_of("taught", "d"), scale)
         if "seasons" in parts:
-            yield from measure_seasons([copy_of("taught", name) for name in "ef"], card, scale)
+            yield from measure_archive([copy_of("taught", name) for name in "ef"], card, scale)

@@ -14,8 +14,8 @@ from itertools import chain
 from pathlib import Path
 from random import Random
 
-from benchmarks.field.ground import Broken, Ground, require
-from benchmarks.field.processes import Fault, Launcher, Sabotage, launcher
+from benchmarks.field.processes import Fault, Injection, Launcher, launcher
+from benchmarks.field.subject import Broken, Subject, require
 from benchmarks.report import Report, panels, table
 from benchmarks.scale import Scale
 from edge_agoe.errors import Refusal
@@ -26,7 +26,7 @@ _KILLS = Fault.KILL, Fault.POWER_CUT
 _WRITES = Fault.FULL_DISK, Fault.FAILED_WRITE
 _QUICK = "Intake", "Label"
 _FOUNDING = "Init", "Restore"  # which leave a station only once they have ended
-_EXPORT = "adapt", "--export-now"
+_JUDGE = "adapt", "--export-now"
 _MOST_REFUSALS = 20
 _CLOCKS = Fault.CLOCK_BACK, Fault.CLOCK_ON
 # Whatever a repeated job must leave as an unbroken one does. A hash stands for the weights.
@@ -51,9 +51,9 @@ def try_faults(weights: Path, scale: Scale) -> Report:
         tempfile.TemporaryDirectory(prefix="edge-agoe-faults-") as name,
         launcher(scratch := Path(name).resolve()) as commands,
     ):
-        harness = Harness(ground := Ground(scratch, commands), commands, scale)
+        harness = Harness(subject := Subject(scratch, commands), commands, scale)
         harness.run(weights)
-        ((images, labels, rounds, decisions),) = ground.query(_PROGRESS)
+        ((images, labels, rounds, decisions),) = subject.query(_PROGRESS)
     tally = harness.tally | {"All": sum(harness.tally.values(), Counter())}
     figure, (panel,) = panels(1)
     panel.barh(list(harness.tally), [each.total() for each in harness.tally.values()])
@@ -66,25 +66,25 @@ def try_faults(weights: Path, scale: Scale) -> Report:
 
 
 class Harness:
-    def __init__(self, ground: Ground, commands: Launcher, scale: Scale) -> None:
-        self._ground, self._commands, self._scale = ground, commands, scale
+    def __init__(self, subject: Subject, commands: Launcher, scale: Scale) -> None:
+        self._subject, self._commands, self._scale = subject, commands, scale
         self._random, self._port = Random(0), "0"
-        self._fleet = ground.disk.with_name("fleet")
+        self._fleet = subject.disk.with_name("fleet")
         self.tally: dict[str, Counter[str]] = defaultdict(Counter)
 
     def run(self, weights: Path) -> None:
         """Each job leaves the station ready for the next."""
-        ground, backups = self._ground, self._ground.disk / "backups"
+        subject, backups = self._subject, self._subject.disk / "backups"
         self._at_each_step("Init", ["init", "--weights", weights])
-        ground.teach(48)
-        numbers = ground.arrive(16)
-        self._at_each_step("Intake", ["watch", ground.inbox, "--once", "--no-learn"])
-        self._at_each_step("Label", ["label", "--from", ground.sheet(numbers)])
-        ground.configure(round_labels=64, export_rounds=99)
+        subject.teach(48)
+        numbers = subject.arrive(16)
+        self._at_each_step("Intake", ["watch", subject.inbox, "--once", "--no-learn"])
+        self._at_each_step("Label", ["label", "--from", subject.sheet(numbers)])
+        subject.configure(round_labels=64, export_rounds=99)
         self._at_each_step("Round", ["adapt"])
         self._learn_until_promotable()
-        self._at_each_step("Export and promotion", _EXPORT)
-        ground.configure()
+        self._at_each_step("Export and promotion", _JUDGE)
+        subject.configure()
         self._damage_files()
         first_sync = self._enrol("north")
         shutil.copytree(self._fleet, self._fleet.with_suffix(".new"))
@@ -93,7 +93,7 @@ class Harness:
         backups.mkdir()
         self._at_each_step("Backup", ["backup", backups])
         shutil.rmtree(backups)
-        ground.run("backup", backups)
+        subject.run("backup", backups)
         self._at_each_step("Restore", ["restore", backups, "--replace"])
         with self._server():
             self._kill_at_random()
@@ -102,94 +102,94 @@ class Harness:
         self, job: str, command: Sequence[object], beside: Beside = nullcontext
     ) -> None:
         """After the fault and the checks, the job is run again, and must end as an unbroken one."""
-        ground, go_back = self._ground, self._ground.save()
+        subject, go_back = self._subject, self._subject.save()
         with beside():
-            steps = ground.run(*command, sabotage=Sabotage(ground.disk)).steps
-        expected = ground.query(_OUTCOME)
+            steps = subject.run(*command, injection=Injection(subject.disk)).steps
+        expected = subject.query(_OUTCOME)
         log.info("%s has %d steps.", job, steps)
-        for sabotage in self._sabotages(job, steps):
+        for injection in self._injections(job, steps):
             go_back()
-            with _named(f"{job}, {sabotage}"), beside():
-                (broken := ground.start(*command, sabotage=sabotage)).wait()
-                ground.hear(broken)
+            with _named(f"{job}, {injection}"), beside():
+                (broken := subject.start(*command, injection=injection)).wait()
+                subject.acknowledge(broken)
                 if job not in _FOUNDING:
-                    ground.check()
-                ground.hear(ground.run(*command))
-                require(ground.query(_OUTCOME) == expected, "It ended unlike an unbroken run.")
+                    subject.check()
+                subject.acknowledge(subject.run(*command))
+                require(subject.query(_OUTCOME) == expected, "It ended unlike an unbroken run.")
                 if job in _FOUNDING:
-                    ground.check()
-            if sabotage.fault not in _KILLS or broken.code == -signal.SIGKILL:
-                self.tally[job][sabotage.fault.name.capitalize().replace("_", " ")] += 1
+                    subject.check()
+            if injection.fault not in _KILLS or broken.code == -signal.SIGKILL:
+                self.tally[job][injection.fault.name.capitalize().replace("_", " ")] += 1
 
-    def _sabotages(self, job: str, steps: int) -> list[Sabotage]:
+    def _injections(self, job: str, steps: int) -> list[Injection]:
         """A kill and a power cut take the steps in turn. Writes fail at every third."""
-        disk, inbox, every = self._ground.disk, self._ground.inbox, range(1, steps + 1)
+        disk, inbox, every = self._subject.disk, self._subject.inbox, range(1, steps + 1)
         sorts = [
-            [Sabotage(disk, _KILLS[step % 2], step) for step in every],
-            [Sabotage(disk, Fault.POWER_CUT)],
-            [Sabotage(disk, _WRITES[step % 2], step) for step in every[::3]],
-            [Sabotage(disk, fault, self._random.choice(every)) for fault in _CLOCKS],
+            [Injection(disk, _KILLS[step % 2], step) for step in every],
+            [Injection(disk, Fault.POWER_CUT)],
+            [Injection(disk, _WRITES[step % 2], step) for step in every[::3]],
+            [Injection(disk, fault, self._random.choice(every)) for fault in _CLOCKS],
         ]
         if job == "Intake":
-            sorts.append([Sabotage(inbox, Fault.CARD_PULLED, read) for read in range(1, 17)])
+            sorts.append([Injection(inbox, Fault.CARD_PULLED, read) for read in range(1, 17)])
         if self._scale.every_fault:
             return list(chain.from_iterable(sorts))
         return [self._random.choice(each) for each in sorts[: None if job in _QUICK else 1]]
 
     def _learn_until_promotable(self) -> None:
         """The gate's verdict is close to chance here, and a refusal has not a promotion's steps."""
-        ground = self._ground
+        subject = self._subject
         for _ in range(_MOST_REFUSALS):
-            go_back = ground.save()
-            ground.run(*_EXPORT)
-            if ground.query("select outcome from decisions")[-1] == ("promoted",):
+            go_back = subject.save()
+            subject.run(*_JUDGE)
+            if subject.query("select outcome from decisions")[-1] == ("promoted",):
                 go_back()
                 return
-            ground.teach(64)
-            ground.run("adapt")
-        raise Broken("The gate promoted no export.")
+            subject.teach(64)
+            subject.run("adapt")
+        raise Broken("The gate promoted no candidate.")
 
     def _damage_files(self) -> None:
-        ground, go_back = self._ground, self._ground.save()
-        files = sorted(p for p in ground.state.rglob("*.*") if re.match("[0-9a-f]{64}", p.name))
+        subject, go_back = self._subject, self._subject.save()
+        files = sorted(p for p in subject.state.rglob("*.*") if re.match("[0-9a-f]{64}", p.name))
         trials = [(path, harm) for path in files for harm in (_flip, _cut, Path.unlink)]
         for path, harm in trials if self._scale.every_fault else [self._random.choice(trials)]:
             with _named(f"{harm.__name__} on {path}"):
                 harm(path)
-                ground.checkpoint_lost = path.parent.name == "checkpoints"
-                ground.check()
-                rounds = ground.query("select count(*) from rounds")
-                ground.configure(round_labels=16, export_rounds=99)
-                ground.teach(16)
-                ground.run("adapt")
-                require(ground.query("select count(*) from rounds") > rounds, "Learning stopped.")
+                subject.checkpoint_lost = path.parent.name == "checkpoints"
+                subject.check()
+                rounds = subject.query("select count(*) from rounds")
+                subject.configure(round_labels=16, export_rounds=99)
+                subject.teach(16)
+                subject.run("adapt")
+                require(subject.query("select count(*) from rounds") > rounds, "Learning stopped.")
             self.tally["At rest"]["Damaged file"] += 1
             go_back()
 
     def _kill_at_random(self) -> None:
         """One station lives through them all. The four commands run together, and die in turn."""
-        ground, tally = self._ground, self.tally["At random"]
+        subject, tally = self._subject, self.tally["At random"]
         while tally.total() < self._scale.random_kills:
-            numbers = ground.arrive(4)
+            numbers = subject.arrive(4)
             jobs = [
-                ("watch", ground.inbox, "--no-learn"),
-                ("label", "--from", ground.sheet(numbers)),
+                ("watch", subject.inbox, "--no-learn"),
+                ("label", "--from", subject.sheet(numbers)),
                 ("adapt",),
                 ("sync",),
             ]
             with _named(f"After {tally.total()} random kills"):
-                started, running = time.monotonic(), [ground.start(*job) for job in jobs]
+                started, running = time.monotonic(), [subject.start(*job) for job in jobs]
                 lives = [self._random.expovariate(1 / mean) for mean in _MEAN_LIVES]
                 for life, command in sorted(zip(lives, running, strict=True), key=lambda p: p[0]):
                     command.wait(max(0, started + life - time.monotonic()))
                     tally["Kill"] += command.kill()
                     require(command.code != 1, command.output)
-                    ground.hear(command)
-                ground.check()
+                    subject.acknowledge(command)
+                subject.check()
         for job in ("adapt", "sync"):
-            ground.run(job)
-        ground.check()
-        require(not ground.query("select 1 from outbox where not sent"), "A model was never sent.")
+            subject.run(job)
+        subject.check()
+        require(not subject.query("select 1 from outbox where not sent"), "A model was never sent.")
 
     def _enrol(self, name: str) -> list[object]:
         """Returns the command for the first sync."""
@@ -199,12 +199,12 @@ class Harness:
 
     def _publish(self, weights: Path) -> Path:
         """A neighbour's model, on the stick that is returned."""
-        south = Ground(self._fleet.with_name("south"), self._commands)
-        south.frames, stick = 10**5, self._ground.disk / "stick"
+        south = Subject(self._fleet.with_name("south"), self._commands)
+        south.frames, stick = 10**5, self._subject.disk / "stick"
         south.configure(round_labels=64)
         south.run("init", "--weights", weights)
         south.teach(64)
-        south.run(*_EXPORT)
+        south.run(*_JUDGE)
         first_sync = self._enrol("south")
         with self._server():
             south.run(*first_sync)

@@ -12,17 +12,17 @@ import numpy as np
 from benchmarks.fleet.warm import in_time_order
 from benchmarks.report import Report, panels, table
 from benchmarks.scale import Scale
-from edge_agoe.station.evaluation.replay import Baseline, offline_stage
-from edge_agoe.station.learning.trainer import Trainer
-from edge_agoe.station.model.classifier import Classifier
-from edge_agoe.station.model.creation import initialise
-from edge_agoe.station.model.embedder import Embedder
+from edge_agoe.ingest.ingester import Ingester
+from edge_agoe.labelling.changes import Species, label_images, undo
+from edge_agoe.labelling.dataset import Dataset, ingest
+from edge_agoe.maintenance.backup import back_up
+from edge_agoe.maintenance.restore import restore
+from edge_agoe.replay.protocol import Baseline, offline_stage
+from edge_agoe.serving.embeddings import EmbeddingCache
 from edge_agoe.station.settings import Settings
 from edge_agoe.station.state import Station, open_station
-from edge_agoe.station.teaching.dataset import Dataset, take_in
-from edge_agoe.station.teaching.labelling import Species, label_images, undo
-from edge_agoe.station.upkeep.backup import back_up
-from edge_agoe.station.upkeep.restoring import restore
+from edge_agoe.training.initialisation import initialise
+from edge_agoe.training.trainer import Trainer
 
 log = logging.getLogger(__name__)
 
@@ -56,13 +56,16 @@ def try_mistakes(dataset: Dataset, weights: Path, scale: Scale, parts: Sequence[
 
 
 def _one_round_wrong(dataset: Dataset, settings: Settings, scratch: Path) -> Rows:
-    """It comes halfway, and stands through an export. The two runs share all that came before."""
+    """It comes halfway, and stands through a candidate. The two runs share all that came before."""
     with _stream(scratch / "clean", settings, dataset, 0) as clean:
         scored = clean.rounds[clean.offline :]
         wrong = len(scored) // 2
         undone = wrong + settings.export_rounds + 1
         clean.play(scored[:wrong])
-        restore(back_up(clean.station, scratch / "backup"), scratch / "erring")
+        restore(
+            back_up(clean.station.store, clean.station.folder, scratch / "backup"),
+            scratch / "erring",
+        )
         clean.play(scored[wrong:])
     with open_station(scratch / "erring", settings) as station:
         erring = _Stream(station, dataset)
@@ -90,7 +93,7 @@ def _stream(folder: Path, settings: Settings, data: Dataset, share: float) -> It
         initialise(station, data.input_size())
         stream = _Stream(station, data)
         first = [path for paths in stream.rounds[: stream.offline] for path in paths]
-        stream.teach(take_in(station, stream.classifier, data, first), share)
+        stream.teach(ingest(station.store, stream.ingester, data, first), share)
         yield stream
 
 
@@ -99,8 +102,8 @@ class _Stream:
         self.station, self._dataset = station, dataset
         self.rounds = in_time_order(dataset)
         self.offline = offline_stage(len(self.rounds))
-        self.classifier, self._trainer = Classifier(station), Trainer(station)
-        self._frozen = Embedder(station, station.store.models.frozen())
+        self.ingester, self._trainer = Ingester.of(station), Trainer(station)
+        self._embeddings = EmbeddingCache(station.store, station.load_encoder)
         self._random = Random(0)
         self.errors: list[bool] = []
         self.ridge_errors: list[bool] = []
@@ -108,9 +111,10 @@ class _Stream:
     def play(self, rounds: Sequence[Sequence[Path]], share: float = 0) -> None:
         store = self.station.store
         for paths in rounds:
-            truth = take_in(self.station, self.classifier, self._dataset, paths)
-            ridge = Baseline(self._frozen, store.labels.examples()).guesses(list(truth))
-            self.errors += (store.scores.first_prediction(i)[0] not in truth[i] for i in truth)
+            truth = ingest(store, self.ingester, self._dataset, paths)
+            baseline = Baseline(self._embeddings, store.models.frozen(), store.labels.examples())
+            ridge = baseline.guesses(list(truth))
+            self.errors += (store.predictions.first(i).species not in truth[i] for i in truth)
             self.ridge_errors += (g not in s for g, s in zip(ridge, truth.values(), strict=True))
             log.info("%d frames: error %.1f%%.", len(self.errors), 100 * np.mean(self.errors))
             self.teach(truth, share)

@@ -1,4 +1,4 @@
-"""The station's commands as real processes, each with a saboteur inside.
+"""The station's commands as real processes, each with a fault injector inside.
 
 They are forked from one that has imported PyTorch, or starting them would take most of the time.
 """
@@ -23,18 +23,15 @@ from edge_agoe.cli import main
 NEVER = 2**30
 _PATIENCE_SECONDS = 600
 _PRELOADED = (
-    *("torch._dynamo", "torch.onnx.utils", "onnx", "edge_agoe.station.learning.trainer"),
-    *(
-        "edge_agoe.station.watcher.daemon",
-        "edge_agoe.station.upkeep.restoring",
-        "edge_agoe.station.model.creation",
-    ),
+    *("torch._dynamo", "torch.onnx.utils", "onnx", "edge_agoe.training.trainer"),
+    *("edge_agoe.daemon.watcher", "edge_agoe.maintenance.restore"),
+    "edge_agoe.training.initialisation",
     *("edge_agoe.sync.exchange", "httpcore", "edge_agoe.server.app", "alembic.command", __name__),
 )
 
 
 class Fault(IntEnum):
-    """In the order of saboteur.c's."""
+    """In the order of injector.c's."""
 
     NONE = 0
     KILL = 1
@@ -48,18 +45,18 @@ class Fault(IntEnum):
 
 
 @dataclass(frozen=True)
-class Sabotage:
+class Injection:
     folder: Path
     fault: Fault = Fault.NONE
     step: int = NEVER  # past the last one, a power cut comes as the command ends
 
 
 class Command:
-    def __init__(self, arguments: list[str], log: Path, sabotage: Sabotage | None) -> None:
+    def __init__(self, arguments: list[str], log: Path, injection: Injection | None) -> None:
         context = multiprocessing.get_context("forkserver")
         self.arguments, self._log = arguments, log
         log.write_text("")
-        self._process = context.Process(target=_run, args=(arguments, log, sabotage))
+        self._process = context.Process(target=_run, args=(arguments, log, injection))
         self._process.start()
 
     @property
@@ -88,15 +85,15 @@ class Launcher:
     def __init__(self, logs: Path) -> None:
         self._logs, self._numbers = logs, count()
 
-    def start(self, *arguments: object, sabotage: Sabotage | None = None) -> Command:
+    def start(self, *arguments: object, injection: Injection | None = None) -> Command:
         log = self._logs / f"{next(self._numbers)}.log"
-        return Command(list(map(str, arguments)), log, sabotage)
+        return Command(list(map(str, arguments)), log, injection)
 
 
 @contextmanager
 def launcher(scratch: Path) -> Iterator[Launcher]:
     """It needs a C compiler. Whatever is still running at the end is killed."""
-    library, source = scratch / "saboteur.so", Path(__file__).with_name("saboteur.c")
+    library, source = scratch / "injector.so", Path(__file__).with_name("injector.c")
     subprocess.run(["cc", "-shared", "-fPIC", "-O", "-o", library, source, "-ldl"], check=True)
     forkserver.set_forkserver_preload(list(_PRELOADED))
     threads = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}  # none survives a fork
@@ -110,16 +107,16 @@ def launcher(scratch: Path) -> Iterator[Launcher]:
             process.kill()
 
 
-def _run(arguments: list[str], log: Path, sabotage: Sabotage | None) -> None:
-    output, saboteur = os.open(log, os.O_WRONLY | os.O_APPEND), ctypes.CDLL(None)
+def _run(arguments: list[str], log: Path, injection: Injection | None) -> None:
+    output, injector = os.open(log, os.O_WRONLY | os.O_APPEND), ctypes.CDLL(None)
     for stream in (1, 2):
         os.dup2(output, stream)
     os.environ.pop("LD_PRELOAD")
     sys.argv[1:] = arguments
-    if sabotage:
-        saboteur.arm(bytes(sabotage.folder), sabotage.fault, sabotage.step, sabotage.step)
+    if injection:
+        injector.arm(bytes(injection.folder), injection.fault, injection.step, injection.step)
     try:
         main()
     finally:
-        log.with_suffix(".steps").write_text(str(saboteur.steps_taken()))
-        saboteur.cut_power()
+        log.with_suffix(".steps").write_text(str(injector.steps_taken()))
+        injector.cut_power()

@@ -13,19 +13,19 @@ import numpy as np
 
 from benchmarks.device.processes import UNGOVERNED, cpu_seconds, log_of, watching
 from benchmarks.field.frames import name_of, write_frames, write_sheet
-from benchmarks.field.ground import require
+from benchmarks.field.subject import require
 from benchmarks.fleet.services import Replica
 from benchmarks.report import Report, panels, table
 from benchmarks.scale import Scale
 from edge_agoe.formats.label_files import read_labels
+from edge_agoe.labelling.changes import label_sheet
 from edge_agoe.server import access
 from edge_agoe.server.fleet import open_fleet
-from edge_agoe.station.learning.schedule import learning_due
-from edge_agoe.station.model.creation import initialise
 from edge_agoe.station.settings import Settings
 from edge_agoe.station.state import Station, open_station
-from edge_agoe.station.teaching.labelling import label_sheet
 from edge_agoe.sync.exchange import Choices, sync
+from edge_agoe.training.initialisation import initialise
+from edge_agoe.training.schedule import learning_due
 
 log = logging.getLogger(__name__)
 
@@ -66,9 +66,9 @@ def soak(weights: Path, scale: Scale) -> Report:
         require(labelled == LABELS_A_CARD * len(seen[_DISK]), "A label is lost.")
         require(not re.search("Traceback|Error|Trying again", log_of(station)), log_of(station))
         totals = (
-            f"{store.rounds.count()} rounds, {len(store.models.decisions()) - 1} exports, "
-            f"{store.facts['sync_report']} reports to the server, and "
-            f"{store.scores.count_retired():,} images evicted, in a budget of {scale.soak_mib} MiB."
+            f"{store.rounds.count()} rounds, {len(store.models.decisions()) - 1} candidates, "
+            f"{store.sync.report_number.get()} reports to the server, and "
+            f"{store.predictions.count_fixed():,} images evicted to fit {scale.soak_mib} MiB."
         )
     return _report(seen, scale, totals)
 
@@ -93,7 +93,7 @@ def _one_card(station: Station, daemon: int, inbox: Path, numbers: range) -> dic
     took, cpu = time.perf_counter() - start, cpu_seconds(daemon) - cpu
     sheet = write_sheet(inbox.with_name("sheet.csv"), numbers[-LABELS_A_CARD:])
     label_sheet(station.store, read_labels(sheet), sheet)
-    while learning_due(station):
+    while learning_due(station.store, station.settings):
         pause()
     return {
         "Time an image, ms": 1000 * took / len(numbers),

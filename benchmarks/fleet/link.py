@@ -12,15 +12,15 @@ from benchmarks.fleet.services import Replica
 from benchmarks.fleet.warm import in_time_order, teach
 from benchmarks.report import Report, panels, table
 from benchmarks.scale import Scale
+from edge_agoe.labelling.dataset import Dataset
 from edge_agoe.server import access, catalogue, publishing
 from edge_agoe.server.fleet import open_fleet
-from edge_agoe.station.learning.trainer import Trainer
-from edge_agoe.station.model.creation import initialise
 from edge_agoe.station.settings import Settings
 from edge_agoe.station.state import Station, open_station
-from edge_agoe.station.teaching.dataset import Dataset
 from edge_agoe.sync.exchange import Choices, sync
-from edge_agoe.sync.parcels import weight_files
+from edge_agoe.sync.outbox import weight_files
+from edge_agoe.training.initialisation import initialise
+from edge_agoe.training.trainer import Trainer
 
 BITS_A_SECOND = 40_000
 
@@ -61,7 +61,7 @@ def measure_link(dataset: Dataset, weights: Path, scale: Scale) -> Report:
             with fleet.database.transaction() as store:
                 member = access.station_named(store, station.folder.name)
                 stored = catalogue.choose(store, member, None)
-            serving = station.model_files.get(station.store.models.serving().onnx)
+            serving = station.files.models.get(station.store.models.serving().onnx)
             assert catalogue.build(fleet, stored).onnx == serving
 
         def kill() -> None:
@@ -70,7 +70,7 @@ def measure_link(dataset: Dataset, weights: Path, scale: Scale) -> Report:
 
         initialise(old)
         initialise(new)
-        whole = len(old.model_files.get(old.store.models.frozen().onnx))
+        whole = len(old.files.models.get(old.store.models.frozen().onnx))
         measure("The starting weights, once in a fleet", old)
         for what, cuts, on_cut in (
             ("An adapted backbone and its head", 0, lambda: None),
@@ -78,11 +78,13 @@ def measure_link(dataset: Dataset, weights: Path, scale: Scale) -> Report:
             ("The same, with the server killed", 1, kill),
         ):
             before = old.store.models.serving()
-            while old.store.models.latest_export() == before:
+            while old.store.models.latest_candidate() == before:
                 teach(old, dataset, next(rounds))
                 Trainer(old).catch_up()
             with old.store.transaction():
-                old.store.models.decide("promoted", old.store.models.latest_export().id, "To send.")
+                old.store.models.decide(
+                    "promoted", old.store.models.latest_candidate().id, "To send."
+                )
             measure(what, old, cuts, on_cut)
         teach(old, dataset, [path for paths in rounds for path in paths])
         measure(f"A head update, {len(old.store.labels.species_counts())} species", old)
@@ -97,5 +99,6 @@ def measure_link(dataset: Dataset, weights: Path, scale: Scale) -> Report:
 
 
 def _tensor_bytes(station: Station) -> int:
-    weights, _ = weight_files(station, station.store.models.serving())
+    models = station.store.models
+    weights, _ = weight_files(models, station.files.models, models.serving())
     return sum(file.size for file in weights.tensors.values())

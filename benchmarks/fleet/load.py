@@ -18,11 +18,11 @@ from benchmarks.fleet.simulated import keep_pushing, made_up
 from benchmarks.report import Report, panels, table
 from benchmarks.scale import Scale
 from edge_agoe.errors import Refusal
+from edge_agoe.protocol.signing import Token
 from edge_agoe.server import access, catalogue
 from edge_agoe.server.fleet import Fleet, open_fleet
 from edge_agoe.station.link import Link
-from edge_agoe.sync.uplink import Uplink
-from edge_agoe.wire.signing import Token
+from edge_agoe.sync.client import Client
 
 log = logging.getLogger(__name__)
 
@@ -67,8 +67,8 @@ def _load(fleet: Fleet, replicas: list[services.Replica], scale: Scale) -> Repor
 
     def station(number: int) -> tuple[int, int]:
         model, link = made_up(number, scale.tensor_bytes), Link(tokens[number], replicas[0].url)
-        with closing(Uplink(link, balancer)) as uplink:
-            given_up = keep_pushing(uplink, Token.parse(link.token), model)
+        with closing(Client(link, balancer)) as client:
+            given_up = keep_pushing(client, Token.parse(link.token), model)
         return sum(file.size for file in model.manifest.files()[:-1]), given_up
 
     start, sent, repeated = time.perf_counter(), 0, 0

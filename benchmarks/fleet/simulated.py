@@ -1,12 +1,12 @@
-"""A station with made-up models, which speaks through the real client's uplink."""
+"""A station with made-up models, which speaks through the real client's client."""
 
 import random
 from contextlib import suppress
 from dataclasses import dataclass
 
-from edge_agoe.sync.uplink import LinkDown, Uplink
-from edge_agoe.wire.documents import File, Health, ModelManifest, Reply, Report, Tally, Weights
-from edge_agoe.wire.signing import Token
+from edge_agoe.protocol.documents import File, Health, ModelManifest, Reply, Report, Tally, Weights
+from edge_agoe.protocol.signing import Token
+from edge_agoe.sync.client import Client, LinkDown
 
 TENSORS = 15
 HEAD_BYTES = 84_000
@@ -64,20 +64,20 @@ def report_of(token: Token, number: int, manifest: ModelManifest) -> Report:
     return Report(station=token.signer.public_key, number=number, health=health, models=[manifest])
 
 
-def push(uplink: Uplink, token: Token, model: MadeUp) -> None:
-    number = uplink.greet().open(Reply, token.server_key).received + 1
+def push(client: Client, token: Token, model: MadeUp) -> None:
+    number = client.greet().open(Reply, token.server_key).received + 1
     report = report_of(token, number, model.manifest)
-    wanted = uplink.report(token.signer.sign(report)).open(Reply, token.server_key).wanted
+    wanted = client.report(token.signer.sign(report)).open(Reply, token.server_key).wanted
     for file in report.files():
         if file.sha256 in wanted:
-            uplink.upload(file, model.contents[file], wanted[file.sha256])
+            client.upload(file, model.contents[file], wanted[file.sha256])
 
 
-def keep_pushing(uplink: Uplink, token: Token, model: MadeUp) -> int:
+def keep_pushing(client: Client, token: Token, model: MadeUp) -> int:
     """Syncs again when the link is down, as a station does later. Returns how many gave up."""
     for given_up in range(MOST_SYNCS - 1):
         with suppress(LinkDown):
-            push(uplink, token, model)
+            push(client, token, model)
             return given_up
-    push(uplink, token, model)
+    push(client, token, model)
     return MOST_SYNCS - 1

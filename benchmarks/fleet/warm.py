@@ -12,24 +12,24 @@ import numpy as np
 from benchmarks.fleet.services import Replica
 from benchmarks.report import Report, panels, table
 from benchmarks.scale import Scale
+from edge_agoe.ingest.ingester import Ingester
+from edge_agoe.labelling.changes import label_images
+from edge_agoe.labelling.dataset import Dataset, ingest
+from edge_agoe.replay.protocol import into_rounds
 from edge_agoe.server import access, publishing
 from edge_agoe.server.fleet import open_fleet
-from edge_agoe.station.evaluation.replay import into_rounds
-from edge_agoe.station.learning.trainer import Trainer
-from edge_agoe.station.model.classifier import Classifier
-from edge_agoe.station.model.creation import initialise
 from edge_agoe.station.settings import Settings
 from edge_agoe.station.state import Station, open_station
-from edge_agoe.station.teaching.dataset import Dataset, take_in
-from edge_agoe.station.teaching.labelling import label_images
 from edge_agoe.sync.exchange import Choices, sync
+from edge_agoe.training.initialisation import initialise
+from edge_agoe.training.trainer import Trainer
 
 log = logging.getLogger(__name__)
 
-VETERANS = 3
+NEIGHBOURS = 3
 
 
-def measure_warmth(dataset: Dataset, weights: Path, scale: Scale) -> Report:
+def measure_warm_start(dataset: Dataset, weights: Path, scale: Scale) -> Report:
     """The season so far is dealt by rounds to three stations, and a fourth gets what follows."""
     settings = Settings(weights=str(weights), input_size=scale.input_size)
     rounds, dealt = in_time_order(dataset), 0
@@ -56,22 +56,22 @@ def measure_warmth(dataset: Dataset, weights: Path, scale: Scale) -> Report:
             panel.plot(np.cumsum(wrong), label=name)
             log.info("%s, after %d rounds: %.1f%%.", name, dealt, 100 * np.mean(wrong))
 
-        veterans = [new_station(f"veteran {number}") for number in range(VETERANS)]
+        neighbours = [new_station(f"neighbour {number}") for number in range(NEIGHBOURS)]
         for panel, share in zip(axes, scale.warm_starts, strict=True):
             fresh, dealt = range(dealt, round(share * len(rounds))), round(share * len(rounds))
-            for number, station in enumerate(veterans):
+            for number, station in enumerate(neighbours):
                 teach(
                     station,
                     dataset,
-                    [p for i in fresh if i % VETERANS == number for p in rounds[i]],
+                    [p for i in fresh if i % NEIGHBOURS == number for p in rounds[i]],
                 )
-                Trainer(station).catch_up(export_now=True)
+                Trainer(station).catch_up(judge_now=True)
                 sync(station, Choices())
-            publishing.publish(fleet, "veteran 0", alone=True)
+            publishing.publish(fleet, "neighbour 0", alone=True)
             start("One neighbour's model, no labels", linked=True, labelled=False)
-            for station in veterans:  # the gate's work gives each a head for that backbone
+            for station in neighbours:  # the gate's work gives each a head for that backbone
                 sync(station, Choices())
-            publishing.publish(fleet, "veteran 0")
+            publishing.publish(fleet, "neighbour 0")
             start("The fleet's model, no labels", linked=True, labelled=False)
             start("The fleet's model, and labels", linked=True, labelled=True)
             start("Cold, with labels", linked=False, labelled=True)
@@ -83,22 +83,24 @@ def measure_warmth(dataset: Dataset, weights: Path, scale: Scale) -> Report:
 
 
 def in_time_order(dataset: Dataset) -> list[list[Path]]:
-    return into_rounds(list(dataset.labels), Settings.event_gap_seconds, dataset.in_class_folders)
+    return into_rounds(list(dataset.labels), Settings().event_gap_seconds, dataset.in_class_folders)
 
 
 def teach(station: Station, dataset: Dataset, paths: Sequence[Path]) -> None:
-    label_images(station.store, take_in(station, Classifier(station), dataset, paths), "benchmark")
+    label_images(
+        station.store, ingest(station.store, Ingester.of(station), dataset, paths), "benchmark"
+    )
 
 
 def _play(
     station: Station, dataset: Dataset, rounds: list[list[Path]], frames: int, labelled: bool
 ) -> list[bool]:
     """Whether each first prediction was wrong. A round's labels come after it, as in a replay."""
-    classifier, trainer = Classifier(station), Trainer(station)
+    ingester, trainer = Ingester.of(station), Trainer(station)
     wrong: list[bool] = []
     for paths in rounds:
-        truth = take_in(station, classifier, dataset, paths)
-        wrong += (station.store.scores.first_prediction(i)[0] not in truth[i] for i in truth)
+        truth = ingest(station.store, ingester, dataset, paths)
+        wrong += (station.store.predictions.first(i).species not in truth[i] for i in truth)
         if len(wrong) >= frames:
             break
         if labelled:

@@ -11,10 +11,10 @@ from edge_agoe import __version__
 from edge_agoe.cli import (
     alerts,
     backup,
-    describe,
     doctor,
-    handover,
+    export,
     label,
+    metadata,
     models,
     replay,
     review,
@@ -38,9 +38,9 @@ for command in (
     station.adapt,
     review.review,
     status.status,
-    handover.export,
-    handover.report,
-    describe.project,
+    export.export,
+    export.report,
+    metadata.project,
     doctor.doctor,
     backup.backup,
     backup.restore,
@@ -50,8 +50,8 @@ for command in (
 ):
     app.command()(command)
 app.add_typer(models.app, name="models")
-app.add_typer(describe.species_app, name="species")
-app.add_typer(describe.camera_app, name="camera")
+app.add_typer(metadata.species_app, name="species")
+app.add_typer(metadata.camera_app, name="camera")
 app.add_typer(alerts.app, name="alerts")
 app.add_typer(server.app, name="server")
 

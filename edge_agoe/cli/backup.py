@@ -15,10 +15,10 @@ def backup(
     state: State = DEFAULT_STATE,
 ) -> None:
     """Copy all that the station knows. The daemon may go on running."""
-    from edge_agoe.station.upkeep.backup import back_up
+    from edge_agoe.maintenance.backup import back_up
 
     with opened(state, brief=True) as station:
-        print(back_up(station, place))
+        print(back_up(station.store, station.folder, place))
 
 
 def restore(
@@ -29,7 +29,7 @@ def restore(
     ] = False,
 ) -> None:
     """Make a station of a backup, on this device or a new one."""
-    from edge_agoe.station.upkeep import restoring
+    from edge_agoe.maintenance import restore as restoring
 
     done = restoring.restore(source, state, replace=replace)
     index = done.index

@@ -18,10 +18,10 @@ def doctor(
     as_json: Json = False,
 ) -> None:
     """Check the device and the station, and say how to mend what is wrong."""
-    from edge_agoe.doctor.examination import examine
+    from edge_agoe.doctor.checks import run_checks
 
     findings = []
-    for each in examine(state, folders or ()):
+    for each in run_checks(state, folders or ()):
         findings.append(each)
         if not as_json:
             remedy = f"\n{'':<22}{each.remedy}" if each.remedy else ""

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from edge_agoe.errors import Refusal
-from edge_agoe.station.species import near_name, require_species
+from edge_agoe.formats.species import near_name, require_species
 
 if TYPE_CHECKING:
-    from edge_agoe.station.store import Store
-    from edge_agoe.station.store.selection import Selection
+    from edge_agoe.store import Store
+    from edge_agoe.store.selection import Selection
 
 INDEPENDENCE_MINUTES = 30
 
@@ -49,11 +49,11 @@ def selection(
     min_confidence: float | None,
     ranger_only: bool,
 ) -> "Selection":
-    from edge_agoe.station.store.selection import Selection
-    from edge_agoe.station.survey.describing import find_cameras
+    from edge_agoe.store.selection import Selection
+    from edge_agoe.survey.metadata import find_cameras
 
     names = tuple(name for given in species or () for name in require_species(given))
-    known = store.gallery.species() if names else set()
+    known = store.records.species() if names else set()
     for name in (name for name in names if name not in known):
         hint = f"Did you mean {near}?" if (near := near_name(name, known)) else "See `status`."
         raise Refusal(f"No image is labelled or predicted as {name}. {hint}")

@@ -12,10 +12,10 @@ from edge_agoe.cli.options import DEFAULT_STATE, State, opened
 from edge_agoe.errors import Refusal
 from edge_agoe.formats.label_files import read_labels
 from edge_agoe.formats.label_sheet import SheetOptions
-from edge_agoe.station.species import SEPARATOR, require_species
+from edge_agoe.formats.species import SEPARATOR, require_species
 
 if TYPE_CHECKING:
-    from edge_agoe.station.teaching.labelling import Receipt
+    from edge_agoe.labelling.changes import LabelSummary
 
 _LISTED = 20
 
@@ -61,7 +61,7 @@ def label(
     ] = False,
 ) -> None:
     """Label images by name, from a sheet, or with no arguments by prompts."""
-    from edge_agoe.station.teaching import labelling
+    from edge_agoe.labelling import changes
 
     if sum([bool(files or species), sheet is not None, undo, history, in_order]) > 1:
         raise Refusal("Choose one of FILE --as SPECIES, --from, --undo, --history and --in-order.")
@@ -80,17 +80,17 @@ def label(
             return
         if files and species:
             names = require_species(SEPARATOR.join(species))
-            print_receipt(labelling.label_files(store, files, names))
+            print_summary(changes.label_files(store, files, names))
         elif sheet:
             read = read_labels(sheet, SheetOptions(encoding, file_column, species_column))
             _note(f"Reading {read.description}.")
-            print_receipt(
-                labelling.label_sheet(
+            print_summary(
+                changes.label_sheet(
                     store, read, sheet, latest=latest, min_confidence=min_confidence
                 )
             )
         elif undo:
-            taken = labelling.undo(store, change)
+            taken = changes.undo(store, change)
             print(f"Undid change {taken.id} ({taken.description}), of {taken.images} image(s).")
         else:
             from edge_agoe.cli.prompts import Prompts
@@ -98,26 +98,26 @@ def label(
             print(f"Labelled {Prompts(station, in_order=in_order).run()} image(s).")
 
 
-def print_receipt(receipt: "Receipt") -> None:
-    for name, near in receipt.new_species.items():
+def print_summary(summary: "LabelSummary") -> None:
+    for name, near in summary.new_species.items():
         _note(f"New species: {name}.")
         if near:
             _note(f"  Did you mean {near}? If so: edge-agoe species rename {join([name, near])}")
-    for sentence in receipt.waiting[:_LISTED]:
+    for sentence in summary.waiting[:_LISTED]:
         _note(f"{sentence}; its label is kept until it comes.")
-    if len(receipt.waiting) > _LISTED:
-        _note(f"And {len(receipt.waiting) - _LISTED} more like these.")
+    if len(summary.waiting) > _LISTED:
+        _note(f"And {len(summary.waiting) - _LISTED} more like these.")
     counts = {
-        "corrected": receipt.corrected,
-        "unchanged": receipt.unchanged,
-        "left blank": receipt.blank,
-        "kept as a ranger had them": receipt.overruled,
-        "waiting": len(receipt.waiting),
+        "corrected": summary.corrected,
+        "unchanged": summary.unchanged,
+        "left blank": summary.blank,
+        "kept as a ranger had them": summary.overruled,
+        "waiting": len(summary.waiting),
     }
     others = "".join(f", {count} {what}" for what, count in counts.items() if count)
-    if receipt.machine:
-        _note(f"{receipt.machine} are machine labels, which a ranger's will override.")
-    print(f"{receipt.added} labelled{others}.", flush=True)
+    if summary.machine:
+        _note(f"{summary.machine} are machine labels, which a ranger's will override.")
+    print(f"{summary.added} labelled{others}.", flush=True)
 
 
 def _note(text: str) -> None:

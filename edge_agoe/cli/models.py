@@ -14,10 +14,11 @@ app = typer.Typer(help="See the station's backbones, or go back to one.", no_arg
 @app.command("list")
 def list_models(state: State = DEFAULT_STATE, as_json: Json = False) -> None:
     """Show every decision about the serving model, with the gate's figures."""
-    from edge_agoe.station.model.promotion import kept_models
+    from edge_agoe.serving.retention import kept_models
 
     with opened(state) as station:
-        decisions, kept = station.store.models.decisions(), kept_models(station)
+        decisions = station.store.models.decisions()
+        kept = kept_models(station.store.models, station.settings.models_within_budget)
     if as_json:
         print(json.dumps([asdict(each) | {"kept": each.serving in kept} for each in decisions]))
         return
@@ -50,21 +51,23 @@ def rollback(
     state: State = DEFAULT_STATE,
 ) -> None:
     """Serve an earlier model, and train on from it."""
-    from edge_agoe.station.model.classifier import rescore_unless_watched
-    from edge_agoe.station.model.promotion import roll_back
+    from edge_agoe.serving.rollback import roll_back
+    from edge_agoe.serving.scorer import rescore_all
 
     with opened(state) as station:
-        print(f"Model {roll_back(station, model).id} serves.", flush=True)
-        rescore_unless_watched(station)
+        print(
+            f"Model {roll_back(station.store, station.files.models, model).id} serves.", flush=True
+        )
+        rescore_all(station)
 
 
 @app.command("drop-fleet-head")
 def drop_fleet(state: State = DEFAULT_STATE) -> None:
     """Predict from this station's own labels alone, until it takes another release."""
-    from edge_agoe.station.model.classifier import rescore_unless_watched
-    from edge_agoe.station.model.fleet_head import drop_fleet_head
+    from edge_agoe.serving.fleet_head import drop_fleet_head
+    from edge_agoe.serving.scorer import rescore_all
 
     with opened(state) as station:
         drop_fleet_head(station.store)
         print("The fleet head is dropped.", flush=True)
-        rescore_unless_watched(station)
+        rescore_all(station)

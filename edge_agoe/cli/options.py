@@ -8,8 +8,6 @@ from typing import TYPE_CHECKING, Annotated
 import platformdirs
 import typer
 
-from edge_agoe.station.settings import load_settings
-
 if TYPE_CHECKING:
     from edge_agoe.station.state import Station
 
@@ -26,6 +24,10 @@ Weights = Annotated[
         metavar="FILE",
         help="Starting weights, as safetensors or a torch file, in place of a download.",
     ),
+]
+Backbone = Annotated[
+    str | None,
+    typer.Option("--backbone", metavar="NAME", help="A manifest's name, if not MobileNetV2."),
 ]
 Provider = Annotated[
     str | None, typer.Option("--provider", metavar="NAME", help="auto, tensorrt, cuda or cpu.")
@@ -46,10 +48,18 @@ SpeciesColumn = Annotated[
 ]
 
 
+def configure_pillow() -> None:
+    """For the commands that decode cameras' files. The others never import Pillow."""
+    from edge_agoe.vision import pillow
+
+    pillow.configure()
+
+
 @contextmanager
 def opened(
     state: Path, *, create: bool = False, brief: bool = False, **flags: object
 ) -> Iterator["Station"]:
+    from edge_agoe.station.settings import load_settings
     from edge_agoe.station.state import open_station
 
     with open_station(state, load_settings(state, **flags), create=create, brief=brief) as station:

@@ -2,7 +2,7 @@
 
 import json
 import tempfile
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,11 +11,10 @@ import typer
 from edge_agoe.cli import options
 from edge_agoe.cli.options import DEFAULT_STATE, Json, State
 from edge_agoe.formats.label_sheet import SheetOptions
-from edge_agoe.station.evaluation.effort import Choice, Effort
-from edge_agoe.station.settings import load_settings
+from edge_agoe.replay.budget import Choice, LabelBudget
 
 if TYPE_CHECKING:
-    from edge_agoe.station.evaluation.replay import Report
+    from edge_agoe.replay.protocol import Report
 
 DEMO_EVENTS = 64
 DEMO_INPUT_SIZE = 128
@@ -27,6 +26,7 @@ def replay(
     ],
     state: State = DEFAULT_STATE,
     weights: options.Weights = None,
+    backbone: options.Backbone = None,
     seed: options.Seed = None,
     offline_rounds: Annotated[
         int | None,
@@ -46,30 +46,34 @@ def replay(
     as_json: Json = False,
 ) -> None:
     """Play a labelled folder through a scratch station, and report its error."""
-    from edge_agoe.station.teaching.dataset import read_dataset
+    from edge_agoe.labelling.dataset import read_dataset
+    from edge_agoe.station.settings import load_settings
 
-    effort = Effort(label_share, label_choice)
-    settings = load_settings(state, weights=weights, seed=seed)
+    options.configure_pillow()
+    budget = LabelBudget(label_share, label_choice)
+    settings = load_settings(state, weights=weights, backbone=backbone, seed=seed)
     dataset = read_dataset(folder, SheetOptions(encoding, file_column, species_column))
-    from edge_agoe.station.evaluation import replay as protocol
+    from edge_agoe.replay import protocol
 
-    report = protocol.replay(dataset, settings, offline_rounds, effort)
+    report = protocol.replay(dataset, settings, offline_rounds, budget)
     _print_report(report, as_json, synthetic=False)
 
 
 def demo(
     state: State = DEFAULT_STATE,
     weights: options.Weights = None,
+    backbone: options.Backbone = None,
     seed: options.Seed = None,
     as_json: Json = False,
 ) -> None:
     """Replay generated scenes, to see the whole loop run without a camera."""
-    from edge_agoe.station.evaluation import replay as protocol
-    from edge_agoe.station.evaluation.scenes import write_scenes
-    from edge_agoe.station.teaching.dataset import read_dataset
+    from edge_agoe.labelling.dataset import read_dataset
+    from edge_agoe.replay import protocol
+    from edge_agoe.replay.scenes import write_scenes
+    from edge_agoe.station.settings import load_settings
 
-    settings = load_settings(state, weights=weights, seed=seed)
-    settings = replace(settings, input_size=settings.input_size or DEMO_INPUT_SIZE)
+    settings = load_settings(state, weights=weights, backbone=backbone, seed=seed)
+    settings = settings.model_copy(update={"input_size": settings.input_size or DEMO_INPUT_SIZE})
     with tempfile.TemporaryDirectory(prefix="edge-agoe-demo-") as folder:
         write_scenes(Path(folder), DEMO_EVENTS, settings.seed)
         report = protocol.replay(read_dataset(Path(folder)), settings)
@@ -101,5 +105,5 @@ def _print_report(report: "Report", as_json: bool, *, synthetic: bool) -> None:
         f"\nSpecies seen for the first time put a floor of {report.floor:.1f}% under the error.\n"
         f"The station's expected calibration error: {report.calibration_error:.3f}.\n"
         f"Animal events in which it called every frame empty: {report.missed_events:.1f}%.\n"
-        f"Adapted backbones promoted: {report.promotions} of {report.exports} exported."
+        f"Adapted backbones promoted: {report.promotions} of {report.exports} candidates."
     )

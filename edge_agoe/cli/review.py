@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from edge_agoe.cli.options import DEFAULT_STATE, State, opened
+from edge_agoe.cli.options import DEFAULT_STATE, State, configure_pillow, opened
 
 
 def review(
@@ -23,7 +23,11 @@ def review(
     """Serve the ranger's page."""
     from edge_agoe.review import access, service
 
+    configure_pillow()
     with opened(state) as station:
         if new_token:
             access.read_token(station.folder, renew=True)
-        (service.print_links if link_only else service.serve)(station, host, port)
+        if link_only:
+            service.print_links(station.folder, host, port)
+        else:
+            service.serve(station, host, port)

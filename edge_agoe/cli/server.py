@@ -11,7 +11,7 @@ import typer
 
 from edge_agoe.cli.options import Json
 from edge_agoe.errors import Refusal
-from edge_agoe.station.names import printable
+from edge_agoe.formats.names import printable
 
 if TYPE_CHECKING:
     from edge_agoe.server.fleet import Fleet
@@ -131,9 +131,9 @@ def stations(
 ) -> None:
     """List the stations, with what needs attention."""
     with _opened(data, database, bucket) as fleet:
-        from edge_agoe.server.catalogue import roster
+        from edge_agoe.server.catalogue import list_stations
 
-        listed = roster(fleet)
+        listed = list_stations(fleet)
     if as_json:
         print(json.dumps([asdict(each) for each in listed], indent=2))
         return
@@ -182,14 +182,14 @@ def download(
         from edge_agoe.server import access, catalogue
 
         with fleet.database.transaction() as store:
-            member = access.station_named(store, station)
-            manifest = None if images else catalogue.choose(store, member, model)
+            record = access.station_named(store, station)
+            manifest = None if images else catalogue.choose(store, record, model)
         if manifest:
             output.write_bytes(catalogue.as_onnx(fleet, manifest))
             head = "with its head" if manifest.heads() else "which has no head yet"
             print(f"Wrote model {manifest.id}, {head}, to {output}.")
         else:
-            print(f"Wrote {catalogue.write_images(fleet, member, output)} images to {output}.")
+            print(f"Wrote {catalogue.write_images(fleet, record, output)} images to {output}.")
 
 
 @app.command()
@@ -202,14 +202,14 @@ def usb(
 ) -> None:
     """Take stations' reports from a stick, and write the replies and the release onto it."""
     with _opened(data, database, bucket) as fleet:
+        from edge_agoe.protocol.stick import Stick
         from edge_agoe.server.usb import exchange
-        from edge_agoe.wire.stick import Stick
 
-        visit = exchange(fleet, Stick(folder), quota_mib * 2**20)
-    print(f"Took reports from: {', '.join(visit.received) or 'nobody'}.")
-    print(f"Wrote replies for {visit.replies} station(s).")
-    if visit.refused:
-        raise Refusal("\n".join(visit.refused))
+        summary = exchange(fleet, Stick(folder), quota_mib * 2**20)
+    print(f"Took reports from: {', '.join(summary.received) or 'nobody'}.")
+    print(f"Wrote replies for {summary.replies} station(s).")
+    if summary.refused:
+        raise Refusal("\n".join(summary.refused))
 
 
 @contextmanager

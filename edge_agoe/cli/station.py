@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from edge_agoe.cli import options
-from edge_agoe.cli.label import print_receipt
+from edge_agoe.cli.label import print_summary
 from edge_agoe.cli.options import DEFAULT_STATE, State, opened
 from edge_agoe.formats.label_sheet import SheetOptions
 
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 def init(
     state: State = DEFAULT_STATE,
     weights: options.Weights = None,
+    backbone: options.Backbone = None,
     dataset: Annotated[
         Path | None,
         typer.Option(
@@ -32,19 +33,22 @@ def init(
     species_column: options.SpeciesColumn = None,
 ) -> None:
     """Create the station."""
-    from edge_agoe.station.teaching.dataset import add_dataset, read_dataset
+    from edge_agoe.ingest.ingester import Ingester
+    from edge_agoe.labelling.dataset import add_dataset, read_dataset
 
+    options.configure_pillow()
     sheet = SheetOptions(encoding, file_column, species_column)
     labelled = read_dataset(dataset, sheet) if dataset else None
-    with opened(state, create=True, weights=weights, seed=seed) as station:
-        from edge_agoe.station.model.creation import initialise
+    with opened(state, create=True, weights=weights, backbone=backbone, seed=seed) as station:
+        from edge_agoe.training.initialisation import initialise
 
         new = initialise(station, labelled.input_size() if labelled else 0)
         verb = "Created a" if new else "There is already a"
-        print(f"{verb} station in {station.folder}, on {station.manifest.architecture}.")
+        architecture = station.store.models.manifest.require().architecture
+        print(f"{verb} station in {station.folder}, on {architecture}.")
         if labelled:
-            print_receipt(add_dataset(station, labelled))
-            _learn(station, export_now=True)
+            print_summary(add_dataset(station.store, Ingester.of(station), labelled))
+            _learn(station, judge_now=True)
 
 
 def watch(
@@ -61,30 +65,31 @@ def watch(
 ) -> None:
     """Classify images as they arrive, and learn from labels. Runs init if needed."""
     _import_numpy_with_one_thread()
-    from edge_agoe.station.watcher import daemon
+    options.configure_pillow()
+    from edge_agoe.daemon import watcher
 
     if not once:
-        daemon.wait_for_room(state)
+        watcher.wait_for_room(state)
     with opened(state, create=True, weights=weights, provider=provider) as station:
 
         def child(*command: str) -> list[str]:
             return [sys.executable, "-m", "edge_agoe", *command, "--state", str(station.folder)]
 
         trainer = None if no_learn else child("adapt")
-        children = daemon.Children(child("init"), trainer, child("sync"), child("alerts", "send"))
-        daemon.watch(station, folders, children, once=once)
+        commands = watcher.Commands(child("init"), trainer, child("sync"), child("alerts", "send"))
+        watcher.watch(station, folders, commands, once=once)
 
 
 def adapt(
     state: State = DEFAULT_STATE,
-    export_now: Annotated[
+    judge_now: Annotated[
         bool,
-        typer.Option("--export-now", help="Export and judge the last rounds, however few."),
+        typer.Option("--export-now", help="Make and judge a candidate, however few rounds it has."),
     ] = False,
 ) -> None:
-    """Run the due rounds now, and the export and the gate when they are due."""
+    """Run the due rounds now, and judge a candidate when one is due."""
     with opened(state) as station:
-        _learn(station, export_now=export_now)
+        _learn(station, judge_now=judge_now)
 
 
 def _import_numpy_with_one_thread() -> None:
@@ -95,14 +100,14 @@ def _import_numpy_with_one_thread() -> None:
         del os.environ["OPENBLAS_NUM_THREADS"]
 
 
-def _learn(station: "Station", *, export_now: bool) -> None:
-    from edge_agoe.station.learning.trainer import Trainer
-    from edge_agoe.station.model.classifier import rescore_unless_watched
+def _learn(station: "Station", *, judge_now: bool) -> None:
+    from edge_agoe.serving.scorer import rescore_all
+    from edge_agoe.training.trainer import Trainer
 
     store = station.store
     before = store.rounds.count()
-    Trainer(station).catch_up(export_now=export_now)
-    rescore_unless_watched(station)
+    Trainer(station).catch_up(judge_now=judge_now)
+    rescore_all(station)
     print(
         f"Ran {store.rounds.count() - before} round(s); model {store.models.serving().id} serves. "
         f"A round needs {station.settings.round_labels} new labels and two species."

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 from edge_agoe.cli.options import DEFAULT_STATE, Json, State, opened
 
 if TYPE_CHECKING:
-    from edge_agoe.station.status import Accuracy, Sync
+    from edge_agoe.status import Accuracy, Sync
 
 
 def status(state: State = DEFAULT_STATE, as_json: Json = False) -> None:
     """Show what the station has seen and learned."""
-    from edge_agoe.station.status import read_status
+    from edge_agoe.status import read_status
 
     with opened(state, brief=True) as station:
         now = read_status(station)
@@ -35,8 +35,8 @@ def status(state: State = DEFAULT_STATE, as_json: Json = False) -> None:
         ("Species", species or "none yet; run `edge-agoe label`"),
         ("Prior", prior or "none yet"),
         ("Novel", f"{now.novel} unlabelled images are unlike any labelled one"),
-        ("Accuracy", _share(now.sample_accuracy, "that `edge-agoe label` drew at random")),
-        ("", _share(now.accuracy, "that were labelled later, however chosen")),
+        ("Accuracy", _share(now.sample_accuracy, "in the random sample")),
+        ("", _share(now.accuracy, "among all labelled images")),
         ("Rounds", now.rounds),
         *([("Learning", f"waits. {now.learning_waits}")] if now.learning_waits else []),
         ("Model", f"{model.id} ({model.architecture}, {origin})"),
@@ -58,7 +58,6 @@ def _contact(sync: "Sync") -> str:
 
 def _share(accuracy: "Accuracy", which: str) -> str:
     if not accuracy.checked:
-        return f"no first predictions yet {which}"
-    return (
-        f"{accuracy.right / accuracy.checked:.1%} of {accuracy.checked} first predictions {which}"
-    )
+        return f"No label has checked a prediction {which} yet."
+    share = accuracy.right / accuracy.checked
+    return f"{share:.1%} of {accuracy.checked} first predictions {which} were right."

@@ -37,7 +37,7 @@ def sync(
 
     with opened(state, create=bool(token) or is_linked(state)) as station:
         if forget:
-            exchange.forget(station)
+            exchange.forget(station.store, station.folder)
             print("This station has no server now.")
             return
         done = exchange.sync(station, exchange.Choices(server, token, ca, allow_http, usb))

@@ -1,1 +1,1 @@
-"""Checks of a device and its station. Each finding that is not well names its remedy."""
+"""Checks of a device and its station. Each warning and failure names its remedy."""

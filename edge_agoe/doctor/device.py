@@ -7,10 +7,10 @@ from datetime import datetime, timezone
 from pathlib import Path
 
 from edge_agoe.doctor.finding import Finding, failure, ok, warning
+from edge_agoe.formats.names import as_text
 from edge_agoe.station.layout import CONFIG
-from edge_agoe.station.names import as_text
 
-# A round's checkpoint and an export, with the database's log.
+# A round's checkpoint and a candidate, with the database's log.
 LEAST_FREE_MIB = 128
 AMPLE_FREE_MIB = 2048
 # A Jetson with no clock battery wakes in 1970, or at the time that its system was built.
@@ -31,7 +31,7 @@ def check_clock(last_record: datetime | None = None) -> Finding:
     if now >= max(EARLIEST, last_record or EARLIEST):
         return ok("clock", f"{detail}.")
     later = (
-        "this release" if now < EARLIEST else f"the last image, of {last_record:%Y-%m-%d %H:%M %Z}"
+        "this version" if now < EARLIEST else f"the last image, of {last_record:%Y-%m-%d %H:%M %Z}"
     )
     return warning(
         "clock",

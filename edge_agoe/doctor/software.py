@@ -69,7 +69,10 @@ def check_providers(board: Board, settings: Settings) -> Iterator[Finding]:
         chosen = choose_providers(settings.provider, onnxruntime.get_available_providers())
     except Refusal as refusal:
         yield refused("providers", refusal, REBUILD)
-    except (ImportError, AttributeError) as error:  # uninstalling one of two wheels guts the other
+    except (
+        ImportError,
+        AttributeError,
+    ) as error:  # uninstalling one of two wheels breaks the other
         yield failure("providers", f"ONNX Runtime does not load: {error}.", REBUILD)
     else:
         if board.has_gpu and settings.provider == "auto" and chosen == [CPU]:
@@ -81,10 +84,10 @@ def check_providers(board: Board, settings: Settings) -> Iterator[Finding]:
 
 def check_trainer(board: Board, settings: Settings) -> Iterator[Finding]:
     try:
+        import timm  # noqa: F401  its torchvision fails beside a torch that it was not built for
         import torch
-        import torchvision  # noqa: F401  it fails beside a torch that it was not built for
 
-        from edge_agoe.station.learning.compute import choose_compute
+        from edge_agoe.training.compute import choose_compute
 
         compute = choose_compute(settings)
         torch.from_numpy(torch.ones(2, device=compute.device).mul(2).cpu().numpy())

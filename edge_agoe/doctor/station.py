@@ -1,34 +1,37 @@
 """The station itself: its database, its model files, one real inference, and its learning."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from edge_agoe.doctor.finding import Finding, failure, ok, refused, warning
 from edge_agoe.doctor.software import REBUILD
 from edge_agoe.errors import Refusal
-from edge_agoe.station.governor import TRAINER_FAILURE, obstacle
-from edge_agoe.station.sensors import Sensors
-from edge_agoe.station.state import Station
-from edge_agoe.station.vault import DamagedFile
+from edge_agoe.governor.limits import Governor
+from edge_agoe.station.file_store import DamagedFile, FileStore
+from edge_agoe.store import Store
+from edge_agoe.store.models import Model, Models
+
+if TYPE_CHECKING:
+    from edge_agoe.vision.onnx_encoder import OnnxEncoder
 
 RESTORE = "Stop the daemon, save what `edge-agoe export` can read, and use `edge-agoe restore`."
 
 
-def check_database(station: Station) -> Finding:
-    if fault := station.store.first_fault():
+def check_database(store: Store) -> Finding:
+    if fault := store.first_fault():
         return failure("database", f"The database is damaged: {fault}.", RESTORE)
-    return ok("database", f"It is whole, with {station.store.images.counts().images:,} images.")
+    return ok("database", f"It is whole, with {store.images.counts().images:,} images.")
 
 
-def check_models(station: Station) -> Finding:
-    models = station.store.models
+def check_models(models: Models, files: FileStore) -> Finding:
     serving = models.serving()
     try:
-        for model in {serving, models.frozen(), models.latest_export()}:
-            station.model_files.get(model.onnx)
-            station.model_files.get(model.weights)
+        for model in {serving, models.frozen(), models.latest_candidate()}:
+            files.get(model.onnx)
+            files.get(model.weights)
     except DamagedFile as damage:
         remedy = "Copy it from a backup, or choose another model: `edge-agoe models rollback`."
         return failure("models", str(damage), remedy)
@@ -37,43 +40,44 @@ def check_models(station: Station) -> Finding:
     )
 
 
-def check_inference(station: Station) -> Iterator[Finding]:
+def check_inference(
+    store: Store, load_encoder: Callable[[Model], "OnnxEncoder"]
+) -> Iterator[Finding]:
     """A stored image is embedded again, which shows a library or a GPU that has begun to err."""
-    from edge_agoe.station.model.embedder import open_runtime
+    from edge_agoe.vision.onnx_encoder import MAX_GPU_DISAGREEMENT, sample_image
     from edge_agoe.vision.providers import CPU
-    from edge_agoe.vision.runtime import MAX_GPU_DISAGREEMENT, trial_card
 
-    store, model = station.store, station.store.models.serving()
+    model = store.models.serving()
     try:
-        runtime = open_runtime(station, model)
+        encoder = load_encoder(model)
     except Refusal as refusal:
         yield refused("inference", refusal, REBUILD)
         return
-    image = store.scores.latest_embedded(model.id)
-    copy = store.copies.of(image) if image else trial_card()
+    image = store.embeddings.latest_image(model.id)
+    copy = store.copies.of(image) if image else sample_image()
     start = time.perf_counter()
-    embedding = runtime.embed(copy)
+    (embedding,) = encoder.embed([copy])
     milliseconds = 1000 * (time.perf_counter() - start)
-    stored = store.scores.embedding(model.id, image) if image else None
+    stored = store.embeddings.get(model.id, image) if image else None
     distance = np.linalg.norm(embedding - (embedding if stored is None else stored))
     # Each of the two may be as far from the CPU's as a GPU is allowed to be.
     if not distance <= 2 * MAX_GPU_DISAGREEMENT:
-        detail = f"{runtime.provider} does not give the stored answer: it is off by {distance:.3g}."
+        detail = f"{encoder.provider} does not give the stored answer: it is off by {distance:.3g}."
         remedy = (
-            REBUILD if runtime.provider == CPU else "Set provider to cpu, and check the driver."
+            REBUILD if encoder.provider == CPU else "Set provider to cpu, and check the driver."
         )
         yield failure("inference", detail, remedy)
         return
-    for setback in runtime.setbacks:
-        yield warning("inference", setback, "Check the GPU's drivers and its free memory.")
-    yield ok("inference", f"One image took {milliseconds:.0f} ms on {runtime.provider}.")
+    for cause in encoder.failures:
+        yield warning("inference", cause, "Check the GPU's drivers and its free memory.")
+    yield ok("inference", f"One image took {milliseconds:.0f} ms on {encoder.provider}.")
 
 
-def check_learning(station: Station, sensors: Sensors) -> Finding:
-    if died := station.store.facts.get(TRAINER_FAILURE):
+def check_learning(store: Store, governor: Governor) -> Finding:
+    if died := store.rounds.trainer_failure.get():
         detail, _, remedy = died.partition(". ")
         return warning("learning", f"{detail}.", remedy)
-    if reason := obstacle(station, sensors):
+    if reason := governor.reason_to_wait():
         remedy = "If that lasts, mend the cause or change the setting."
         return warning("learning", f"A round would wait. {reason}", remedy)
     return ok("learning", "A round could start now.")

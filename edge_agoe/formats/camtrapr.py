@@ -16,14 +16,14 @@ COLUMNS = (
 def rows(visits: Sequence[Visit], root: str) -> Iterator[tuple[Cell, ...]]:
     """The deltas are since that species' last record there, and 0 for its first."""
     last: dict[tuple[str, str], float] = {}
-    for visit in sorted(visits, key=lambda v: (v.site, v.what.species, v.shots[0].moment)):
-        first, what = visit.shots[0], visit.what
+    for visit in sorted(visits, key=lambda v: (v.site, v.what.species, v.records[0].moment)):
+        first, what = visit.records[0], visit.what
         seconds = round(first.moment - last.get((visit.site, what.species), first.moment))
         last[visit.site, what.species] = first.moment
         when, path = first.taken.isoformat(" "), PurePosixPath(root, first.file)
         yield (
             *(visit.site, what.species, when, *when.split()),
             *(seconds, round(seconds / 60), f"{seconds / 3600:.1f}", f"{seconds / 86400:.1f}"),
-            *(str(path.parent), path.name, len(visit.shots), what.count, what.source),
+            *(str(path.parent), path.name, len(visit.records), what.count, what.source),
             what.confidence,
         )

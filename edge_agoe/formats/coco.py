@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from edge_agoe import __version__
 from edge_agoe.formats.kinds import EMPTY
 from edge_agoe.formats.label_rows import LabelRow, as_count, as_taken
-from edge_agoe.formats.survey import Shot, Survey
+from edge_agoe.formats.survey import ImageRecord, Survey
 from edge_agoe.formats.visits import in_events
 
 
@@ -57,15 +57,15 @@ def read(document: Any) -> Iterator[LabelRow]:
 
 
 def document(survey: Survey) -> dict[str, Any]:
-    labels = [(shot, label) for shot in survey.files for label in shot.labels]
+    labels = [(record, label) for record in survey.files for label in record.labels]
     names = [EMPTY, *sorted({label.species for _, label in labels} - {EMPTY})]
     categories = {name: number for number, name in enumerate(names)}
     annotations, given = [], defaultdict[int, int](int)
-    for shot, label in labels:
-        given[shot.image] += 1
+    for record, label in labels:
+        given[record.image] += 1
         annotation = {
-            "id": f"{shot.sha256}-{given[shot.image]}",
-            "image_id": shot.sha256,
+            "id": f"{record.sha256}-{given[record.image]}",
+            "image_id": record.sha256,
             "category_id": categories[label.species],
             "sequence_level_annotation": False,
             "label_source": label.source,
@@ -78,26 +78,26 @@ def document(survey: Survey) -> dict[str, Any]:
         },
         "categories": [{"id": number, "name": name} for name, number in categories.items()],
         "images": [
-            _image(shot, survey) | {"seq_num_frames": len(event), "frame_num": place}
+            _image(record, survey) | {"seq_num_frames": len(event), "frame_num": place}
             for event in in_events(survey.files)
-            for place, shot in enumerate(event)
+            for place, record in enumerate(event)
         ],
         "annotations": annotations,
     }
 
 
-def _image(shot: Shot, survey: Survey) -> dict[str, Any]:
+def _image(record: ImageRecord, survey: Survey) -> dict[str, Any]:
     image = {
-        "id": shot.sha256,
-        "file_name": shot.file,
-        "sha256": shot.sha256,
-        "width": shot.width,
-        "height": shot.height,
-        "location": survey.cameras[shot.camera].name,
-        "seq_id": str(shot.event),
+        "id": record.sha256,
+        "file_name": record.file,
+        "sha256": record.sha256,
+        "width": record.width,
+        "height": record.height,
+        "location": survey.cameras[record.camera].name,
+        "seq_id": str(record.event),
     }
-    if shot.dated:
-        image["datetime"] = shot.taken.isoformat(" ")
-    if guess := shot.prediction:
+    if record.dated:
+        image["datetime"] = record.taken.isoformat(" ")
+    if guess := record.prediction:
         image |= {"prediction": guess.species, "confidence": guess.confidence}
     return image

@@ -6,6 +6,7 @@ import numpy as np
 import safetensors.numpy
 
 from edge_agoe.errors import Refusal
+from edge_agoe.formats.species import MAX_SPECIES, parse_species
 from edge_agoe.online.ridge import Equations
 from edge_agoe.online.sketch import RANK, Sketch
 
@@ -58,3 +59,16 @@ def unpack_head(data: bytes) -> Sketch:
     if not sound:
         raise Refusal("The head's numbers do not fit together, or are not finite.")
     return Sketch(counts, Equations(design, outputs))
+
+
+def unpack_remote_head(data: bytes, width: int) -> Sketch:
+    """A head from another machine, held to the rules that a station's own labels obey."""
+    sketch = unpack_head(data)
+    if sketch.width != width:
+        raise Refusal(f"The head reads {sketch.width} features, and its backbone gives {width}.")
+    if len(sketch.counts) > MAX_SPECIES:
+        raise Refusal(f"The head has {len(sketch.counts)} species, and the limit is {MAX_SPECIES}.")
+    for name in sketch.counts:
+        if parse_species(name) != {name}:
+            raise Refusal(f"The head names {name!r}, which is not a species.")
+    return sketch

@@ -8,10 +8,10 @@ from typing import Any
 
 from edge_agoe.errors import Refusal
 from edge_agoe.formats import text_table
+from edge_agoe.formats.camtrap_dp import PACKAGE
 from edge_agoe.formats.label_rows import LabelFile, read_bytes
 from edge_agoe.formats.label_sheet import SheetOptions, parse_sheet
 
-PACKAGE = "datapackage.json"
 # Each takes 64 bytes or more once it is read, and can be written in two.
 MAX_CONTAINERS = 8_000_000
 

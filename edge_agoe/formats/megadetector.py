@@ -11,7 +11,7 @@ from edge_agoe import __version__
 from edge_agoe.formats.kinds import ANIMAL, EMPTY, HUMAN, VEHICLE
 from edge_agoe.formats.label_rows import LabelRow
 from edge_agoe.formats.speciesnet import names_in
-from edge_agoe.formats.survey import Identification, Shot, Survey
+from edge_agoe.formats.survey import Identification, ImageRecord, Survey
 
 # Boxes from here up are objects. An image is empty only if it has none half as sure.
 DETECTION_THRESHOLD = 0.2
@@ -76,7 +76,7 @@ def _name(box: _Detection, results: _Results, row: LabelRow) -> LabelRow:
 
 
 def document(survey: Survey) -> dict[str, Any]:
-    names = {each.species for shot in survey.files for each in shot.best}
+    names = {each.species for record in survey.files for each in record.best}
     animals = sorted(name for name in names - {ANIMAL} if survey.kind(name) == ANIMAL)
     classes = {name: str(number) for number, name in enumerate(animals)}
     failed = [_failed(file, cause) for file, cause in survey.failures.items()]
@@ -88,20 +88,20 @@ def document(survey: Survey) -> dict[str, Any]:
         },
         "detection_categories": {"1": "animal", "2": "person", "3": "vehicle"},
         "classification_categories": {number: name for name, number in classes.items()},
-        "images": [_image(shot, survey, classes) for shot in survey.files] + failed,
+        "images": [_image(record, survey, classes) for record in survey.files] + failed,
     }
 
 
-def _image(shot: Shot, survey: Survey, classes: Mapping[str, str]) -> dict[str, Any]:
-    image: dict[str, Any] = {"file": shot.file, "sha256": shot.sha256}
-    if shot.clip:
-        image |= {"frame_rate": shot.clip.frame_rate, "frames_processed": shot.clip.sampled}
-    if not shot.best:  # an empty list would call it blank
+def _image(record: ImageRecord, survey: Survey, classes: Mapping[str, str]) -> dict[str, Any]:
+    image: dict[str, Any] = {"file": record.file, "sha256": record.sha256}
+    if record.clip:
+        image |= {"frame_rate": record.clip.frame_rate, "frames_processed": record.clip.sampled}
+    if not record.best:  # an empty list would call it blank
         return image | {"failure": "The station knows no species yet.", "detections": None}
-    boxes = [_box(each, survey, classes) for each in shot.best if each.species != EMPTY]
-    if shot.clip:
-        boxes = [box | {"frame_number": shot.clip.frame} for box in boxes]
-    return image | {"label_source": shot.best[0].source, "detections": boxes}
+    boxes = [_box(each, survey, classes) for each in record.best if each.species != EMPTY]
+    if record.clip:
+        boxes = [box | {"frame_number": record.clip.frame} for box in boxes]
+    return image | {"label_source": record.best[0].source, "detections": boxes}
 
 
 def _failed(file: str, cause: str) -> dict[str, Any]:

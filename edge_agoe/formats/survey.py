@@ -17,7 +17,7 @@ _OFFSET = re.compile(r"(?:UTC|GMT)?([+-])(0?\d|1[0-4])(?::?([0-5]\d))?", re.IGNO
 
 @dataclass(frozen=True, slots=True)
 class Identification:
-    """A machine's is a label that another model gave. A prediction is the station's own."""
+    """A ranger's label, a label from another model ("machine"), or the station's prediction."""
 
     species: str
     source: Source
@@ -30,12 +30,12 @@ class Clip:
     sha256: str
     frame_rate: float
     frame: int
-    sampled: tuple[int, ...] = ()  # its frames, where one shot stands for them all
+    sampled: tuple[int, ...] = ()  # its frames, where one record stands for them all
 
 
 @dataclass(frozen=True, slots=True)
-class Shot:
-    """An image, or one frame of a clip."""
+class ImageRecord:
+    """An image, or one frame of a clip, with all that is known of it."""
 
     image: int
     sha256: str
@@ -46,12 +46,20 @@ class Shot:
     camera: int
     event: int
     moment: float  # on the camera's clock, read as UTC; or if not `dated`, the file's time
-    dated: bool
+    captured_at: str | None
     labels: tuple[Identification, ...]
-    prediction: Identification | None
-    first_prediction: str | None = None
-    drawn: bool = False
+    prediction: Identification | None  # None while the station knows no species
+    first_prediction: Identification | None = None
     clip: Clip | None = None
+    camera_time: str | None = None  # what the file says, if `captured_at` has been shifted
+    model: str | None = None
+    first_model: str | None = None
+    novel: bool | None = None
+    in_sample: bool = False  # of the random sample that accuracy is measured on
+
+    @property
+    def dated(self) -> bool:
+        return self.captured_at is not None
 
     @property
     def taken(self) -> datetime:
@@ -64,6 +72,14 @@ class Shot:
     @property
     def by_ranger(self) -> bool:
         return any(label.source == "ranger" for label in self.labels)
+
+
+@dataclass(frozen=True)
+class FailedFile:
+    image: int
+    folder: str
+    file: str
+    cause: str
 
 
 @dataclass(frozen=True)
@@ -99,10 +115,10 @@ class Project:
 
 @dataclass(frozen=True)
 class Survey:
-    """`files` has a shot for each file, in order of time. Their paths start from one `root`."""
+    """`files` has a record for each file, in order of time. Their paths start from one `root`."""
 
     root: str
-    files: Sequence[Shot]
+    files: Sequence[ImageRecord]
     failures: Mapping[str, str]  # the cause, by path
     cameras: Mapping[int, Camera]
     scientific_names: Mapping[str, str]

@@ -12,18 +12,18 @@ COLUMNS = (
 
 
 def rows(survey: Survey) -> Iterator[tuple[Cell, ...]]:
-    """Species holds a ranger's word alone, so that whatever is typed there comes back as one.
+    """Species holds only rangers' labels, so that whatever is typed there is imported as one.
 
     A second species is a second row, as with Timelapse's own duplicates. One blank DateTime would
     make it refuse the whole sheet, so an undated image has its file's time.
     """
-    for shot in survey.files:
-        *folders, name = shot.file.split("/")
-        where = name, "\\".join(folders), shot.taken.isoformat(" ")
-        guess = shot.prediction
-        rest = *((guess.species, guess.confidence) if guess else (None, None)), shot.sha256
-        if not shot.labels:
+    for record in survey.files:
+        *folders, name = record.file.split("/")
+        where = name, "\\".join(folders), record.taken.isoformat(" ")
+        guess = record.prediction
+        rest = *((guess.species, guess.confidence) if guess else (None, None)), record.sha256
+        if not record.labels:
             yield *where, None, None, None, *rest
-        for label in shot.labels:
-            ranger, machine = (label.species, None) if shot.by_ranger else (None, label.species)
+        for label in record.labels:
+            ranger, machine = (label.species, None) if record.by_ranger else (None, label.species)
             yield *where, ranger, label.count, machine, *rest

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from edge_agoe.formats.kinds import ANIMAL, EMPTY
-from edge_agoe.formats.survey import Camera, Identification, Shot
+from edge_agoe.formats.survey import Camera, Identification, ImageRecord
 
 _TRUST = {"ranger": 2, "machine": 1, "prediction": 0}
 
@@ -16,28 +16,28 @@ class Visit:
 
     site: str
     what: Identification
-    shots: list[Shot]  # in order of time
+    records: list[ImageRecord]  # in order of time
 
 
-def in_events(shots: Iterable[Shot]) -> list[list[Shot]]:
+def in_events(records: Iterable[ImageRecord]) -> list[list[ImageRecord]]:
     events = defaultdict(list)
-    for shot in shots:
-        events[shot.event].append(shot)
+    for record in records:
+        events[record.event].append(record)
     return list(events.values())
 
 
-def identify(shots: Sequence[Shot]) -> list[Identification]:
+def identify(records: Sequence[ImageRecord]) -> list[Identification]:
     """What an event shows. One frame with an animal outweighs any number of empty ones.
 
     A ranger may name several species. Machines get the one that they are surest of over all the
     frames, as their disagreements are far more often mistakes than a second animal.
     """
-    said = [each for shot in shots for each in shot.best]
+    said = [each for record in records for each in record.best]
     present = [each for each in said if each.species != EMPTY]
     if not present:
-        # It is a ranger's word that it is empty only if the ranger has seen every frame.
+        # The event counts as confirmed empty only if a ranger has seen every frame.
         least = min(said, key=lambda each: _TRUST[each.source], default=None)
-        return [least] if least and all(shot.best for shot in shots) else []
+        return [least] if least and all(record.best for record in records) else []
     named = [each for each in present if each.species != ANIMAL or each.source == "ranger"]
     source = max((each.source for each in named or present), key=_TRUST.__getitem__)
     by_species = defaultdict(list)
@@ -47,27 +47,32 @@ def identify(shots: Sequence[Shot]) -> list[Identification]:
     return [_most(group) for group in (groups if source == "ranger" else groups[:1])]
 
 
-def cover(shots: Sequence[Shot], said: Sequence[Identification]) -> Shot:
+def cover(records: Sequence[ImageRecord], said: Sequence[Identification]) -> ImageRecord:
     """The first frame that shows the first thing that `identify` said of them."""
-    showing = (s for s in shots if said and any(each.species == said[0].species for each in s.best))
-    return next(showing, shots[0])
+    showing = (
+        s for s in records if said and any(each.species == said[0].species for each in s.best)
+    )
+    return next(showing, records[0])
 
 
 def find_visits(
-    shots: Iterable[Shot], cameras: Mapping[int, Camera], minutes: float
+    records: Iterable[ImageRecord], cameras: Mapping[int, Camera], minutes: float
 ) -> list[Visit]:
     """Cameras that share a site count as one. An undated event is a visit by itself."""
     visits: list[Visit] = []
     latest: dict[tuple[str, str], int] = {}
-    for event in in_events(sorted(shots, key=lambda shot: (shot.moment, shot.image))):
+    for event in in_events(sorted(records, key=lambda record: (record.moment, record.image))):
         site, dated = cameras[event[0].camera].name, event[0].dated
         for what in (each for each in identify(event) if each.species != EMPTY):
             seen = [s for s in event if any(each.species == what.species for each in s.best)]
             place = latest.get((site, what.species)) if dated else None
-            if place is not None and seen[0].moment - visits[place].shots[-1].moment < 60 * minutes:
+            if (
+                place is not None
+                and seen[0].moment - visits[place].records[-1].moment < 60 * minutes
+            ):
                 visits[place] = replace(visits[place], what=_most([visits[place].what, what]))
-                visits[place].shots.extend(seen)
-                visits[place].shots.sort(key=lambda shot: shot.moment)
+                visits[place].records.extend(seen)
+                visits[place].records.sort(key=lambda record: record.moment)
             else:
                 if dated:
                     latest[site, what.species] = len(visits)

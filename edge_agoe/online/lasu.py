@@ -1,4 +1,4 @@
-"""LASU: follow a changing class prior with no labels. docs/lasu.md says what is reconstructed."""
+"""LASU: follow a changing class prior with no labels. See docs/research/lasu.md."""
 
 import math
 from collections.abc import Mapping

@@ -1,1 +1,1 @@
-"""What people look at: the ranger's page, and the season's report."""
+"""The ranger's page."""

@@ -12,8 +12,8 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, RedirectResponse, Response
 
 from edge_agoe.disk import write_durably
+from edge_agoe.protocol.loopback import is_loopback
 from edge_agoe.station.layout import REVIEW_TOKEN
-from edge_agoe.wire.loopback import is_loopback
 
 COOKIE = "edge_agoe_review"
 HEADERS = {
@@ -38,8 +38,8 @@ def read_token(state: Path, *, renew: bool = False) -> str:
     return path.read_text().strip()
 
 
-def turn_away(request: Request, token: str | None) -> Response | None:
-    """The answer to a request that is to go no further. With no token, the page is on loopback."""
+def check_request(request: Request, token: str | None) -> Response | None:
+    """A refusal or a redirect, or None to let it through. With no token, only loopback may."""
     headers, opening = request.headers, (request.method, request.url.path) == ("GET", "/")
     own_origin = headers.get("origin", "").partition("://")[2] == headers.get("host")
     foreign = headers.get("sec-fetch-site") in ("cross-site", "same-site")

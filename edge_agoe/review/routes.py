@@ -11,20 +11,20 @@ from fastapi.responses import JSONResponse
 from fastapi.staticfiles import StaticFiles
 from pydantic import BaseModel, Field
 
-from edge_agoe.errors import Refusal
+from edge_agoe.errors import Refusal, first_problem
+from edge_agoe.formats.kinds import EMPTY
 from edge_agoe.formats.label_rows import MAX_COUNT
+from edge_agoe.formats.species import require_species
+from edge_agoe.protocol.listening import BodyLimit
 from edge_agoe.review import access
-from edge_agoe.review.desk import Desk, View
 from edge_agoe.review.rescorer import Rescorer
-from edge_agoe.station.species import EMPTY, require_species
+from edge_agoe.review.views import View, Views
 from edge_agoe.station.state import Station
-from edge_agoe.station.store.labels import Label
-from edge_agoe.station.store.selection import Selection
-from edge_agoe.wire.documents import first_problem
-from edge_agoe.wire.listening import BodyLimit
+from edge_agoe.store.labels import Label
+from edge_agoe.store.selection import Selection
 
-# On a young station that is enough for the next event to know the last answer. On an old one,
-# where an answer changes less, it is asked about with the guesses of an answer or two ago.
+# With few labels, this is long enough for the next event's predictions to use the last answer.
+# With many, one answer changes little, and the predictions may be an answer or two old.
 PATIENCE_SECONDS = 0.05
 
 Number = Annotated[int, Field(ge=0, lt=2**63)]
@@ -70,58 +70,58 @@ class Filters(BaseModel):
 
 def create_app(station: Station, rescorer: Rescorer, *, guarded: bool) -> FastAPI:
     """If `guarded`, the token is read for each request, so a new one ends the old at once."""
-    app, desk = FastAPI(openapi_url=None), Desk(station)
+    app, views = FastAPI(openapi_url=None), Views(station.store, station.people, station.folder)
     app.add_middleware(BodyLimit)
 
     @app.middleware("http")
     async def guard(request: Request, answer: Callable[[Request], Awaitable[Response]]) -> Response:
         token = access.read_token(station.folder) if guarded else None
-        response = access.turn_away(request, token) or await answer(request)
+        response = access.check_request(request, token) or await answer(request)
         response.headers.update(access.HEADERS)
         response.headers.setdefault("Cache-Control", "no-cache")
         return response
 
     @app.post("/api/next")
     async def next_event(given: Skipped) -> View:
-        rescorer.wait_for(station.store.labels.revision(), PATIENCE_SECONDS)
-        return desk.next_event(given.skipped)
+        rescorer.wait_for(station.store.heads.version(), PATIENCE_SECONDS)
+        return views.next_event(given.skipped)
 
     @app.post("/api/labels")
     async def label(answer: Answer) -> View:
-        receipt = desk.label({sha256: _label(seen) for sha256, seen in answer.frames.items()})
+        summary = views.label({sha256: _label(seen) for sha256, seen in answer.frames.items()})
         rescorer.wake()
-        return receipt
+        return summary
 
     @app.post("/api/undo")
     async def undo(given: Undo) -> View:
-        undone = desk.undo(given.change)
+        undone = views.undo(given.change)
         rescorer.wake()
         return undone
 
     @app.get("/api/events")
     async def events(filters: Annotated[Filters, Query()]) -> View:
-        return desk.events(filters.selection(), filters.before)
+        return views.events(filters.selection(), filters.before)
 
     @app.get("/api/events/{number}")
     async def event(number: Annotated[int, Path(ge=0, lt=2**63)]) -> View:
-        return desk.event(number)
+        return views.event(number)
 
     @app.get("/api/empties")
     async def empties(before: Annotated[int | None, Query(ge=0, lt=2**63)] = None) -> View:
-        return desk.empties(before)
+        return views.empties(before)
 
     @app.get("/api/choices")
     async def choices() -> View:
-        return desk.choices()
+        return views.choices()
 
     @app.get("/api/progress")
     async def progress() -> View:
-        return desk.progress()
+        return views.progress()
 
     @app.get("/images/{sha256}")
     async def picture(sha256: str, full: bool = False) -> Response:
         caching = {"Cache-Control": "private, max-age=3600"}
-        return Response(desk.picture(sha256, full=full), media_type="image/jpeg", headers=caching)
+        return Response(views.picture(sha256, full=full), media_type="image/jpeg", headers=caching)
 
     @app.exception_handler(Refusal)
     @app.exception_handler(OSError)

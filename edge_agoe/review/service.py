@@ -3,22 +3,26 @@
 import signal
 import sys
 from contextlib import closing, suppress
+from pathlib import Path
 
 import segno
 import uvicorn
 
+from edge_agoe.protocol.listening import authority, listen
+from edge_agoe.protocol.loopback import is_loopback
 from edge_agoe.review import access
 from edge_agoe.review.rescorer import Rescorer
 from edge_agoe.review.routes import create_app
 from edge_agoe.station.state import Station
-from edge_agoe.wire.listening import authority, listen
-from edge_agoe.wire.loopback import is_loopback
 
 MOST_CONNECTIONS = 100
 
 
 def serve(station: Station, host: str, port: int) -> None:
-    with closing(listen(host, port)) as listening, closing(Rescorer(station)) as rescorer:
+    with (
+        closing(listen(host, port)) as listening,
+        closing(Rescorer(station.folder, station.settings)) as rescorer,
+    ):
         config = uvicorn.Config(
             create_app(station, rescorer, guarded=not is_loopback(host)),
             log_level="warning",
@@ -30,16 +34,16 @@ def serve(station: Station, host: str, port: int) -> None:
         # uvicorn raises the signal again once it has stopped, and the rescorer must still close.
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         with suppress(KeyboardInterrupt):
-            print_links(station, host, listening.getsockname()[1])
+            print_links(station.folder, host, listening.getsockname()[1])
             uvicorn.Server(config).run([listening])
 
 
-def print_links(station: Station, host: str, port: int) -> None:
+def print_links(state: Path, host: str, port: int) -> None:
     if is_loopback(host):
         print(f"http://{authority(host, port)}/", flush=True)
         return
     for address in access.addresses(host):
-        link = f"http://{authority(address, port)}/?token={access.read_token(station.folder)}"
+        link = f"http://{authority(address, port)}/?token={access.read_token(state)}"
         print(link)
         segno.make(link, micro=False).terminal(sys.stdout, border=2, compact=True)
     sys.stdout.flush()

@@ -8,10 +8,10 @@ import secrets
 import unicodedata
 
 from edge_agoe.errors import Refusal
+from edge_agoe.protocol.signing import Token
 from edge_agoe.server.fleet import Fleet
 from edge_agoe.server.store import Store
-from edge_agoe.server.store.stations import Member
-from edge_agoe.wire.signing import Token
+from edge_agoe.server.store.stations import StationRecord
 
 MAX_NAME = 100
 LOGIN_SECONDS = 12 * 3600
@@ -38,13 +38,13 @@ def revoke(fleet: Fleet, name: str) -> None:
         store.stations.revoke(station_named(store, name).id)
 
 
-def station_named(store: Store, name: str) -> Member:
+def station_named(store: Store, name: str) -> StationRecord:
     if not (station := store.stations.named(_tidy(name))):
         raise Refusal(f"There is no station {name!r}. `edge-agoe server stations` lists them.")
     return station
 
 
-def station_with(fleet: Fleet, token: str) -> Member | None:
+def station_with(fleet: Fleet, token: str) -> StationRecord | None:
     with fleet.database.transaction() as store:
         return store.stations.with_token(_hashed(token))
 

@@ -6,13 +6,13 @@ from fastapi import APIRouter, Depends, Header, Path, Query, Request, Response
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from pydantic import BaseModel
 
+from edge_agoe.protocol.documents import MAX_BODY_BYTES, MAX_FILE_BYTES, Progress, Reply, Report
+from edge_agoe.protocol.signing import SIGNATURE_HEADER, Signed
 from edge_agoe.server import access, reports, transfers
 from edge_agoe.server.fleet import Fleet
 from edge_agoe.server.limits import WRONG_TOKENS_A_MINUTE, Limits, Rate, address
 from edge_agoe.server.rejections import Rejection
-from edge_agoe.server.store.stations import Member
-from edge_agoe.wire.documents import MAX_BODY_BYTES, MAX_FILE_BYTES, Progress, Reply, Report
-from edge_agoe.wire.signing import SIGNATURE_HEADER, Signed
+from edge_agoe.server.store.stations import StationRecord
 
 _BYTES = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
 _SIGNED: dict[int | str, dict[str, Any]] = {
@@ -47,7 +47,7 @@ def routes(fleet: Fleet, limits: Limits) -> APIRouter:
     requests = Rate(limits.requests_a_minute, "requests")
     guesses = Rate(WRONG_TOKENS_A_MINUTE, "wrong tokens")
 
-    def caller(request: Request, bearer: Bearer) -> Member:
+    def caller(request: Request, bearer: Bearer) -> StationRecord:
         if not (station := bearer and access.station_with(fleet, bearer.credentials)):
             guesses.count(address(request))
             raise Rejection(
@@ -58,7 +58,7 @@ def routes(fleet: Fleet, limits: Limits) -> APIRouter:
         requests.count(str(station.id))
         return station
 
-    Caller = Annotated[Member, Depends(caller)]
+    Caller = Annotated[StationRecord, Depends(caller)]
 
     @router.get("/health")
     def health() -> dict[str, bool]:

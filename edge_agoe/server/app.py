@@ -12,14 +12,13 @@ from fastapi.responses import JSONResponse
 from starlette.requests import ClientDisconnect
 
 from edge_agoe import __version__
-from edge_agoe.errors import Refusal
+from edge_agoe.errors import Refusal, first_problem
+from edge_agoe.protocol.listening import BodyLimit, authority, listen
+from edge_agoe.protocol.loopback import is_loopback
 from edge_agoe.server import api, pages
 from edge_agoe.server.fleet import Fleet
 from edge_agoe.server.limits import Limits
 from edge_agoe.server.rejections import Rejection, Unavailable
-from edge_agoe.wire.documents import first_problem
-from edge_agoe.wire.listening import BodyLimit, authority, listen
-from edge_agoe.wire.loopback import is_loopback
 
 log = logging.getLogger(__name__)
 

@@ -8,20 +8,20 @@ from typing import TYPE_CHECKING, Any
 
 from edge_agoe.errors import Refusal
 from edge_agoe.formats.cells import write_csv
+from edge_agoe.formats.head_file import unpack_remote_head
+from edge_agoe.formats.species import SEPARATOR
 from edge_agoe.online.sketch import merge
+from edge_agoe.protocol.documents import ModelManifest
 from edge_agoe.server.fleet import Fleet
+from edge_agoe.server.health import concerns
 from edge_agoe.server.store import Store
-from edge_agoe.server.store.stations import Member
-from edge_agoe.server.wellness import concerns
-from edge_agoe.station.model.fleet_head import foreign_head
-from edge_agoe.station.species import SEPARATOR
-from edge_agoe.wire.documents import ModelManifest
+from edge_agoe.server.store.stations import StationRecord
 
 if TYPE_CHECKING:
     from edge_agoe.vision.assembly import Assembled
 
-# PyTorch's exporter keeps global state.
-_EXPORTING = threading.Lock()
+# PyTorch's conversion to ONNX keeps global state.
+_CONVERTING = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Listing:
     health: dict[str, Any] | None
 
 
-def roster(fleet: Fleet) -> list[Listing]:
+def list_stations(fleet: Fleet) -> list[Listing]:
     with fleet.database.transaction() as store:
         return [
             Listing(
@@ -53,7 +53,7 @@ def roster(fleet: Fleet) -> list[Listing]:
         ]
 
 
-def choose(store: Store, station: Member, prefix: str | None) -> ModelManifest:
+def choose(store: Store, station: StationRecord, prefix: str | None) -> ModelManifest:
     """The model whose id starts so, or else the one that the station last said was serving."""
     ids = store.models.ids(station.id)
     if not ids:
@@ -81,7 +81,7 @@ def build(fleet: Fleet, model: ModelManifest) -> "Assembled":
     base = fleet.read(weights.base)
     tensors = {name: fleet.read(file) for name, file in weights.tensors.items()}
     try:
-        with _EXPORTING:
+        with _CONVERTING:
             return assemble(weights.manifest(), base, tensors)
     except Refusal as cause:
         raise Refusal(f"Model {model.id} is refused. {cause}") from cause
@@ -92,14 +92,14 @@ def as_onnx(fleet: Fleet, model: ModelManifest) -> bytes:
     from edge_agoe.vision.whole_model import with_head
 
     built = build(fleet, model)
-    heads = [foreign_head(fleet.read(file), built.width) for file in model.heads()]
+    heads = [unpack_remote_head(fleet.read(file), built.width) for file in model.heads()]
     if not heads:
         return built.onnx
     sketch = merge(heads)
     return with_head(built.onnx, sketch.head(), list(sketch.counts))
 
 
-def write_images(fleet: Fleet, station: Member, folder: Path) -> int:
+def write_images(fleet: Fleet, station: StationRecord, folder: Path) -> int:
     """A labelled folder, as `init --dataset` reads it. Returns the number of images."""
     with fleet.database.transaction() as store:
         images = store.images.of(station.id)

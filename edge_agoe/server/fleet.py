@@ -7,11 +7,11 @@ from functools import cached_property
 from pathlib import Path
 
 from edge_agoe.errors import Refusal
+from edge_agoe.protocol.documents import File
+from edge_agoe.protocol.signing import Signer
 from edge_agoe.server.objects import Bucket, Folder, Objects
 from edge_agoe.server.rejections import Unavailable
 from edge_agoe.server.store.database import Database
-from edge_agoe.wire.documents import File
-from edge_agoe.wire.signing import Signer
 
 DATABASE = "server.db"
 

@@ -9,14 +9,14 @@ import jinja2
 from fastapi import APIRouter, Cookie, Depends, Path, Query, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 
-from edge_agoe.server import access, catalogue, wellness
+from edge_agoe.protocol.documents import Tally
+from edge_agoe.server import access, catalogue, health
 from edge_agoe.server.api import Body
 from edge_agoe.server.fleet import Fleet
 from edge_agoe.server.limits import LOGINS_A_MINUTE, Rate, address
 from edge_agoe.server.rejections import Rejection
 from edge_agoe.server.store import Store
-from edge_agoe.server.store.stations import Member
-from edge_agoe.wire.documents import Tally
+from edge_agoe.server.store.stations import StationRecord
 
 STATIONS_A_PAGE = 100
 MODELS_SHOWN = 50
@@ -74,17 +74,17 @@ def routes(fleet: Fleet) -> APIRouter:
 
     @router.get("/")
     def overview(operator: Operator, page: Annotated[int, Query(gt=0, lt=2**20)] = 1) -> Response:
-        since, skip = wellness.silent_since(), (page - 1) * STATIONS_A_PAGE
+        since, skip = health.silent_since(), (page - 1) * STATIONS_A_PAGE
         with fleet.database.transaction() as store:
-            census = store.stations.census(since)
+            counts = store.stations.counts(since)
             return _page(
                 "fleet.html",
                 operator=operator,
                 stations=store.stations.worst_first(since, skip, STATIONS_A_PAGE),
-                census=census,
+                counts=counts,
                 release=store.releases.current(),
                 page=page,
-                more=skip + STATIONS_A_PAGE < sum(census),
+                more=skip + STATIONS_A_PAGE < sum(counts),
             )
 
     @router.get("/stations/{number}")
@@ -115,7 +115,7 @@ def problem(rejection: Rejection) -> Response:
     return response
 
 
-def _station(store: Store, number: int) -> Member:
+def _station(store: Store, number: int) -> StationRecord:
     if not (station := store.stations.numbered(number)):
         raise Rejection(404, "There is no such station.")
     return station
@@ -148,7 +148,7 @@ _templates = jinja2.Environment(
 )
 _templates.filters |= {
     "ago": _ago,
-    "concerns": wellness.concerns,
+    "concerns": health.concerns,
     "grouped": "{:,}".format,
     "share": _share,
     "utc": lambda moment: f"{datetime.fromtimestamp(moment, timezone.utc):%Y-%m-%d %H:%M} UTC",

@@ -4,15 +4,14 @@ import logging
 from dataclasses import dataclass
 
 from edge_agoe.errors import Refusal
-from edge_agoe.formats.head_file import pack_head
+from edge_agoe.formats.head_file import pack_head, unpack_remote_head
+from edge_agoe.formats.species import MAX_SPECIES
 from edge_agoe.online.sketch import Sketch, merge, merges_of_the_others
+from edge_agoe.protocol.documents import File, Offer
 from edge_agoe.server.access import station_named
 from edge_agoe.server.catalogue import build, choose
 from edge_agoe.server.fleet import Fleet
 from edge_agoe.server.rejections import Unavailable
-from edge_agoe.station.model.fleet_head import foreign_head
-from edge_agoe.station.species import MAX_SPECIES
-from edge_agoe.wire.documents import File, Offer
 
 log = logging.getLogger(__name__)
 
@@ -36,11 +35,11 @@ def publish(fleet: Fleet, name: str, prefix: str | None = None, *, alone: bool =
         active = {each.id: each.name for each in store.stations.by_name() if not each.revoked}
         sharing = {} if alone else store.models.sharing(model.weights.digest())
     width = build(fleet, model).width
-    sketches = {station.id: foreign_head(fleet.read(model.head), width)} if model.head else {}
+    sketches = {station.id: unpack_remote_head(fleet.read(model.head), width)} if model.head else {}
     for other, entry in sharing.items():
         if other in active and other != station.id and entry.manifest.head:
             try:
-                sketches[other] = foreign_head(fleet.read(entry.manifest.head), width)
+                sketches[other] = unpack_remote_head(fleet.read(entry.manifest.head), width)
             except Unavailable:
                 raise
             except Refusal as cause:

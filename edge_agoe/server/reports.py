@@ -3,16 +3,16 @@
 import hashlib
 
 from edge_agoe.errors import Refusal
+from edge_agoe.protocol.documents import Reply, Report
+from edge_agoe.protocol.signing import Signed
 from edge_agoe.server.fleet import Fleet
+from edge_agoe.server.health import reported_concerns
 from edge_agoe.server.rejections import Rejection
 from edge_agoe.server.store import Store
-from edge_agoe.server.store.stations import Member
-from edge_agoe.server.wellness import troubles
-from edge_agoe.wire.documents import Reply, Report
-from edge_agoe.wire.signing import Signed
+from edge_agoe.server.store.stations import StationRecord
 
 
-def receive(fleet: Fleet, station: Member, signed: Signed, quota: int) -> Report:
+def receive(fleet: Fleet, station: StationRecord, signed: Signed, quota: int) -> Report:
     """All of it or none. The latest report may come again, and changes nothing then."""
     report, digest = (
         signed.open(Report, station.public_key),
@@ -43,16 +43,16 @@ def receive(fleet: Fleet, station: Member, signed: Signed, quota: int) -> Report
             )
         store.files.expect(station.id, lacking)
         store.stations.charge(station.id, added)
-        store.stations.record(station.id, report, digest, bool(troubles(report.health)))
+        store.stations.record(station.id, report, digest, bool(reported_concerns(report.health)))
     return report
 
 
-def reply_to(fleet: Fleet, station: Member) -> Reply:
+def reply_to(fleet: Fleet, station: StationRecord) -> Reply:
     with fleet.database.transaction() as store:
         return _reply(store, store.stations.lock(station.id))
 
 
-def _reply(store: Store, station: Member) -> Reply:
+def _reply(store: Store, station: StationRecord) -> Reply:
     report = station.report
     if report is None or report.station != station.public_key:  # a new token, and perhaps device
         report = Report(station=station.public_key, number=report.number if report else 0)

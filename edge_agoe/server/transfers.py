@@ -1,16 +1,18 @@
 """Files in pieces. A station writes only what it reported, and reads only what it is offered."""
 
 from edge_agoe.errors import Refusal
+from edge_agoe.protocol.documents import File
 from edge_agoe.server.fleet import Fleet
 from edge_agoe.server.rejections import Rejection
-from edge_agoe.server.store.stations import Member
-from edge_agoe.wire.documents import File
+from edge_agoe.server.store.stations import StationRecord
 
 # Bounds the rows of one upload, which cost more than their bytes.
 LEAST_PIECE = 1024
 
 
-def store_piece(fleet: Fleet, station: Member, sha256: str, offset: int, piece: bytes) -> int:
+def store_piece(
+    fleet: Fleet, station: StationRecord, sha256: str, offset: int, piece: bytes
+) -> int:
     """Returns how much of the file is held. A piece that starts anywhere else is ignored."""
     with fleet.database.transaction() as store:
         store.stations.lock(station.id)
@@ -40,7 +42,9 @@ def store_piece(fleet: Fleet, station: Member, sha256: str, offset: int, piece: 
     raise Refusal("The upload is damaged: its bytes do not match its hash. Send it again.")
 
 
-def read_piece(fleet: Fleet, station: Member, sha256: str, offset: int, length: int) -> bytes:
+def read_piece(
+    fleet: Fleet, station: StationRecord, sha256: str, offset: int, length: int
+) -> bytes:
     with fleet.database.transaction() as store:
         offer = store.releases.offer_to(station.id)
     for file in offer.files() if offer else []:

@@ -3,31 +3,31 @@
 from dataclasses import dataclass, field
 
 from edge_agoe.errors import Refusal
+from edge_agoe.protocol.documents import File, Report
+from edge_agoe.protocol.stick import Stick
 from edge_agoe.server.fleet import Fleet
 from edge_agoe.server.rejections import Unavailable
 from edge_agoe.server.reports import receive, reply_to
 from edge_agoe.server.transfers import store_piece
-from edge_agoe.wire.documents import File, Report
-from edge_agoe.wire.stick import Stick
 
 
 @dataclass
-class Visit:
+class Summary:
     received: list[str] = field(default_factory=list)  # the stations' names
     refused: list[str] = field(default_factory=list)  # a sentence for each
     replies: int = 0
 
 
-def exchange(fleet: Fleet, stick: Stick, quota: int) -> Visit:
+def exchange(fleet: Fleet, stick: Stick, quota: int) -> Summary:
     """One station's bad report holds up no other's."""
-    visit = Visit()
+    summary = Summary()
     for key in stick.stations("reports"):
         try:
-            visit.received.append(_take(fleet, stick, key, quota))
+            summary.received.append(_take(fleet, stick, key, quota))
         except Unavailable:
             raise
         except Refusal as refusal:
-            visit.refused.append(f"{stick.path('reports', key)}: {refusal}")
+            summary.refused.append(f"{stick.path('reports', key)}: {refusal}")
     with fleet.database.transaction() as store:
         stations = [station for station in store.stations.by_name() if not station.revoked]
     written: set[File] = set()
@@ -38,8 +38,8 @@ def exchange(fleet: Fleet, stick: Stick, quota: int) -> Visit:
                 stick.put(file, fleet.read(file))
             written.add(file)
         stick.write("replies", station.public_key, fleet.signer.sign(reply))
-    visit.replies = len(stations)
-    return visit
+    summary.replies = len(stations)
+    return summary
 
 
 def _take(fleet: Fleet, stick: Stick, key: str, quota: int) -> str:

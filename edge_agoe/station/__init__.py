@@ -1,1 +1,1 @@
-"""The device: what arrives, what is known of it, and what is learned from it."""
+"""A state folder, opened: its settings, its database, its files and its locks."""

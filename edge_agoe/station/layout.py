@@ -1,7 +1,6 @@
 """The names in a state folder that more than one module must know."""
 
 DATABASE = "station.db"
-DAMAGE_NOTE = "station.damaged"
 MODELS = "models"
 CHECKPOINTS = "checkpoints"
 CONFIG = "config.toml"

@@ -10,12 +10,6 @@ from edge_agoe.station.layout import LINK
 
 FORMAT = 1
 
-# The facts that `sync` keeps and `status` shows.
-LAST_CONTACT = "sync_last_contact"
-RELEASE = "sync_release"
-SYNC_FAILURE = "sync_failure"
-UNUSABLE_RELEASE = "sync_unusable_release"
-
 
 @dataclass(frozen=True)
 class Link:

@@ -1,30 +1,16 @@
-"""Locks between processes. The kernel releases them when their holder dies, however it dies."""
+"""Which processes are using a state folder, and which of them is its daemon."""
 
 import fcntl
-import logging
 import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TextIO
 
 from edge_agoe.errors import Refusal
-
-log = logging.getLogger(__name__)
+from edge_agoe.locks import try_lock
 
 _DAEMON = "daemon.lock"
-
-
-@contextmanager
-def exclusive(path: Path, waiting_notice: str = "") -> Iterator[None]:
-    """Wait for the lock, and hold it."""
-    with path.open("a") as file:
-        if not _take(file, fcntl.LOCK_EX):
-            if waiting_notice:
-                log.info(waiting_notice)
-            fcntl.flock(file, fcntl.LOCK_EX)
-        yield
 
 
 @contextmanager
@@ -32,7 +18,7 @@ def using(state: Path, *, alone: bool = False) -> Iterator[None]:
     """Every process that has a station open holds its folder, and a restore holds it alone."""
     folder = os.open(state, os.O_RDONLY)
     try:
-        if not _take(folder, fcntl.LOCK_EX if alone else fcntl.LOCK_SH):
+        if not try_lock(folder, fcntl.LOCK_EX if alone else fcntl.LOCK_SH):
             raise Refusal(
                 f"{state} is in use. Stop the daemon, the page and any other command on it."
                 if alone
@@ -45,11 +31,11 @@ def using(state: Path, *, alone: bool = False) -> Iterator[None]:
 
 @contextmanager
 def sole_daemon(state: Path) -> Iterator[None]:
-    """The file has the daemon's process id, and then any trouble that it is in."""
+    """The lock's file holds the daemon's process id, and then its current error, if any."""
     with (state / _DAEMON).open("a") as file:
         # `daemon_pid` holds the lock for an instant, so one failure does not prove a daemon.
         for _ in range(10):
-            if _take(file, fcntl.LOCK_EX):
+            if try_lock(file, fcntl.LOCK_EX):
                 break
             time.sleep(0.05)
         else:
@@ -57,36 +43,28 @@ def sole_daemon(state: Path) -> Iterator[None]:
                 f"A daemon (process {daemon_pid(state)}) is already running on {state}. "
                 "Stop it, or choose another --state."
             )
-        note_trouble(state, "")
+        write_daemon_error(state, "")
         yield
 
 
-def note_trouble(state: Path, trouble: str) -> None:
-    """In place, which a full disk still allows. The database may be the trouble."""
+def write_daemon_error(state: Path, error: str) -> None:
+    """Written in place, which works on a full disk and when the database has failed."""
     with suppress(OSError), (state / _DAEMON).open("r+", errors="backslashreplace") as file:
-        file.write(f"{os.getpid()}\n{trouble}")
+        file.write(f"{os.getpid()}\n{error}")
         file.truncate()
 
 
 def daemon_pid(state: Path) -> int | None:
-    process = _daemons_note(state)[0]
+    process = _read_daemon_lock(state)[0]
     return int(process) if process.isdecimal() else None
 
 
-def daemon_trouble(state: Path) -> str | None:
-    return _daemons_note(state)[2] or None
+def daemon_error(state: Path) -> str | None:
+    return _read_daemon_lock(state)[2] or None
 
 
-def _daemons_note(state: Path) -> tuple[str, str, str]:
+def _read_daemon_lock(state: Path) -> tuple[str, str, str]:
     with suppress(FileNotFoundError), (state / _DAEMON).open(errors="replace") as file:
-        if not _take(file, fcntl.LOCK_SH):
+        if not try_lock(file, fcntl.LOCK_SH):
             return file.read().partition("\n")
     return "", "", ""
-
-
-def _take(file: TextIO | int, kind: int) -> bool:
-    try:
-        fcntl.flock(file, kind | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True

@@ -1,28 +1,22 @@
-"""Which images show people, and whether they are to be kept out of sight."""
+"""Keeping images of people out of sight, if the `people` setting asks for that."""
 
-from edge_agoe.formats.kinds import HOMO_SAPIENS, PEOPLE
-from edge_agoe.station.state import Station
-from edge_agoe.station.store import Store
-from edge_agoe.station.store.selection import Hidden, Selection
+from edge_agoe.store import Store
+from edge_agoe.store.selection import Hidden, Selection
 
 
-def people(store: Store) -> frozenset[str]:
-    """The usual words, and any species that has been given our scientific name."""
-    names = store.register.scientific_names().items()
-    return PEOPLE.union(name for name, taxon in names if taxon.lower() == HOMO_SAPIENS.lower())
+class PeopleFilter:
+    def __init__(self, store: Store, *, hide: bool) -> None:
+        self._store, self._hide = store, hide
 
+    def hidden_species(self) -> frozenset[str]:
+        return self._store.metadata.people() if self._hide else frozenset()
 
-def hidden_species(station: Station) -> frozenset[str]:
-    return people(station.store) if station.settings.people == "hide" else frozenset()
+    def hidden(self, within: int | None = None) -> Hidden | None:
+        """For the whole station, or `within` one event."""
+        if not (species := self.hidden_species()):
+            return None
+        return Hidden(species, self._store.records.events_with(species, within))
 
-
-def hidden(station: Station, within: int | None = None) -> Hidden | None:
-    """For the whole station, or `within` one event."""
-    species = hidden_species(station)
-    return Hidden(species, station.store.gallery.events_with(species, within)) if species else None
-
-
-def is_visible(station: Station, image: int) -> bool:
-    store = station.store
-    alone = Selection(images=[image], hidden=hidden(station, store.images.event_of(image)))
-    return bool(store.gallery.newest_images(alone, None, 1))
+    def is_visible(self, image: int) -> bool:
+        alone = Selection(images=[image], hidden=self.hidden(self._store.images.event_of(image)))
+        return bool(self._store.records.newest_images(alone, None, 1))

@@ -1,18 +1,23 @@
 """A station's state folder, opened."""
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, closing, contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from edge_agoe.errors import Refusal
-from edge_agoe.station.layout import BACKUP_INDEX, CHECKPOINTS, DATABASE, MODELS
-from edge_agoe.station.locks import exclusive, using
+from edge_agoe.station.files import StateFiles
+from edge_agoe.station.layout import BACKUP_INDEX, DATABASE
+from edge_agoe.station.locks import using
+from edge_agoe.station.people import PeopleFilter
 from edge_agoe.station.settings import Settings, load_settings
-from edge_agoe.station.store import Store
-from edge_agoe.station.store.database import DamagedDatabase, StoreError
-from edge_agoe.station.vault import Vault
-from edge_agoe.vision.manifest import Manifest
+from edge_agoe.store import Store
+from edge_agoe.store.database import DamagedDatabase, StoreError
+from edge_agoe.store.models import Model
+
+if TYPE_CHECKING:
+    from edge_agoe.vision.onnx_encoder import OnnxEncoder
 
 
 class NoStation(Refusal):
@@ -21,46 +26,25 @@ class NoStation(Refusal):
 
 @dataclass(frozen=True)
 class Station:
+    """A process's entry point takes this, and hands each function only the parts that it needs."""
+
     folder: Path
     settings: Settings
     store: Store
 
     @property
-    def model_files(self) -> Vault:
-        return Vault(self.folder / MODELS)
+    def files(self) -> StateFiles:
+        return StateFiles(self.folder)
 
     @property
-    def checkpoints(self) -> Vault:
-        return Vault(self.folder / CHECKPOINTS)
+    def people(self) -> PeopleFilter:
+        return PeopleFilter(self.store, hide=self.settings.people == "hide")
 
-    @property
-    def engines(self) -> Path:
-        return self.folder / "engines"
+    def load_encoder(self, model: Model) -> "OnnxEncoder":
+        from edge_agoe.vision.onnx_encoder import OnnxEncoder  # most commands never need it
 
-    @property
-    def downloads(self) -> Path:
-        return self.folder / "downloads"
-
-    @property
-    def bulk_folders(self) -> list[Path]:
-        return [self.model_files.folder, self.checkpoints.folder, self.engines, self.downloads]
-
-    @property
-    def manifest(self) -> Manifest:
-        """The one stored at `init`, so that an upgrade cannot change what a model is fed."""
-        return Manifest.from_json(self.store.facts["manifest"])
-
-    @property
-    def has_model(self) -> bool:
-        """False until `init` has finished."""
-        return self.store.facts.get("manifest") is not None
-
-    def trainer_lock(self) -> AbstractContextManager[None]:
-        return exclusive(self.folder / "trainer.lock", "Waiting for the trainer that is running.")
-
-    def right_of_way(self) -> AbstractContextManager[None]:
-        """The watcher holds it while it has images in hand, and the trainer waits for it."""
-        return exclusive(self.folder / "busy.lock")
+        files = self.files
+        return OnnxEncoder(files.models.get(model.onnx), self.settings.provider, files.engines)
 
 
 @contextmanager
@@ -77,7 +61,7 @@ def open_station(
         raise Refusal(f"{folder} is a backup. Make a station of it with `edge-agoe restore`.")
     # SQLite takes an empty file for a new database, and deletes the log beside it.
     if not (database.exists() and database.stat().st_size):
-        if Vault(folder / MODELS).paths():
+        if StateFiles(folder).models.paths():
             raise Refusal(
                 f"{database} is missing or empty, but the folder has a station's models. Nothing "
                 "was changed. Use `edge-agoe restore`, or another --state for a new station."
@@ -88,7 +72,7 @@ def open_station(
     settings = settings or load_settings(folder)
     with using(folder), closing(_connect(database, brief)) as store:
         station = Station(folder.resolve(), settings, store)
-        if not create and not station.has_model:
+        if not create and not store.models.exist():
             raise absent
         yield station
 

@@ -6,19 +6,20 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from edge_agoe.errors import Refusal
+from edge_agoe.formats.names import as_text
+from edge_agoe.locks import exclusive
+from edge_agoe.protocol.documents import MAX_IMAGES, MAX_MODELS, Offer
+from edge_agoe.protocol.signing import Token
+from edge_agoe.protocol.stick import Stick
+from edge_agoe.serving.scorer import rescore_all
 from edge_agoe.station.layout import LINK
-from edge_agoe.station.link import SYNC_FAILURE, UNUSABLE_RELEASE, Link, read_link, write_link
-from edge_agoe.station.locks import exclusive
-from edge_agoe.station.model.classifier import rescore_unless_watched
-from edge_agoe.station.names import as_text
+from edge_agoe.station.link import Link, read_link, write_link
 from edge_agoe.station.state import Station
+from edge_agoe.store import Store
 from edge_agoe.sync import pull
-from edge_agoe.sync.parcels import fill_outbox
+from edge_agoe.sync.client import Client, LinkDown
+from edge_agoe.sync.outbox import fill_outbox
 from edge_agoe.sync.reporting import Reporter
-from edge_agoe.sync.uplink import LinkDown, Uplink
-from edge_agoe.wire.documents import MAX_IMAGES, MAX_MODELS, Offer
-from edge_agoe.wire.signing import Token
-from edge_agoe.wire.stick import Stick
 
 # A report cannot be resumed, so on a link it stays about the size of the smallest piece.
 _MODELS_ON_A_LINK = 3
@@ -48,29 +49,29 @@ class Summary:
 
 
 def sync(station: Station, choices: Choices) -> Summary:
-    with _alone(station):
+    with _sync_lock(station.folder):
         link = _chosen(read_link(station.folder), choices)
         exchange = _Exchange(station, link)
         if choices.stick:
             exchange.with_stick(Stick(choices.stick))
         elif link.server:
-            with closing(Uplink(link)) as uplink:
-                exchange.over_link(uplink)
+            with closing(Client(link)) as client:
+                exchange.over_link(client)
         else:
-            exchange.at_home()
+            exchange.offline()
         with station.store.transaction():
-            del station.store.facts[SYNC_FAILURE]
+            station.store.sync.failure.set(None)
     return replace(exchange.summary, unsent_models=len(station.store.outbox.unsent_models()))
 
 
-def forget(station: Station) -> None:
-    with _alone(station), station.store.transaction():
-        (station.folder / LINK).unlink(missing_ok=True)
-        del station.store.facts[SYNC_FAILURE]
+def forget(store: Store, state: Path) -> None:
+    with _sync_lock(state), store.transaction():
+        (state / LINK).unlink(missing_ok=True)
+        store.sync.failure.set(None)
 
 
-def _alone(station: Station) -> AbstractContextManager[None]:
-    return exclusive(station.folder / "sync.lock", "Waiting for the sync that is running.")
+def _sync_lock(state: Path) -> AbstractContextManager[None]:
+    return exclusive(state / "sync.lock", "Waiting for the sync that is running.")
 
 
 def _chosen(known: Link | None, choices: Choices) -> Link:
@@ -95,35 +96,35 @@ class _Exchange:
         self._reporter = Reporter(station, Token.parse(link.token))
         self.summary = Summary()
 
-    def at_home(self) -> None:
+    def offline(self) -> None:
         """What needs no server: packing models, and judging a release that waited for labels."""
-        with self._on_record():
-            self._take_up()
+        with self._recording_failure():
+            self._judge_waiting()
             self._pack()
 
-    def over_link(self, uplink: Uplink) -> None:
+    def over_link(self, client: Client) -> None:
         """A new server or token is remembered once it has answered, or if there is no other."""
         known = read_link(self._station.folder)
         if known == self._link:
-            self.at_home()
-        with self._on_record():
+            self.offline()
+        with self._recording_failure():
             try:
-                greeting = self._reporter.open(uplink.greet())
+                greeting = self._reporter.open(client.greet())
             except LinkDown:
                 if not known:
                     self._remember()
                 raise
             self._remember()
             self._reporter.note(greeting)
-            if offer := self._push(uplink):
-                self._pull(offer, uplink.download)
-                self._push(uplink)
+            if offer := self._push(client):
+                self._pull(offer, client.download)
+                self._push(client)
             self._require_model()
 
     def with_stick(self, stick: Stick) -> None:
         """The report is written even if the reply is refused: the next visit may be months off."""
         reporter = self._reporter
-        signed = stick.read("replies", reporter.address)
+        signed = stick.read("replies", reporter.public_key)
         try:
             reply = signed and reporter.open(signed)
         except Refusal:
@@ -138,23 +139,23 @@ class _Exchange:
             if reply and reply.offer:
                 self._pull(reply.offer, lambda file, held: [stick.get(file)[held:]])
             else:
-                self._take_up()
+                self._judge_waiting()
         finally:
             self._write(stick)
         self._require_model()
 
-    def _push(self, uplink: Uplink) -> Offer | None:
+    def _push(self, client: Client) -> Offer | None:
         reporter = self._reporter
         self._pack()
         while True:
             report = reporter.report(_MODELS_ON_A_LINK, _IMAGES_ON_A_LINK)
-            reply = reporter.open(uplink.report(reporter.sign(report)))
+            reply = reporter.open(client.report(reporter.sign(report)))
             if reply.received != report.number:
                 raise Refusal("The reply is to another report. Does another device use this token?")
             wanted = [file for file in report.files() if file.sha256 in reply.wanted]
             contents = reporter.contents(report, wanted)
             for file in wanted:
-                uplink.upload(file, contents[file], reply.wanted[file.sha256])
+                client.upload(file, contents[file], reply.wanted[file.sha256])
                 self.summary.sent_bytes += file.size - reply.wanted[file.sha256]
             reporter.delivered([model.key for model in report.models], report.images_through)
             self.summary.name = reply.name
@@ -169,20 +170,22 @@ class _Exchange:
         for file, data in self._reporter.contents(report, lacking).items():
             stick.put(file, data)
             self.summary.sent_bytes += file.size
-        stick.write("reports", self._reporter.address, self._reporter.sign(report))
+        stick.write("reports", self._reporter.public_key, self._reporter.sign(report))
 
     def _pull(self, offer: Offer, source: pull.Source) -> None:
-        self._pack()  # which lets the station's own files stand in for the offer's
-        self.summary.received_bytes += pull.fetch(self._station, offer, source)
-        self._take_up()
+        self._pack()  # so that files which the station has are not fetched
+        self.summary.received_bytes += pull.fetch(
+            self._station.store, self._station.files, offer, source
+        )
+        self._judge_waiting()
 
-    def _take_up(self) -> None:
-        if outcome := pull.take_up(self._station):
+    def _judge_waiting(self) -> None:
+        if outcome := pull.judge_waiting(self._station):
             self.summary.release = outcome
-            rescore_unless_watched(self._station)
+            rescore_all(self._station)
 
     def _pack(self) -> None:
-        if self._station.has_model:
+        if self._station.store.models.exist():
             fill_outbox(self._station)
 
     def _remember(self) -> None:
@@ -191,21 +194,21 @@ class _Exchange:
         self._reporter.enrol()
 
     def _require_model(self) -> None:
-        if not self._station.has_model:
+        if not self._station.store.models.exist():
             raise Refusal(
                 f"No station in {self._station.folder}, and no release to start one from. "
                 "Run `edge-agoe init`."
             )
 
     @contextmanager
-    def _on_record(self) -> Iterator[None]:
+    def _recording_failure(self) -> Iterator[None]:
         """`status` shows why the remembered link failed. A mistyped one leaves no trace."""
         try:
             yield
         except Refusal as refusal:
             store = self._station.store
-            news = str(refusal) != store.facts.get(UNUSABLE_RELEASE)
-            if news and read_link(self._station.folder) == self._link:
+            unreported = str(refusal) != store.sync.release_refusal.get()
+            if unreported and read_link(self._station.folder) == self._link:
                 with store.transaction():
-                    store.facts[SYNC_FAILURE] = as_text(f"The last sync failed. {refusal}")
+                    store.sync.failure.set(as_text(f"The last sync failed. {refusal}"))
             raise

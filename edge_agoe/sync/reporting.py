@@ -5,16 +5,8 @@ from collections.abc import Collection
 
 from edge_agoe import __version__
 from edge_agoe.errors import Refusal
-from edge_agoe.station.link import LAST_CONTACT, RELEASE, SYNC_FAILURE, UNUSABLE_RELEASE
-from edge_agoe.station.names import as_text
-from edge_agoe.station.people import hidden_species
-from edge_agoe.station.state import Station
-from edge_agoe.station.status import read_status
-from edge_agoe.station.store.database import now
-from edge_agoe.station.store.labels import LabelledImage
-from edge_agoe.sync.parcels import files_at_hand
-from edge_agoe.sync.pull import WAITING
-from edge_agoe.wire.documents import (
+from edge_agoe.formats.names import as_text
+from edge_agoe.protocol.documents import (
     MAX_MONTHS,
     MAX_TEXT,
     File,
@@ -25,11 +17,12 @@ from edge_agoe.wire.documents import (
     SharedImage,
     Tally,
 )
-from edge_agoe.wire.signing import Signed, Token
+from edge_agoe.protocol.signing import Signed, Token
+from edge_agoe.station.state import Station
+from edge_agoe.status import read_status
+from edge_agoe.store.database import now
+from edge_agoe.sync.outbox import local_files
 
-_IDENTITY = "sync_identity"
-_NUMBER = "sync_report"
-_IMAGES_THROUGH = "sync_images_through"
 _IMAGE_NAME = 200
 
 
@@ -37,41 +30,38 @@ class Reporter:
     def __init__(self, station: Station, token: Token) -> None:
         self._station, self._store = station, station.store
         self._server_key, self._signer = token.server_key, token.signer
-        self.address = self._signer.public_key
+        self.public_key = self._signer.public_key
         self._copies: dict[File, int] = {}
 
     def enrol(self) -> None:
         """Under a new token, nothing is known to be on the server, and no release has come."""
         store = self._store
-        if store.facts.get(_IDENTITY) != self.address:
+        if store.sync.public_key.get() != self.public_key:
             with store.transaction():
                 store.outbox.mark_all_unsent()
-                for name in (RELEASE, WAITING, UNUSABLE_RELEASE, LAST_CONTACT, _IMAGES_THROUGH):
-                    del store.facts[name]
-                store.facts[_IDENTITY] = self.address
+                store.sync.start_over(self.public_key)
 
     def report(self, most_models: int, most_images: int) -> Report:
         """The serving model is always named, so that a server that has lost it asks again."""
         store = self._store
-        health = self._health() if self._station.has_model else None
-        parcels = store.outbox.parcels()
-        serving = [each for each in parcels if health and each.model == health.serving]
-        unsent = [each for each in parcels if not each.sent and each not in serving]
+        health = self._health() if store.models.exist() else None
+        entries = store.outbox.entries()
+        serving = [each for each in entries if health and each.model == health.serving]
+        unsent = [each for each in entries if not each.sent and each not in serving]
         images = self._images_to_share(most_images)
         with store.transaction():
-            number = self._number(_NUMBER) + 1
-            store.facts[_NUMBER] = str(number)
+            number = store.sync.report_number.add(1)
         return Report(
-            station=self.address,
+            station=self.public_key,
             number=number,
-            release=self._number(RELEASE),
+            release=store.sync.release.get(),
             health=health,
             models=[
-                ModelManifest.model_validate_json(parcel.manifest)
-                for parcel in (serving + unsent)[:most_models]
+                ModelManifest.model_validate_json(entry.manifest)
+                for entry in (serving + unsent)[:most_models]
             ],
-            images=[self._shared(image) for image in images],
-            images_through=images[-1].label if images else 0,
+            images=[self._shared(image) for image in images.values()],
+            images_through=max(images, default=0),
         )
 
     def has_more(self) -> bool:
@@ -79,7 +69,8 @@ class Reporter:
 
     def contents(self, report: Report, wanted: Collection[File]) -> dict[File, bytes]:
         """A model whose file is lost leaves the outbox, or it would hold up all the others."""
-        found = files_at_hand(self._station, set(wanted) - self._copies.keys())
+        models = self._station.files.models
+        found = local_files(self._store, models, set(wanted) - self._copies.keys())
         for file in self._copies.keys() & set(wanted):
             found[file] = self._store.copies.of(self._copies[file])
         missing = set(wanted) - found.keys()
@@ -95,7 +86,7 @@ class Reporter:
 
     def open(self, signed: Signed) -> Reply:
         reply = signed.open(Reply, self._server_key)
-        if reply.station != self.address:
+        if reply.station != self.public_key:
             raise Refusal(f"The reply is for another station, {reply.name!r}.")
         return reply
 
@@ -103,40 +94,37 @@ class Reporter:
         """A station restored from a backup learns here how far its numbers had got."""
         store = self._store
         with store.transaction():
-            store.facts[_NUMBER] = str(max(self._number(_NUMBER), reply.received))
-            store.facts[LAST_CONTACT] = now()
+            store.sync.report_number.set(max(store.sync.report_number.get(), reply.received))
+            store.sync.last_contact.set(now())
         self.delivered(reply.safe, reply.images_through)
 
     def delivered(self, keys: Collection[str], images_through: int) -> None:
         with self._store.transaction():
             self._store.outbox.mark_sent(keys)
-            through = max(self._number(_IMAGES_THROUGH), images_through)
-            self._store.facts[_IMAGES_THROUGH] = str(through)
+            through = self._store.sync.images_through
+            through.set(max(through.get(), images_through))
 
-    def _number(self, fact: str) -> int:
-        return int(self._store.facts.get(fact) or 0)
-
-    def _images_to_share(self, most: int) -> list[LabelledImage]:
+    def _images_to_share(self, most: int) -> dict[int, int]:
         if self._station.settings.sync_images != "labelled":
-            return []
-        after = self._number(_IMAGES_THROUGH)
-        return self._store.labels.given_after(after, most, hidden_species(self._station))
+            return {}
+        after = self._store.sync.images_through.get()
+        return self._store.labels.given_after(after, most, self._station.people.hidden_species())
 
-    def _shared(self, image: LabelledImage) -> SharedImage:
-        copy = File.of(self._store.copies.of(image.image))
-        self._copies[copy] = image.image
+    def _shared(self, image: int) -> SharedImage:
+        copy, record = File.of(self._store.copies.of(image)), self._store.records.get(image)
+        self._copies[copy] = image
         return SharedImage(
             small_copy=copy,
-            name=image.file[-_IMAGE_NAME:],
-            captured_at=image.captured_at,
-            species=sorted(self._store.labels.of(image.image)),
+            name=record.file[-_IMAGE_NAME:],
+            captured_at=record.captured_at,
+            species=sorted(self._store.labels.of(image)),
         )
 
     def _health(self) -> Health:
         status, disk = read_status(self._station), shutil.disk_usage(self._station.folder)
-        months = self._store.scores.accuracy_by_month(MAX_MONTHS)
+        months = self._store.predictions.accuracy_by_month(MAX_MONTHS)
         # That the last sync failed is no longer true of a report that arrives.
-        warnings = [each for each in status.warnings if each != self._store.facts.get(SYNC_FAILURE)]
+        warnings = [each for each in status.warnings if each != self._store.sync.failure.get()]
         return Health(
             version=__version__,
             provider=status.provider,

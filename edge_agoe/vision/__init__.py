@@ -1,1 +1,1 @@
-"""Pixels to embeddings. Only `assembly`, `backbone`, `export` and `weights` import torch."""
+"""Pixels to embeddings. Only `assembly`, `backbone`, `conversion` and `weights` import torch."""

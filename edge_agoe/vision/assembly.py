@@ -9,9 +9,9 @@ import torch
 
 from edge_agoe.errors import Refusal
 from edge_agoe.vision.backbone import Backbone
-from edge_agoe.vision.export import disagreement, export_onnx
+from edge_agoe.vision.conversion import disagreement, to_onnx
 from edge_agoe.vision.manifest import Manifest
-from edge_agoe.vision.runtime import Runtime, trial_card
+from edge_agoe.vision.onnx_encoder import OnnxEncoder, sample_image
 
 
 @dataclass(frozen=True)
@@ -37,9 +37,9 @@ def assemble(manifest: Manifest, base: bytes, tensors: Mapping[str, bytes]) -> A
         raise Refusal(f"Its weights are not those of {manifest.architecture}.") from error
     if not all(tensor.isfinite().all() for tensor in backbone.weights().values()):
         raise Refusal("Its weights are not finite.")
-    onnx, card = export_onnx(backbone), trial_card()
-    runtime = Runtime(onnx, "cpu")
-    embedding = runtime.embed(card)
+    onnx, sample = to_onnx(backbone), sample_image()
+    encoder = OnnxEncoder(onnx, "cpu")
+    (embedding,) = encoder.embed([sample])
     if not np.isfinite(embedding).all():
         raise Refusal("Its embeddings are not finite.")
-    return Assembled(backbone, onnx, len(embedding), disagreement(backbone, runtime, [card]))
+    return Assembled(backbone, onnx, len(embedding), disagreement(backbone, encoder, [sample]))

@@ -4,7 +4,7 @@ import importlib.util
 import threading
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -25,13 +25,7 @@ MAX_FRAME_PIXELS = 4096 * 4096
 _ONE_AT_A_TIME = threading.Lock()  # a decoder holds several full-size frames
 
 
-@dataclass(frozen=True)
-class Sampled:
-    frame_rate: float
-    frames: dict[int, Frame]  # by their number in the clip
-
-
-def sample_clip(path: Path) -> Sampled | Unreadable:
+def sample_clip(path: Path) -> list[Frame] | Unreadable:
     """One frame a second, or `MOST_FRAMES` evenly over a longer clip."""
     if not CAN_READ_CLIPS:
         return Unreadable("Clips need the video extra. Run `pip install '.[video]'` in a clone.")
@@ -52,7 +46,7 @@ def sample_clip(path: Path) -> Sampled | Unreadable:
         return Unreadable(f"The clip is damaged or cut short: {error}.")
 
 
-def _sample(container: "InputContainer") -> Sampled:
+def _sample(container: "InputContainer") -> list[Frame]:
     stream = next(iter(container.streams.video), None)
     if not stream or not stream.codec_context or not (stream.average_rate and stream.time_base):
         raise ValueError("it has no picture that can be decoded")
@@ -67,8 +61,9 @@ def _sample(container: "InputContainer") -> Sampled:
     for picture in _at_times(container, [first + seconds * n / count for n in range(count)], rate):
         since = picture.time - first
         taken = began and began + timedelta(seconds=int(since))
-        frames[round(since * rate)] = replace(_small(picture), capture=Capture(taken))
-    return Sampled(rate, frames)
+        number = round(since * rate)
+        frames[number] = replace(_small(picture), capture=Capture(taken), number=number, rate=rate)
+    return list(frames.values())
 
 
 def _at_times(

@@ -6,7 +6,6 @@ whether the card is still in its slot or long gone.
 
 import io
 import threading
-import warnings
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -42,11 +41,6 @@ _TURNS = {
     8: Image.Transpose.ROTATE_90,
 }
 
-# MAX_PIXELS takes the place of Pillow's lower limit, and is checked before any pixel is decoded.
-Image.MAX_IMAGE_PIXELS = None
-# Odd metadata is the rule on trail cameras, and no concern of a ranger's.
-warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.")
-
 
 @dataclass(frozen=True)
 class Frame:
@@ -54,11 +48,14 @@ class Frame:
     width: int  # of the original, upright
     height: int
     capture: Capture
+    number: int = 0  # its place in a clip
+    rate: float = 0  # that clip's frames a second, or 0 for a still
 
 
 @dataclass(frozen=True)
 class Unreadable:
     cause: str
+    lasting: bool = True  # False if reading the same file again may work
 
 
 def decode(data: bytes) -> Frame | Unreadable:
@@ -68,6 +65,8 @@ def decode(data: bytes) -> Frame | Unreadable:
         return _decode(data)
     except UnidentifiedImageError:
         return Unreadable("Not a JPEG, PNG, TIFF, WebP or BMP image, or its header is damaged.")
+    except Image.DecompressionBombError as error:  # the host program's own limit
+        return Unreadable(str(error))
     except MemoryError:
         return Unreadable("The image is too large for this device's memory.")
     # Pillow raises almost any type on damaged bytes. One that got through would stop the daemon,

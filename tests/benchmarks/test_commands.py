@@ -28,6 +28,7 @@ def rows_of(folder, weights, *command):
     ("command", "names", "columns"),
     [("contenders", CONTENDERS, 4), ("ablation", VARIANTS, 1), ("lasu", [*BASELINES, "LASU"], 4)],
 )
+@pytest.mark.slow
 def test_any_folder_of_classes_gives_a_whole_table(
     tmp_path, weights, class_folders, command, names, columns
 ):
@@ -65,6 +66,7 @@ def test_a_model_crosses_a_broken_link_in_little_more_than_its_bytes(tmp_path, w
     assert rows["An adapted backbone and its head"][3] <= 0.5
 
 
+@pytest.mark.slow
 def test_two_replicas_on_postgresql_lose_no_model(tmp_path, services):
     rows = rows_of(tmp_path, None, "load")
     assert (rows["Stations"], rows["Models lost"]) == ([6], [0])
@@ -84,7 +86,7 @@ def test_speed_gives_ratios_within_one_run(tmp_path, weights, scenes):
     assert rows[f"{once}, times the torch loop"] == pytest.approx(ratio, abs=0.01)
     assert rows["AGOE's state over its parameters"] == 1.25
     assert rows["AGOE over SGD on the whole MobileNetV2, peak memory"] > 1
-    assert rows["The trainer's peak, with the export and the gate, MiB"] > 0
+    assert rows["The trainer's peak, with the candidate and the gate, MiB"] > 0
 
 
 @pytest.mark.slow

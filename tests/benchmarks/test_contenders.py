@@ -52,7 +52,7 @@ def test_it_is_not_gradient_descent_by_another_name(camera_task, name):
 
 def test_a_camera_round_learns_only_from_frames_that_have_been_scored(camera_task):
     rounds = stream(camera_task, CAMERA, 0)
-    assert all(np.concatenate([*r.lessons, r.memory]).max() <= r.frames.max() for r in rounds)
+    assert all(np.concatenate([*r.batches, r.memory]).max() <= r.frames.max() for r in rounds)
     refitted, fixed = (play(kind(camera_task, 0), camera_task, rounds) for kind in (Contender, Fix))
     assert refitted[0] == fixed[0]
     assert sum(refitted) < sum(fixed)

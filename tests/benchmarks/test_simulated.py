@@ -6,7 +6,7 @@ import pytest
 
 from benchmarks.fleet.simulated import MOST_SYNCS, keep_pushing
 from edge_agoe.station.link import Link
-from edge_agoe.sync.uplink import LinkDown, Uplink
+from edge_agoe.sync.client import Client, LinkDown
 from tests.fleet import small_model
 
 
@@ -24,12 +24,12 @@ class DownAtFirst(httpx.HTTPTransport):
 @pytest.fixture
 def push_after(server, monkeypatch):
     """With no patience left, each refusal ends one sync."""
-    monkeypatch.setattr("edge_agoe.sync.uplink.GREETING_PATIENCE_SECONDS", -1)
+    monkeypatch.setattr("edge_agoe.sync.client.GREETING_PATIENCE_SECONDS", -1)
 
     def push(refusals):
         token = server.caller("ridge").token
-        with closing(Uplink(Link(token.text, server.url), DownAtFirst(refusals))) as uplink:
-            return keep_pushing(uplink, token, small_model())
+        with closing(Client(Link(token.text, server.url), DownAtFirst(refusals))) as client:
+            return keep_pushing(client, token, small_model())
 
     return push
 

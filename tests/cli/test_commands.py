@@ -8,7 +8,7 @@ import sys
 import pytest
 import safetensors.torch
 
-from edge_agoe.station.teaching.dataset import read_dataset
+from edge_agoe.labelling.dataset import read_dataset
 from tests.site import picture, run
 
 
@@ -46,6 +46,7 @@ def test_a_command_without_a_station_names_the_remedy(tmp_path):
     assert not (tmp_path / "none").exists()
 
 
+@pytest.mark.slow
 def test_with_no_hub_and_no_weights_it_stops_and_names_the_flag(tmp_path):
     done = run("watch", tmp_path, "--once", "--state", tmp_path / "state", check=False)
     assert done.stderr.count("Error") == 1
@@ -61,7 +62,7 @@ def test_with_no_hub_and_no_weights_it_stops_and_names_the_flag(tmp_path):
         (["label", "--from", "missing.csv"], "missing.csv: No such file"),
         (["label", "--undo", "--history"], "Choose one"),
         (["watch", "missing", "--once"], "not a folder"),
-        (["watch", ".", "--provider", "gpu"], "--provider must be one of"),
+        (["watch", ".", "--provider", "gpu"], "--provider must be 'auto'"),
         (["export", "--output", "missing/out.csv"], "No such file"),
         (["init", "--dataset", "."], "no labelled images"),
     ],
@@ -82,9 +83,10 @@ def test_init_learns_from_class_folders(site, scenes):
     assert len(json.loads(site.run("models", "list", "--json").stdout)) == 2
 
 
+@pytest.mark.slow
 def test_init_never_replaces_a_station(site, weights):
     tensors = safetensors.torch.load_file(weights)
-    tensors["features.0.0.weight"] += 1
+    tensors["conv_stem.weight"] += 1
     safetensors.torch.save_file(tensors, site.folder / "other")
     assert "already" in site.run("init", "--weights", weights).stdout
     refused = site.run("init", "--weights", site.folder / "other", check=False)
@@ -147,6 +149,7 @@ def test_prompts_take_the_queues_order_and_say_why(site):
     ]
 
 
+@pytest.mark.slow
 def test_replay_reports_the_station_beside_its_baselines(scenes, weights):
     environment = os.environ | {"EDGE_AGOE_INPUT_SIZE": "64"}
     done = run("replay", scenes, "--weights", weights, "--json", env=environment)

@@ -121,6 +121,7 @@ def test_a_new_label_reaches_every_prediction_but_an_evicted_images(released):
     assert still_red == {"144.jpg"}
 
 
+@pytest.mark.slow
 def test_training_goes_on_from_the_checkpoint_and_the_old_model_can_be_rolled_back(released):
     state, told = released.folder / "ridge", released.told["ridge"]
     steps, before = checkpoint(state)
@@ -148,6 +149,7 @@ def test_a_servers_data_opens_whole(released, make_server, tmp_path):
     assert len(list(tmp_path.glob("images/*.jpg"))) == told["ridge"]["status"]["labelled"]
 
 
+@pytest.mark.slow
 def test_a_stick_is_read_by_the_server_and_by_a_new_station(released, scenes, tmp_path):
     stick, state = released.folder / "stick", tmp_path / "new"
     done = as_json(state, "sync", "--usb", stick, "--token", released.told["tokens"]["new"])
@@ -160,6 +162,7 @@ def test_a_stick_is_read_by_the_server_and_by_a_new_station(released, scenes, tm
     assert all(name in taken for name in ("ridge", "valley", "new"))
 
 
+@pytest.mark.slow
 def test_an_old_station_syncs_with_a_new_server_and_takes_a_new_stations_model(
     released, server, make_site, mobilenet_state, tmp_path
 ):
@@ -174,7 +177,7 @@ def test_an_old_station_syncs_with_a_new_server_and_takes_a_new_stations_model(
     new.teach(1, 12)
     new.run("adapt", "--export-now")
     with new.store.transaction():
-        new.store.models.decide("promoted", new.store.models.latest_export().id, "By a test.")
+        new.store.models.decide("promoted", new.store.models.latest_candidate().id, "By a test.")
     server.enrol(new, "new")
     # Stations of both versions must agree on the starting weights, or their fleet splits in two.
     assert server.model("new").weights.base == server.model("ridge").weights.base

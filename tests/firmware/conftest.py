@@ -60,11 +60,11 @@ def migrating_upgrade(first_install, keep):
 
 @pytest.fixture
 def station(first_install):
-    """JetPack 6 with release 1 and one label."""
+    """JetPack 6 with version 1 and one label."""
     return first_install()
 
 
 @pytest.fixture
 def upgraded(migrating_upgrade):
-    """The same after release 2, which migrated the database."""
+    """The same after version 2, which migrated the database."""
     return migrating_upgrade()

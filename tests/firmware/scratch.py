@@ -54,15 +54,15 @@ def wheel(folder, name, version, files=None, requires=(), file_version=None):
     return path
 
 
-def package(folder, release, database_format=1, fault="", requires=REQUIRES):
-    constants = f"VERSION, RELEASE, FAULT = {database_format}, {release!r}, {fault!r}"
+def package(folder, version, database_format=1, fault="", requires=REQUIRES):
+    constants = f"VERSION, RELEASE, FAULT = {database_format}, {version!r}, {fault!r}"
     files = {
         "edge_agoe/__init__.py": "",
         "edge_agoe/cli.py": Path(__file__).with_name("stand_in.py").read_text(),
         "edge_agoe/station/store/schema.py": constants,
         "INFO/entry_points.txt": "[console_scripts]\nedge-agoe = edge_agoe.cli:main\n",
     }
-    return wheel(folder, "edge-agoe", release, files, requires)
+    return wheel(folder, "edge-agoe", version, files, requires)
 
 
 def nvidia_wheels(folder):
@@ -137,8 +137,8 @@ class Scratch:
         command = "bash", folder / name, "--root", self.root, *arguments
         return self.call(*command, succeeds=succeeds).stderr
 
-    def install(self, release, *arguments, succeeds=True, **traits):
-        given = package(self.shelf / "packages", release, **traits)
+    def install(self, version, *arguments, succeeds=True, **traits):
+        given = package(self.shelf / "packages", version, **traits)
         python, weights = self.shelf / "python/bin/python", self.shelf / "weights"
         usual = "--package", given, "--python", python, "--weights", weights
         return self.script("install.sh", *usual, *arguments, succeeds=succeeds)
@@ -151,7 +151,7 @@ class Scratch:
         return self.call(self.root / "usr/local/bin/edge-agoe", *arguments).stdout.strip()
 
     def serving(self):
-        """The release that the unit's path runs, and the labels that it can read."""
+        """The version that the unit's path runs, and the labels that it can read."""
         program = self.prefix / "bin/edge-agoe"
         labels = self.call(program, "status", "--state", self.state).stdout.split()
         return self.call(program, "--version").stdout.split()[1], labels
@@ -160,5 +160,5 @@ class Scratch:
         folders = (self.prefix / "current" / SITE).glob("*.dist-info")
         return dict(folder.stem.split("-") for folder in folders)
 
-    def releases(self):
+    def versions(self):
         return sorted(folder.name for folder in (self.prefix / "releases").iterdir())

@@ -44,7 +44,7 @@ def test_a_second_run_mends_the_unit_caps_the_log_and_changes_nothing_else(stati
     unit = station.write("etc/systemd/system/edge-agoe.service", "")
     station.calls()
     assert "already installed" in station.install("1", "--log-mib", "64")
-    assert station.releases() == ["1"]
+    assert station.versions() == ["1"]
     stirred = [call for call in station.calls() if "restart" in call or "stop" in call]
     assert stirred == ["systemctl restart systemd-journald"]
     journal = station.root / "etc/systemd/journald.conf.d/edge-agoe.conf"
@@ -121,7 +121,7 @@ def test_no_dependency_can_bring_an_ordinary_build(station, shelf, wish):
         "2", requires=[*REQUIRES, "pushy"], succeeds=False
     )
     assert station.installed() == ON_JETPACK_6
-    assert station.releases() == ["1"]
+    assert station.versions() == ["1"]
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import pytest
 from tests.firmware.scratch import SCRIPTS, Scratch
 
 COMMANDS = "bundle.sh", "card.sh", "install.sh", "power-mode.sh", "rollback.sh", "uninstall.sh"
-MANUAL = Path(__file__).parents[2] / "docs/install.md"
+MANUAL = Path(__file__).parents[2] / "docs/operator/install.md"
 
 
 @pytest.mark.skipif(not shutil.which("shellcheck"), reason="shellcheck is not installed")

@@ -17,23 +17,23 @@ def test_an_upgrade_shares_nvidias_files_and_keeps_the_labels(upgraded):
     assert old.samefile(new)
 
 
-def test_one_earlier_release_is_kept_and_it_takes_the_later_labels(upgraded):
+def test_one_earlier_version_is_kept_and_it_takes_the_later_labels(upgraded):
     upgraded.install("3", database_format=2)
-    assert upgraded.releases() == ["2", "3"]
+    assert upgraded.versions() == ["2", "3"]
     assert list((upgraded.state / "snapshots").iterdir()) == []
     upgraded.edge_agoe("label", "--as", "deer")
     upgraded.rollback()
     assert upgraded.serving() == ("2", ["bobcat", "deer"])
-    assert "no earlier release" in upgraded.rollback(succeeds=False)
+    assert "no earlier version" in upgraded.rollback(succeeds=False)
 
 
-def test_a_release_that_fails_doctor_never_meets_the_database_or_the_service(station):
+def test_a_version_that_fails_doctor_never_meets_the_database_or_the_service(station):
     station.calls()
     message = station.install("2", database_format=2, fault="doctor", succeeds=False)
     assert "doctor is broken" in message
     assert station.serving() == ("1", ["bobcat"])
     assert not any(call.startswith("systemctl") for call in station.calls())
-    assert station.releases() == ["1"]
+    assert station.versions() == ["1"]
     assert list((station.state / "snapshots").iterdir()) == []
 
 
@@ -51,14 +51,14 @@ def test_a_daemon_that_keeps_restarting_is_taken_back_and_its_label_is_kept(stat
     assert "deer" in (station.state / "set-aside/1/labels.csv").read_text()
 
 
-def test_a_kill_before_the_switch_leaves_the_old_release_working(station):
+def test_a_kill_before_the_switch_leaves_the_old_version_working(station):
     station.stand_in("sync", "kill -KILL $PPID")
     station.install("2", database_format=2, succeeds=False)
-    assert station.releases() == ["1", "2", "work"]
+    assert station.versions() == ["1", "2", "work"]
     assert station.serving() == ("1", ["bobcat"])
 
 
-def test_a_release_that_does_not_start_is_taken_back_even_by_the_run_after_a_kill(station):
+def test_a_version_that_does_not_start_is_taken_back_even_by_the_run_after_a_kill(station):
     station.stand_in("systemctl", "kill -KILL $PPID")
     station.install("2", database_format=2, fault="watch", succeeds=False)
     assert station.serving() == ("2", ["bobcat"])
@@ -68,7 +68,7 @@ def test_a_release_that_does_not_start_is_taken_back_even_by_the_run_after_a_kil
     assert not (station.state / "set-aside").exists()
 
 
-def test_a_dropped_terminal_takes_an_unproven_release_back(station):
+def test_a_dropped_terminal_takes_an_unproven_version_back(station):
     station.stand_in("sleep", 'rm "$0"; kill -HUP $PPID')
     station.install("2", succeeds=False)
     assert station.serving() == ("1", ["bobcat"])
@@ -97,20 +97,20 @@ def test_the_database_is_not_replaced_under_a_program_that_has_it_open(upgraded)
     assert upgraded.serving() == ("2", ["bobcat"])
 
 
-def test_a_database_that_the_new_release_damaged_is_set_aside(upgraded):
+def test_a_database_that_the_new_version_damaged_is_set_aside(upgraded):
     (upgraded.state / "station.db").write_bytes(b"damaged" * 999)
     assert "cannot be counted" in upgraded.rollback("--restore-database")
     assert upgraded.serving() == ("1", ["bobcat"])
     assert (upgraded.state / "set-aside/1/station.db").read_bytes() == b"damaged" * 999
 
 
-def test_rollback_to_a_release_that_no_longer_starts_is_undone(upgraded):
+def test_rollback_to_a_version_that_no_longer_starts_is_undone(upgraded):
     (upgraded.prefix / "releases/1/format").write_text("2")  # so it meets a database it refuses
     assert "newer one serves again" in upgraded.rollback(succeeds=False)
     assert upgraded.serving() == ("2", ["bobcat"])
 
 
-def test_a_release_too_old_for_the_database_is_refused(upgraded):
+def test_a_version_too_old_for_the_database_is_refused(upgraded):
     assert "has format 2" in upgraded.install("1", succeeds=False)
     assert upgraded.serving() == ("2", ["bobcat"])
 

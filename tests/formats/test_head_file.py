@@ -8,9 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edge_agoe.errors import Refusal
-from edge_agoe.formats.head_file import pack_head, unpack_head
+from edge_agoe.formats.head_file import pack_head, unpack_head, unpack_remote_head
 from edge_agoe.online.sketch import Sketch
-from edge_agoe.station.model.fleet_head import foreign_head
 
 FEATURES = np.random.default_rng(0).random((90, 200)) / 8 + np.eye(3, 200)[np.arange(90) % 3]
 SKETCH = Sketch.of(FEATURES, ["élan", "empty", "fox"] * 30)
@@ -24,7 +23,7 @@ def altered(header=None, **tensors):
 
 
 def test_rounding_barely_moves_the_head_and_a_second_time_not_at_all():
-    again = foreign_head(PACKED, 200)
+    again = unpack_remote_head(PACKED, 200)
     assert again.counts == SKETCH.counts
     assert again.head().logits(FEATURES) == pytest.approx(SKETCH.head().logits(FEATURES), abs=0.3)
     assert pack_head(again) == PACKED
@@ -48,7 +47,7 @@ def test_rounding_barely_moves_the_head_and_a_second_time_not_at_all():
 )
 def test_a_head_that_could_harm_a_fit_is_refused(data, words):
     with pytest.raises(Refusal, match=words):
-        foreign_head(data, 200)
+        unpack_remote_head(data, 200)
 
 
 @given(st.integers(0, 800), st.binary(min_size=1, max_size=4))

@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from edge_agoe.station.model.classifier import rescore_unless_watched
+from edge_agoe.serving.scorer import rescore_all
 from tests.site import picture, wait_until
 
 PHONE = {"viewport": {"width": 360, "height": 700}, "has_touch": True, "is_mobile": True}
@@ -155,7 +155,7 @@ def test_the_grid_confirms_many_empties_and_passes_over_those_that_are_not(site,
         site.put(f"{number:02}.jpg", picture(number, 1000 * number, tint=tint))
     site.ingest()
     site.label_rows([(f"{n:02}.jpg", "empty" if n > 1 else "fox") for n in range(8)])
-    rescore_unless_watched(site.station)
+    rescore_all(site.station)
     called = [r.file for r in site.records() if r.prediction == "empty" and not r.label]
     assert len(called) > 8
     page = settled(visit(site.start_review(), PHONE))

@@ -1,9 +1,8 @@
 import httpx
 import pytest
 
-from edge_agoe.review import desk as desks
-from edge_agoe.review.desk import Desk
-from edge_agoe.station.store.selection import EVERYTHING
+from edge_agoe.review import views
+from edge_agoe.store.selection import EVERYTHING
 from tests.site import picture
 
 
@@ -66,10 +65,10 @@ def test_off_loopback_everything_needs_the_token_and_a_new_one_ends_the_old(site
 
 @pytest.mark.parametrize("size", [3, 4])
 def test_pages_of_events_leave_none_out_and_repeat_none(site, monkeypatch, size):
-    monkeypatch.setattr(desks, "EVENTS_A_PAGE", size)
+    monkeypatch.setattr(views, "EVENTS_A_PAGE", size)
     site.teach(1, 8)
     page, events = {"before": None}, []
     while not events or page["before"]:
-        page = Desk(site.station).events(EVERYTHING, page["before"])
+        page = site.views().events(EVERYTHING, page["before"])
         events += [card["event"] for card in page["events"]]
     assert events == list(range(8, 0, -1))

@@ -4,11 +4,11 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from edge_agoe.errors import Refusal
+from edge_agoe.protocol.documents import MAX_BODY_BYTES, MAX_FILE_BYTES, File, Offer
+from edge_agoe.protocol.signing import Signed, Token
 from edge_agoe.server import access, catalogue
 from edge_agoe.server.limits import WRONG_TOKENS_A_MINUTE
 from edge_agoe.server.rejections import Unavailable
-from edge_agoe.wire.documents import MAX_BODY_BYTES, MAX_FILE_BYTES, File, Offer
-from edge_agoe.wire.signing import Signed, Token
 from tests.fleet import Caller, small_model
 
 
@@ -78,7 +78,7 @@ def test_a_bad_report_is_refused_and_changes_nothing(server):
     old = ridge.signed(model)
     latest = ridge.signed(small_model())
     ridge.post(latest)
-    before = catalogue.roster(server.fleet), ridge.reply()
+    before = catalogue.list_stations(server.fleet), ridge.reply()
     good = ridge.signed(model)
     oversized = b'"size":%d' % (MAX_FILE_BYTES + 1)
     for signed, status, words in [
@@ -98,7 +98,7 @@ def test_a_bad_report_is_refused_and_changes_nothing(server):
     ]:
         refused(ridge.post(signed), status, words)
     assert ridge.post(latest).status_code == 200
-    assert (catalogue.roster(server.fleet), ridge.reply()) == before
+    assert (catalogue.list_stations(server.fleet), ridge.reply()) == before
 
 
 def test_a_bad_upload_is_refused_and_the_good_one_still_fits(server):
@@ -106,7 +106,7 @@ def test_a_bad_upload_is_refused_and_the_good_one_still_fits(server):
     file = model.manifest.head
     data = model.contents[file]
     ridge.post(ridge.signed(model))
-    before = catalogue.roster(server.fleet), ridge.reply()
+    before = catalogue.list_stations(server.fleet), ridge.reply()
     ridge.put(file, data[:2000])
     refused(ridge.put(file, bytes(1000), 2000), 422, "damaged")
     refused(ridge.put(file, data + b"!"), 413, "runs past")
@@ -114,7 +114,7 @@ def test_a_bad_upload_is_refused_and_the_good_one_still_fits(server):
     refused(ridge.put(file, iter([data])), 411, "Content-Length")
     refused(ridge.put(File.of(b"unasked"), b"unasked"), 403, "does not name")
     refused(ridge.put(file, data, -1), 422, "offset")
-    assert (catalogue.roster(server.fleet), ridge.reply()) == before
+    assert (catalogue.list_stations(server.fleet), ridge.reply()) == before
     with pytest.raises(Unavailable):
         server.fleet.read(file)
     assert ridge.put(file, data).json() == {"held": file.size}

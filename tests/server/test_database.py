@@ -6,9 +6,9 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from edge_agoe.errors import Refusal
+from edge_agoe.protocol.signing import Token
 from edge_agoe.server.store.database import Database
 from edge_agoe.server.store.tables import metadata
-from edge_agoe.wire.signing import Token
 from tests.site import run
 
 
@@ -33,7 +33,7 @@ def test_replicas_that_start_together_share_one_key(tmp_path, storage):
         assert len(set(pool.map(add, "ab"))) == 1
 
 
-def test_a_database_from_a_later_release_is_refused(place):
+def test_a_database_from_a_later_version_is_refused(place):
     with closing(Database(place)) as database, database._connection() as connection:
         connection.exec_driver_sql("update alembic_version set version_num = '999'")
     with pytest.raises(Refusal, match="Upgrade edge-agoe"):

@@ -8,9 +8,9 @@ import pytest
 from playwright.sync_api import expect
 
 from benchmarks.fleet.simulated import report_of
-from edge_agoe.server import access, pages, wellness
+from edge_agoe.protocol.documents import Tally
+from edge_agoe.server import access, health, pages
 from edge_agoe.server.limits import LOGINS_A_MINUTE
-from edge_agoe.wire.documents import Tally
 from tests.fleet import small_model
 
 MARKUP = "<img src=x onerror=alert(1)> & Ørnefjell"
@@ -37,13 +37,13 @@ def log_in(page, name, password):
 
 def report_health(caller, **changes):
     model = small_model()
-    health = report_of(caller.token, 0, model.manifest).health.model_copy(update=changes)
-    assert caller.post(caller.signed(model, health=health)).status_code == 200
+    changed = report_of(caller.token, 0, model.manifest).health.model_copy(update=changes)
+    assert caller.post(caller.signed(model, health=changed)).status_code == 200
 
 
-def test_an_operator_sees_who_is_well_and_downloads_a_model(page, server, veteran, tmp_path):
-    veteran.teach(13, 16)
-    server.enrol(veteran, "Alder Creek")
+def test_an_operator_sees_who_is_well_and_downloads_a_model(page, server, adapted, tmp_path):
+    adapted.teach(13, 16)
+    server.enrol(adapted, "Alder Creek")
     months = {"2026-03": (90, 100), "2026-04": (170, 200), "2026-05": (30, 60)}
     report_health(
         server.caller(MARKUP),
@@ -62,7 +62,7 @@ def test_an_operator_sees_who_is_well_and_downloads_a_model(page, server, vetera
     for words in (MARKUP, "less than 1 GiB", "fell from 87% to 50%", "1.0 MiB"):
         expect(rows.nth(0).locator("td", has_text=words)).to_have_count(1)
     expect(rows.nth(1)).to_contain_text("never reported")
-    serving = veteran.store.models.serving().id
+    serving = adapted.store.models.serving().id
     expect(rows.nth(2).locator("td")).to_contain_text(["Well", "just now", "64", serving])
     page.screenshot(path=tmp_path / "fleet.png")
 
@@ -108,7 +108,7 @@ def test_a_large_fleet_comes_in_pages_with_the_silent_first(page, server, monkey
     monkeypatch.setattr(pages, "STATIONS_A_PAGE", 2)
     for name in "ab":
         report_health(server.caller(name))
-    silent, then = server.caller("c"), time.time() - 9 * wellness.DAY
+    silent, then = server.caller("c"), time.time() - 9 * health.DAY
     with monkeypatch.context() as patch:
         patch.setattr("edge_agoe.server.store.stations.time", SimpleNamespace(time=lambda: then))
         report_health(silent)

@@ -7,41 +7,39 @@ import pytest
 from edge_agoe.errors import Refusal
 from edge_agoe.online.ridge import softmax
 from edge_agoe.server import access, catalogue
-from edge_agoe.station.model.classifier import Classifier
-from edge_agoe.station.model.fleet_head import fleet_head
+from edge_agoe.serving.embeddings import EmbeddingCache
+from edge_agoe.serving.fleet_head import fleet_head
 from edge_agoe.sync.exchange import Choices, sync
 from edge_agoe.vision.decode import model_input
 from tests.fleet import small_model
 from tests.site import INPUT_SIZE
 
 
-def test_a_download_is_the_serving_backbone_with_its_head(server, veteran):
-    server.enrol(veteran, "ridge")
-    manifest, serving = server.model("ridge"), veteran.store.models.serving()
-    assert catalogue.build(server.fleet, manifest).onnx == veteran.station.model_files.get(
-        serving.onnx
-    )
+def test_a_download_is_the_serving_backbone_with_its_head(server, adapted):
+    server.enrol(adapted, "ridge")
+    manifest, serving = server.model("ridge"), adapted.store.models.serving()
+    assert catalogue.build(server.fleet, manifest).onnx == adapted.files.models.get(serving.onnx)
     session = onnxruntime.InferenceSession(catalogue.as_onnx(server.fleet, manifest))
     species = json.loads(session.get_modelmeta().custom_metadata_map["species"])
-    examples = veteran.store.labels.examples()
-    copies = [veteran.store.copies.of(each.image) for each in examples]
+    examples = adapted.store.labels.examples()
+    copies = [adapted.store.copies.of(each.image) for each in examples]
     pixels = np.stack([model_input(copy, INPUT_SIZE) for copy in copies])
     (scores,) = session.run(["scores"], {"pixels": pixels})
-    embedder = Classifier(veteran.station).embedder
-    expected = embedder.fit_head(examples).logits(embedder.of([each.image for each in examples]))
+    cache = EmbeddingCache(adapted.store, adapted.station.load_encoder)
+    expected = cache.fit_ridge(serving, examples).logits(cache.of_examples(serving, examples))
     assert species == ["blue bird", "green bird", "red bird"]
     assert scores == pytest.approx(softmax(expected), abs=0.02)
 
 
 def test_the_fleet_head_merges_those_that_share_a_backbone_and_leaves_each_its_own(
-    server, make_site, veteran
+    server, make_site, adapted
 ):
     names = {"north": (1, 2), "south": (2, 3), "gone": (16, 16)}
     sites = {name: make_site() for name in names}
     for name, events in names.items():
         sites[name].teach(*events)
         server.enrol(sites[name], name)
-    server.enrol(veteran, "on another backbone")
+    server.enrol(adapted, "on another backbone")
     access.revoke(server.fleet, "gone")
     assert server.publish("north", alone=True).species == ["green bird", "red bird"]
     release = server.publish("north")

@@ -1,13 +1,11 @@
 import pytest
 
 from edge_agoe.errors import Refusal
-from edge_agoe.review.desk import Desk
-from edge_agoe.review.report import render_report
+from edge_agoe.report.render import render_report
 from edge_agoe.server.access import station_named
-from edge_agoe.station.model.classifier import rescore_unless_watched
-from edge_agoe.station.people import is_visible
-from edge_agoe.station.store.selection import EVERYTHING
-from edge_agoe.station.survey.describing import name_species
+from edge_agoe.serving.scorer import rescore_all
+from edge_agoe.store.selection import EVERYTHING
+from edge_agoe.survey.metadata import name_species
 
 
 def teach_hikers(site):
@@ -16,18 +14,18 @@ def teach_hikers(site):
     site.ingest()
     site.label_rows([(file, species.replace("red bird", "hiker")) for file, species in rows[:24]])
     name_species(site.store, "hiker", "Homo sapiens")
-    rescore_unless_watched(site.station)
+    rescore_all(site.station)
 
 
 @pytest.mark.parametrize("setting", ["show", "hide"])
 def test_people_stay_out_of_the_page_the_report_and_sync(make_site, server, setting):
     site, shown = make_site(people=setting, sync_images="labelled"), setting == "show"
     teach_hikers(site)
-    desk, asked = Desk(site.station), []
-    while event := desk.next_event(asked)["event"]:
+    views, asked = site.views(), []
+    while event := views.next_event(asked)["event"]:
         asked.append(event)
     assert sorted(asked) == [7, 8, 9][not shown :]
-    events = {card["event"] for card in desk.events(EVERYTHING, None)["events"]}
+    events = {card["event"] for card in views.events(EVERYTHING, None)["events"]}
     assert events == {2, 3, 5, 6, 8, 9} | ({1, 4, 7} if shown else set())
     assert (">hiker<" in render_report(site.station, EVERYTHING, 30)) == shown
     server.enrol(site, "north")
@@ -41,12 +39,12 @@ def test_beside_a_person_only_a_rangers_word_shows_a_frame(make_site):
     site.put_scenes(1, 1)
     site.ingest()
     site.label_rows([("000.jpg", "Person"), ("001.jpg", "dog; human"), ("002.jpg", "dog")])
-    assert [is_visible(site.station, image) for image in (1, 2, 3, 4)] == [
+    assert [site.station.people.is_visible(image) for image in (1, 2, 3, 4)] == [
         False,
         False,
         True,
         False,
     ]
     with pytest.raises(Refusal, match="hidden"):
-        Desk(site.station).picture(site.records()[0].sha256, full=True)
-    assert len(Desk(site.station).event(1)["frames"]) == 1
+        site.views().picture(site.records()[0].sha256, full=True)
+    assert len(site.views().event(1)["frames"]) == 1

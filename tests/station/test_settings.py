@@ -17,10 +17,10 @@ def test_flags_beat_the_environment_which_beats_the_file(tmp_path, monkeypatch):
     ("text", "message"),
     [
         ("round_label = 8", "round_label is not a setting.*round_labels"),
-        ("round_labels = 0", "from 1 to 96, not 0"),
-        ("round_labels = 1.5", "whole number"),
-        ("scan_seconds = nan", "0.1 or more"),
-        ("provider = 'gpu'", "one of auto, tensorrt, cuda, cpu"),
+        ("round_labels = 0", "round_labels must be greater than or equal to 1, not .?0"),
+        ("round_labels = 1.5", "a valid integer"),
+        ("scan_seconds = nan", "greater than or equal to 0.1"),
+        ("provider = 'gpu'", "'auto', 'tensorrt', 'cuda' or 'cpu'"),
         ("\nprovider = cuda", "not TOML.*line 2"),
     ],
 )

@@ -12,12 +12,13 @@ from typer.testing import CliRunner
 from benchmarks.fleet.services import Replica
 from edge_agoe.cli import app
 from edge_agoe.errors import Refusal
+from edge_agoe.labelling.dataset import read_dataset
 from edge_agoe.server import access
 from edge_agoe.station.link import Link, write_link
-from edge_agoe.station.teaching.dataset import read_dataset
 from tests.site import picture, run, wait_until
 
 
+@pytest.mark.slow
 def test_a_station_with_no_labels_agrees_with_the_one_that_learned(data, tmp_path):
     frames = list(read_dataset(data / "trail").labels.items())
     for folder, chosen in (("labelled", frames[:160]), ("new", frames[160:260])):
@@ -48,13 +49,13 @@ def test_a_station_with_no_labels_agrees_with_the_one_that_learned(data, tmp_pat
     assert "Traceback" not in (tmp_path / "log").read_text()
 
 
-def test_the_daemon_pushes_and_pulls_by_itself(server, veteran, make_site):
+def test_the_daemon_pushes_and_pulls_by_itself(server, adapted, make_site):
     site = make_site(sync_seconds=1)
     write_link(site.state, Link(access.add_station(server.fleet, "valley"), server.url))
-    write_link(veteran.state, Link(access.add_station(server.fleet, "ridge"), server.url))
-    veteran.start_daemon("--no-learn")
-    wait_until(lambda: veteran.store.outbox.parcels(), "a parcel")
-    wait_until(lambda: not veteran.store.outbox.unsent_models(), "the push")
+    write_link(adapted.state, Link(access.add_station(server.fleet, "ridge"), server.url))
+    adapted.start_daemon("--no-learn")
+    wait_until(lambda: adapted.store.outbox.entries(), "an entry")
+    wait_until(lambda: not adapted.store.outbox.unsent_models(), "the push")
     server.publish("ridge")
     site.start_daemon("--no-learn")
     site.put_scenes(2, 2)
@@ -80,6 +81,7 @@ def test_a_link_that_never_answers_holds_up_no_image_and_no_stop(server, site):
             assert waiting.recv(1) == b""
 
 
+@pytest.mark.slow
 def test_tls_needs_a_certificate_that_the_station_trusts(site, tmp_path):
     key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
     make = "openssl req -x509 -newkey ed25519 -nodes -subj /CN=test -addext"
@@ -94,7 +96,7 @@ def test_tls_needs_a_certificate_that_the_station_trusts(site, tmp_path):
     assert "0 model(s) in the outbox" in site.run("status").stdout
 
 
-def test_the_operators_commands(server, veteran, tmp_path):
+def test_the_operators_commands(server, adapted, tmp_path):
     def command(*arguments):
         done = CliRunner().invoke(
             app,
@@ -104,7 +106,7 @@ def test_the_operators_commands(server, veteran, tmp_path):
         return done.stdout
 
     token = command("add-station", "ridge")
-    veteran.run("sync", "--usb", tmp_path, "--token", token)
+    adapted.run("sync", "--usb", tmp_path, "--token", token)
     assert "ridge" in command("usb", tmp_path)
     assert "Well." in command("stations")
     assert "with its head" in command("download", "ridge", "--output", tmp_path / "ridge.onnx")

@@ -6,29 +6,30 @@ import safetensors.torch
 import torch
 
 from edge_agoe.errors import Refusal
+from edge_agoe.protocol.documents import File
 from edge_agoe.server import access
-from edge_agoe.station.learning import adoption, gate
-from edge_agoe.station.learning.adoption import enact
-from edge_agoe.station.learning.run import Run
-from edge_agoe.station.learning.trainer import Trainer
-from edge_agoe.station.model.classifier import Classifier
-from edge_agoe.station.model.creation import initialise
-from edge_agoe.station.model.fleet_head import drop_fleet_head
-from edge_agoe.station.model.promotion import roll_back
+from edge_agoe.serving.fleet_head import drop_fleet_head
+from edge_agoe.serving.loader import ModelLoader
+from edge_agoe.serving.rollback import roll_back
 from edge_agoe.station.settings import Settings
 from edge_agoe.station.state import open_station
-from edge_agoe.station.status import read_status
+from edge_agoe.status import read_status
 from edge_agoe.sync.exchange import Choices, sync
-from edge_agoe.vision.export import export_onnx
-from edge_agoe.wire.documents import File
-from tests.station.backbones import serve_backbone
+from edge_agoe.training import adoption, gate
+from edge_agoe.training.adoption import record
+from edge_agoe.training.compute import choose_compute
+from edge_agoe.training.initialisation import initialise
+from edge_agoe.training.run import Run
+from edge_agoe.training.trainer import Trainer
+from edge_agoe.vision.conversion import to_onnx
+from tests.backbones import LAST_LAYER, run_of, serve_backbone
 
 
 @pytest.fixture
-def published(server, veteran):
-    server.enrol(veteran, "ridge")
+def published(server, adapted):
+    server.enrol(adapted, "ridge")
     server.publish("ridge")
-    return veteran.store.models.serving()
+    return adapted.store.models.serving()
 
 
 def guesses(site, first_event, last_event):
@@ -67,29 +68,32 @@ def stored(server, data):
 def test_a_station_with_no_labels_starts_from_the_release_at_once(server, site, published):
     site.put_scenes(1, 1)
     site.ingest()
-    running = Classifier(site.station)
+    running = ModelLoader(site.station)
+    assert not running.refresh().classifier.species
     done = server.enrol(site, "valley")
     assert "adopted" in done.release
-    assert done.received_bytes < 4_000_000, "it has the starting weights"
+    assert (
+        done.received_bytes < site.files.models.folder.joinpath(published.weights).stat().st_size
+    ), "it has the starting weights"
     assert done.sent_bytes == 0
     status = read_status(site.station)
     assert (status.model.id, status.model.origin, status.sync.release) == (published.id, "ridge", 1)
     assert [each.prediction for each in site.records()] == ["red bird"] * 4
-    running.refresh()
-    assert running.species == status.fleet_species == ["blue bird", "green bird", "red bird"]
-    assert export_onnx(Run(site.station).backbone) == site.station.model_files.get(published.onnx)
+    species = running.refresh().classifier.species
+    assert species == status.fleet_species == ["blue bird", "green bird", "red bird"]
+    assert to_onnx(run_of(site).backbone) == site.files.models.get(published.onnx)
     assert sync(site.station, Choices()).release is None
     assert "adopted" in site.run("models", "list").stdout
 
-    assert roll_back(site.station) == site.store.models.frozen()
+    assert roll_back(site.store, site.files.models) == site.store.models.frozen()
     assert guesses(site, 2, 2)[0][0] == "unknown"
     assert sync(site.station, Choices()).release is None, "the rollback stands"
 
 
-def test_the_station_that_was_published_changes_nothing(veteran, published):
-    before = outcomes(veteran)
-    done = sync(veteran.station, Choices())
-    assert (done.received_bytes, outcomes(veteran)) == (0, before)
+def test_the_station_that_was_published_changes_nothing(adapted, published):
+    before = outcomes(adapted)
+    done = sync(adapted.station, Choices())
+    assert (done.received_bytes, outcomes(adapted)) == (0, before)
     assert "serves here" in done.release
 
 
@@ -102,9 +106,9 @@ def test_a_neighbours_species_outlives_the_stations_own_learning(
     assert outcomes(site)[-1] in ("adopted", "merged")
     before = site.store.models.serving()
     scores = iter([gate.Score(0, 0), gate.Score(1, 1), gate.Score(1, 1)])
-    monkeypatch.setattr(gate.Trial, "score", lambda *_: next(scores))
+    monkeypatch.setattr(gate.ValidationSet, "score", lambda *_: next(scores))
     monkeypatch.setattr(gate, "MIN_EVENTS", 0)
-    Trainer(site.station).catch_up(export_now=True)
+    Trainer(site.station).catch_up(judge_now=True)
     assert site.store.models.serving() != before
     pairs = guesses(site, 25, 36)
     assert min(recall(pairs, f"{tint} bird") for tint in ("red", "green", "blue", "yellow")) > 0.6
@@ -146,21 +150,25 @@ def test_sync_creates_a_station_or_moves_a_blank_one_to_the_fleets_start(
 ):
     other = tmp_path / "other.safetensors"
     tensors = safetensors.torch.load_file(weights)
-    safetensors.torch.save_file(tensors | {"features.0.1.bias": torch.zeros(32)}, other)
+    safetensors.torch.save_file(tensors | {"bn1.bias": tensors["bn1.bias"] * 0}, other)
     for name, start in (("bare", None), ("blank", other)):
         settings = Settings(weights=str(start), input_size=32)
         with open_station(tmp_path / name, settings, create=True) as station:
             if start:
                 initialise(station)
             sync(station, Choices(server.url, access.add_station(server.fleet, name)))
-            assert (station.store.models.serving().id, station.manifest.input_size) == (
+            assert (
+                station.store.models.serving().id,
+                station.store.models.manifest.require().input_size,
+            ) == (
                 published.id,
                 64,
             )
-            assert export_onnx(Run(station).backbone) == station.model_files.get(published.onnx)
-            roll_back(station)
+            run = Run(station.store, station.files, choose_compute(settings))
+            assert to_onnx(run.backbone) == station.files.models.get(published.onnx)
+            roll_back(station.store, station.files.models)
             with pytest.raises(Refusal, match="No model came before"):
-                roll_back(station)
+                roll_back(station.store, station.files.models)
 
 
 def test_an_unusable_release_is_refused_once_and_changes_nothing(server, site, published):
@@ -168,18 +176,18 @@ def test_an_unusable_release_is_refused_once_and_changes_nothing(server, site, p
     sync_ = server.enrol(site, "valley")
     assert sync_.release
     before = site.store.models.decisions(), site.records()
-    name, good = "features.18.0.weight", server.model("ridge")
+    name, good = LAST_LAYER, server.model("ridge")
 
     def tensor(values):
         return {"tensors": {name: stored(server, safetensors.torch.save({name: values}))}}
 
-    sound = {"architecture": "mobilenet_v2", "base": good.weights.base, "tensors": {}, "head": None}
+    sound = {"architecture": "tiny", "base": good.weights.base, "tensors": {}, "head": None}
     for changes, words in [
         ({"architecture": "resnet18"}, "architecture is resnet18"),
         ({"base": stored(server, b"other")}, "other starting weights"),
-        (tensor(torch.zeros(1)), "not those of mobilenet_v2"),
-        (tensor(torch.full((1280, 320, 1, 1), torch.nan)), "not finite"),
-        ({"tensors": {name: stored(server, pickle.dumps({}))}}, "not those of mobilenet_v2"),
+        (tensor(torch.zeros(1)), "not those of tiny"),
+        (tensor(run_of(site).backbone.weights()[name] * torch.nan), "not finite"),
+        ({"tensors": {name: stored(server, pickle.dumps({}))}}, "not those of tiny"),
         ({"head": stored(server, b"not a head")}, "not a head"),
     ]:
         republish(server, **sound | changes)
@@ -202,7 +210,7 @@ def test_a_file_that_comes_damaged_is_fetched_again(server, site, published):
 
 
 def test_one_sync_mends_all_that_a_power_cut_left_of_a_download(server, site, published):
-    model, downloads = server.model("ridge"), site.station.downloads
+    model, downloads = server.model("ridge"), site.files.downloads
     downloads.mkdir()
     for place, file in enumerate([model.head, *model.weights.tensors.values()]):
         (downloads / file.sha256).write_bytes(bytes(file.size // (1 + place % 2)))
@@ -213,17 +221,20 @@ def test_a_head_for_another_input_size_is_left_out(server, site, published):
     republish(server, input_size=96)
     site.teach(1, 4)
     assert "for 96 pixels" in server.enrol(site, "valley").release
-    assert (site.station.manifest.input_size, read_status(site.station).fleet_species) == (64, [])
+    assert (
+        site.station.store.models.manifest.require().input_size,
+        read_status(site.station).fleet_species,
+    ) == (64, [])
 
 
 def test_a_release_is_judged_once_though_the_sync_dies_just_after(
     server, site, published, monkeypatch
 ):
-    def enact_and_die(store, ruling):
+    def record_and_die(store, evaluation):
         monkeypatch.setattr(store, "transaction", sys.exit)
-        return enact(store, ruling)
+        return record(store, evaluation)
 
-    monkeypatch.setattr(adoption, "enact", enact_and_die)
+    monkeypatch.setattr(adoption, "record", record_and_die)
     with pytest.raises(SystemExit):
         server.enrol(site, "valley")
     monkeypatch.undo()

@@ -2,38 +2,38 @@ import pytest
 
 from benchmarks.fleet.proxy import BreakingLink
 from edge_agoe.errors import Refusal
+from edge_agoe.labelling.dataset import read_dataset
+from edge_agoe.protocol.signing import Token
 from edge_agoe.server import access, catalogue
+from edge_agoe.serving.retention import prune
 from edge_agoe.station.layout import LINK
 from edge_agoe.station.link import read_link
-from edge_agoe.station.model.promotion import tidy
-from edge_agoe.station.status import read_status
-from edge_agoe.station.teaching.dataset import read_dataset
-from edge_agoe.sync import parcels, uplink
+from edge_agoe.status import read_status
+from edge_agoe.sync import client, outbox
+from edge_agoe.sync.client import LinkDown
 from edge_agoe.sync.exchange import Choices, forget, sync
-from edge_agoe.sync.uplink import LinkDown
-from edge_agoe.wire.signing import Token
-from tests.station.backbones import serve_backbone
+from tests.backbones import serve_backbone
 
 
 @pytest.fixture(autouse=True)
 def _no_patience(monkeypatch):
-    monkeypatch.setattr(uplink, "GREETING_PATIENCE_SECONDS", 0.01)
+    monkeypatch.setattr(client, "GREETING_PATIENCE_SECONDS", 0.01)
 
 
-def test_only_what_the_server_lacks_is_sent(server, site, veteran):
-    whole = len(site.station.model_files.get(site.store.models.frozen().onnx))
+def test_only_what_the_server_lacks_is_sent(server, site, adapted):
+    whole = len(site.files.models.get(site.store.models.frozen().onnx))
     assert server.enrol(site, "first").sent_bytes > whole
-    assert 0.3 * whole < server.enrol(veteran, "ridge").sent_bytes < 0.4 * whole
+    assert 0.3 * whole < server.enrol(adapted, "ridge").sent_bytes < 0.4 * whole
     model = server.model("ridge")
     assert model.species == {"blue bird": 16, "green bird": 16, "red bird": 16}
     assert (model.lineage, model.judgement.outcome) == ([site.store.models.frozen().id], "promoted")
-    assert sync(veteran.station, Choices()).sent_bytes == 0
-    veteran.teach(13, 20)
+    assert sync(adapted.station, Choices()).sent_bytes == 0
+    adapted.teach(13, 20)
     with BreakingLink(server.port) as link:
-        done = sync(veteran.station, Choices(link.url))
+        done = sync(adapted.station, Choices(link.url))
     assert done.sent_bytes == server.model("ridge").head.size < link.carried < 100_000
     assert server.listing("ridge").health["labelled"] == 80
-    assert read_status(veteran.station).sync.unsent_models == 0
+    assert read_status(adapted.station).sync.unsent_models == 0
 
 
 def test_the_gates_figures_go_with_a_model(server, site):
@@ -50,25 +50,26 @@ def test_a_model_that_does_not_fit_float16_arrives_exactly(server, site):
     model = serve_backbone(site, 1.1)
     server.enrol(site, "ridge")
     rebuilt = catalogue.build(server.fleet, server.model("ridge")).onnx
-    assert rebuilt == site.station.model_files.get(model.onnx)
+    assert rebuilt == site.files.models.get(model.onnx)
 
 
 def test_the_head_goes_first_and_a_broken_push_goes_on_where_it_stopped(
-    server, veteran, monkeypatch
+    server, adapted, monkeypatch
 ):
     token = access.add_station(server.fleet, "ridge")
-    with monkeypatch.context() as patch, BreakingLink(server.port, [10**6, 10**6 + 1]) as link:
-        patch.setattr(uplink, "PATIENCE_SECONDS", 0.01)
+    cut = (adapted.state / "models" / adapted.store.models.frozen().weights).stat().st_size // 2
+    with monkeypatch.context() as patch, BreakingLink(server.port, [cut, cut + 1]) as link:
+        patch.setattr(client, "PATIENCE_SECONDS", 0.01)
         with pytest.raises(LinkDown):
-            sync(veteran.station, Choices(link.url, token))
-    status = read_status(veteran.station)
+            sync(adapted.station, Choices(link.url, token))
+    status = read_status(adapted.station)
     assert (status.sync.unsent_models, "Cannot reach" in status.warnings[0]) == (1, True)
     with server.fleet.database.transaction() as store:
         manifest = store.models.latest(1, status.model.id).manifest
     assert server.fleet.read(manifest.head)
-    left = sum(file.size for file in manifest.files()) - 10**6
-    assert left < sync(veteran.station, Choices(server.url)).sent_bytes < left + 200_000
-    assert server.listing("ridge").concerns == read_status(veteran.station).warnings == []
+    left = sum(file.size for file in manifest.files()) - cut
+    assert left < sync(adapted.station, Choices(server.url)).sent_bytes < left + 200_000
+    assert server.listing("ridge").concerns == read_status(adapted.station).warnings == []
 
 
 def test_models_promoted_while_the_link_is_dead_all_arrive_later(server, make_site):
@@ -77,7 +78,7 @@ def test_models_promoted_while_the_link_is_dead_all_arrive_later(server, make_si
         ids = []
         for scale in (2, 4, 8, 16):
             ids.append(serve_backbone(site, scale).id)
-            tidy(site.station)
+            prune(site.store, site.files, site.settings.models_within_budget)
             with pytest.raises(LinkDown):
                 sync(site.station, Choices(dead.url, token))
     sync(site.station, Choices(server.url))
@@ -87,17 +88,17 @@ def test_models_promoted_while_the_link_is_dead_all_arrive_later(server, make_si
 
 
 def test_the_outbox_is_bounded(site, monkeypatch):
-    monkeypatch.setattr(parcels, "MOST_PARCELS", 2)
+    monkeypatch.setattr(outbox, "MOST_ENTRIES", 2)
     ids = []
     for scale in (2, 4, 8):
         ids.append(serve_backbone(site, scale).id)
-        parcels.fill_outbox(site.station)
+        outbox.fill_outbox(site.station)
     assert sorted(site.store.outbox.unsent_models()) == sorted(ids[1:])
 
 
 def test_a_model_whose_file_is_lost_holds_up_no_other(server, site):
     lost = serve_backbone(site, 2)
-    parcels.fill_outbox(site.station)
+    outbox.fill_outbox(site.station)
     kept = serve_backbone(site, 4)
     (site.state / "models" / lost.weights).write_bytes(b"damaged")
     with pytest.raises(Refusal, match=f"{lost.id} are damaged"):
@@ -132,7 +133,7 @@ def test_no_secret_is_stored_where_others_can_read_it(server, site):
     for path in [*server.data.glob("server.db*"), *site.state.glob("station.db*")]:
         secrets = token.encode(), Token.parse(token).secret, password.encode()
         assert not any(secret in path.read_bytes() for secret in secrets)
-    forget(site.station)
+    forget(site.store, site.state)
     assert read_status(site.station).sync is None
 
 

@@ -3,10 +3,10 @@ import shutil
 import pytest
 
 from edge_agoe.errors import Refusal
+from edge_agoe.protocol.stick import Stick
 from edge_agoe.server import access, catalogue, usb
-from edge_agoe.station.status import read_status
+from edge_agoe.status import read_status
 from edge_agoe.sync.exchange import Choices, sync
-from edge_agoe.wire.stick import Stick
 
 
 @pytest.fixture
@@ -31,16 +31,16 @@ def flip_a_byte(path):
     path.write_bytes(data)
 
 
-def test_a_model_travels_to_the_server_and_on_to_another_station(server, veteran, site, stick):
-    tokens = enrol(server, veteran, "ridge", stick), enrol(server, site, "valley", stick)
+def test_a_model_travels_to_the_server_and_on_to_another_station(server, adapted, site, stick):
+    tokens = enrol(server, adapted, "ridge", stick), enrol(server, site, "valley", stick)
     (stick / "edge-agoe/reports/._junk").write_text("from macOS")
     assert sorted(at_the_office(server, stick).received) == ["ridge", "valley"]
     server.publish("ridge")
     assert at_the_office(server, stick).received == []
-    assert read_status(veteran.station).sync.unsent_models == 1
-    assert sync(veteran.station, Choices(stick=stick)).unsent_models == 0
+    assert read_status(adapted.station).sync.unsent_models == 1
+    assert sync(adapted.station, Choices(stick=stick)).unsent_models == 0
     assert "adopted" in sync(site.station, Choices(stick=stick)).release
-    assert site.store.models.serving().id == veteran.store.models.serving().id
+    assert site.store.models.serving().id == adapted.store.models.serving().id
     assert sync(site.station, Choices(stick=stick)).release is None
     at_the_office(server, stick)
     assert server.model("valley").fleet_head == server.model("ridge").head
@@ -49,14 +49,14 @@ def test_a_model_travels_to_the_server_and_on_to_another_station(server, veteran
 
 
 @pytest.mark.parametrize(
-    ("tray", "words"), [("files", "missing or damaged"), ("reports", "bad signature")]
+    ("kind", "words"), [("files", "missing or damaged"), ("reports", "bad signature")]
 )
-def test_a_damaged_stick_changes_nothing_and_can_be_written_again(server, site, stick, tray, words):
+def test_a_damaged_stick_changes_nothing_and_can_be_written_again(server, site, stick, kind, words):
     enrol(server, site, "ridge", stick)
-    before = catalogue.roster(server.fleet)
-    flip_a_byte(next(stick.glob(f"edge-agoe/{tray}/*")))
+    before = catalogue.list_stations(server.fleet)
+    flip_a_byte(next(stick.glob(f"edge-agoe/{kind}/*")))
     assert [words in each for each in at_the_office(server, stick).refused] == [True]
-    assert catalogue.roster(server.fleet) == before
+    assert catalogue.list_stations(server.fleet) == before
     sync(site.station, Choices(stick=stick))
     assert at_the_office(server, stick).received == ["ridge"]
 
@@ -72,8 +72,8 @@ def test_an_old_or_revoked_report_holds_up_no_other(server, make_site, stick):
     assert sorted("is old" in each for each in visit.refused) == [False, True]
 
 
-def test_an_old_forged_or_misaddressed_reply_is_refused(server, veteran, site, stick, tmp_path):
-    server.enrol(veteran, "ridge")
+def test_an_old_forged_or_misaddressed_reply_is_refused(server, adapted, site, stick, tmp_path):
+    server.enrol(adapted, "ridge")
     enrol(server, site, "valley", stick)
     mine = stick / "edge-agoe/replies" / next(stick.glob("edge-agoe/reports/*")).name
     server.publish("ridge")

@@ -1,5 +1,7 @@
 import io
 import struct
+import subprocess
+import sys
 from datetime import datetime
 
 import numpy as np
@@ -141,10 +143,22 @@ def test_a_jpeg_that_was_closed_early_is_told_from_a_grey_one(mode, restarts):
         assert isinstance(decode(grey), Frame)
 
 
-def test_too_many_pixels_are_refused_from_the_header():
+@pytest.mark.parametrize(("pillows", "cause"), [(None, "200 megapixels"), (10**6, "exceeds limit")])
+def test_too_many_pixels_are_refused_from_the_header(monkeypatch, pillows, cause):
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", pillows)
     data = bytearray(picture(1))
     struct.pack_into(">HH", data, data.index(b"\xff\xc0") + 5, 15_000, 15_000)
-    assert "200 megapixels" in decode(bytes(data)).cause
+    assert cause in decode(bytes(data)).cause
+
+
+def test_importing_it_leaves_pillows_limit_and_warnings_to_the_host_program():
+    program = (
+        "import warnings, numpy, PIL.Image as image\n"
+        "before = image.MAX_IMAGE_PIXELS, list(warnings.filters)\n"
+        "import edge_agoe.inference.classifier, edge_agoe.vision.decode\n"
+        "print(before == (image.MAX_IMAGE_PIXELS, warnings.filters))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program]) == b"True\n"
 
 
 @given(

@@ -5,6 +5,7 @@ import onnxruntime
 import pytest
 
 from edge_agoe.errors import Refusal
+from edge_agoe.vision.onnx_encoder import MAX_GPU_DISAGREEMENT, OnnxEncoder, sample_image
 from edge_agoe.vision.providers import (
     CPU,
     CUDA,
@@ -13,7 +14,6 @@ from edge_agoe.vision.providers import (
     in_half_precision,
     open_session,
 )
-from edge_agoe.vision.runtime import MAX_GPU_DISAGREEMENT, Runtime, trial_card
 
 
 @pytest.mark.parametrize(
@@ -49,6 +49,6 @@ def test_each_provider_gets_its_options(monkeypatch, tmp_path):
 def test_the_half_precision_graph_gives_nearly_the_same_embedding(new_state):
     onnx = next(new_state.glob("models/*.onnx")).read_bytes()
     half = in_half_precision(onnx)
-    first, second = (Runtime(each, "cpu").embed(trial_card()) for each in (onnx, half))
+    first, second = (OnnxEncoder(each, "cpu").embed([sample_image()])[0] for each in (onnx, half))
     assert len(half) < 0.6 * len(onnx)
     assert 0 < np.linalg.norm(first - second) < MAX_GPU_DISAGREEMENT

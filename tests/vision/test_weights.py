@@ -7,13 +7,17 @@ import torchvision
 
 from edge_agoe.errors import Refusal
 from edge_agoe.vision.backbone import Backbone
+from edge_agoe.vision.manifest import manifest_of, registry
 from edge_agoe.vision.weights import download_weights, read_weights
 
 
-@pytest.mark.parametrize("name", ["mobilenetv2_100", "resnet18"])
-def test_timm_weights_give_the_outputs_of_timm(name, tmp_path):
+@pytest.mark.parametrize("architecture", registry())
+def test_timm_weights_give_the_outputs_of_timm(architecture, tmp_path):
     torch.manual_seed(0)
-    model, pixels = timm.create_model(name), torch.randn(4, 3, 64, 64)
+    model, pixels = (
+        timm.create_model(manifest_of(architecture).timm_model),
+        torch.randn(4, 3, 64, 64),
+    )
     with torch.no_grad():
         for module in model.modules():  # or layers of one shape could swap unnoticed
             if isinstance(module, torch.nn.BatchNorm2d):
@@ -23,8 +27,10 @@ def test_timm_weights_give_the_outputs_of_timm(name, tmp_path):
         model(pixels)
         safetensors.torch.save_file(model.state_dict(), tmp_path / "weights")
         start = read_weights(tmp_path / "weights")
-        actual = Backbone(start.manifest, start.tensors).body(pixels)
+        backbone = Backbone(start.manifest, start.tensors)
+        actual = torch.nn.Sequential(*backbone._trunk, *backbone._tail)(pixels)
         expected = model.eval().forward_features(pixels)
+    assert start.manifest.architecture == architecture
     assert expected.std() > 0.1
     torch.testing.assert_close(actual, expected, atol=1e-3, rtol=1e-3)
 

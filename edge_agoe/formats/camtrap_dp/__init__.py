@@ -2,6 +2,7 @@
 
 from edge_agoe.formats.kinds import ANIMAL, EMPTY, HUMAN, VEHICLE
 
+PACKAGE = "datapackage.json"
 PROGRAM = "edge-agoe"
 OBSERVATION_TYPES = {EMPTY: "blank", HUMAN: "human", VEHICLE: "vehicle", ANIMAL: "animal"}
 HASH_PREFIX = "sha256:"  # of our mediaID

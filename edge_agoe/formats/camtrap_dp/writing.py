@@ -12,12 +12,11 @@ from typing import Any
 from edge_agoe import __version__
 from edge_agoe.disk import replacing
 from edge_agoe.errors import Refusal
-from edge_agoe.formats.camtrap_dp import HASH_PREFIX, LABEL_TAG, OBSERVATION_TYPES, PROGRAM
+from edge_agoe.formats.camtrap_dp import HASH_PREFIX, LABEL_TAG, OBSERVATION_TYPES, PACKAGE, PROGRAM
 from edge_agoe.formats.camtrap_dp.columns import COLUMNS
 from edge_agoe.formats.cells import Cell, write_csv, write_json
 from edge_agoe.formats.kinds import ANIMAL, HOMO_SAPIENS, HUMAN
-from edge_agoe.formats.label_files import PACKAGE
-from edge_agoe.formats.survey import Camera, Identification, Shot, Survey, time_zone
+from edge_agoe.formats.survey import Camera, Identification, ImageRecord, Survey, time_zone
 from edge_agoe.formats.visits import identify, in_events
 
 _STANDARD = "https://raw.githubusercontent.com/tdwg/camtrap-dp/1.0.2"
@@ -26,16 +25,16 @@ Row = dict[str, Cell]
 
 
 def write(survey: Survey, folder: Path) -> None:
-    used = {shot.camera for shot in survey.files}
+    used = {record.camera for record in survey.files}
     cameras = [camera for camera in survey.cameras.values() if camera.id in used]
     if not cameras:
         raise Refusal("There is no image to export, and a Camtrap DP needs one. Check the filters.")
     if missing := list(_missing(survey, cameras)):
         raise Refusal("Camtrap DP needs more than the station knows:\n" + "\n".join(missing))
-    undated = {shot.camera for shot in survey.files if not shot.dated}
+    undated = {record.camera for record in survey.files if not record.dated}
     tables = {
         "deployments": (_deployment(camera, camera.id in undated) for camera in cameras),
-        "media": (_medium(shot, survey) for shot in survey.files),
+        "media": (_medium(record, survey) for record in survey.files),
         "observations": _observations(survey),
     }
     folder.mkdir(exist_ok=True)
@@ -83,20 +82,20 @@ def _deployment(camera: Camera, undated: bool) -> Row:
     }
 
 
-def _medium(shot: Shot, survey: Survey) -> Row:
-    name = PurePosixPath(shot.file).name
+def _medium(record: ImageRecord, survey: Survey) -> Row:
+    name = PurePosixPath(record.file).name
     plain_name = re.sub(r"\.\d+$", "", name)
     return {
-        "mediaID": HASH_PREFIX + shot.sha256,
-        "deploymentID": shot.camera,
+        "mediaID": HASH_PREFIX + record.sha256,
+        "deploymentID": record.camera,
         "captureMethod": survey.project.capture_method,
-        "timestamp": _timestamp(shot, survey),
+        "timestamp": _timestamp(record, survey),
         # The standard forbids the first three and two dots, and a spreadsheet would run the rest.
-        "filePath": re.sub(r"^[./~=+@'\s-]|(?<=\.)\.|[\r\n]", _escaped, shot.file),
+        "filePath": re.sub(r"^[./~=+@'\s-]|(?<=\.)\.|[\r\n]", _escaped, record.file),
         "filePublic": "false",
         "fileName": name,
         "fileMediatype": mimetypes.guess_type(f"/{plain_name}")[0] or "image/jpeg",
-        "mediaComments": None if shot.dated else "The timestamp is the file's, not the camera's.",
+        "mediaComments": None if record.dated else "The timestamp is the file's, not the camera's.",
     }
 
 
@@ -104,20 +103,25 @@ def _observations(survey: Survey) -> Iterator[Row]:
     for event in in_events(survey.files):
         number = event[0].event
         yield from _about(event, identify(event), f"event-{number}", survey, level="event")
-        for shot in event:
-            yield from _about([shot], shot.best, f"image-{shot.image}", survey, level="media")
+        for record in event:
+            yield from _about([record], record.best, f"image-{record.image}", survey, level="media")
 
 
 def _about(
-    shots: Sequence[Shot], said: Sequence[Identification], key: str, survey: Survey, *, level: str
+    records: Sequence[ImageRecord],
+    said: Sequence[Identification],
+    key: str,
+    survey: Survey,
+    *,
+    level: str,
 ) -> Iterator[Row]:
     row: Row = {
         "observationID": key,
-        "deploymentID": shots[0].camera,
-        "mediaID": HASH_PREFIX + shots[0].sha256 if level == "media" else None,
-        "eventID": shots[0].event,
-        "eventStart": _timestamp(shots[0], survey),
-        "eventEnd": _timestamp(shots[-1], survey),
+        "deploymentID": records[0].camera,
+        "mediaID": HASH_PREFIX + records[0].sha256 if level == "media" else None,
+        "eventID": records[0].event,
+        "eventStart": _timestamp(records[0], survey),
+        "eventEnd": _timestamp(records[-1], survey),
         "observationLevel": level,
         "observationType": "unclassified",
     }
@@ -179,7 +183,7 @@ def _descriptor(survey: Survey, cameras: Sequence[Camera]) -> dict[str, Any]:
 
 
 def _species(survey: Survey) -> set[str]:
-    return {each.species for shot in survey.files for each in shot.best}
+    return {each.species for record in survey.files for each in record.best}
 
 
 def _scientific_name(species: str, survey: Survey) -> str | None:
@@ -187,10 +191,10 @@ def _scientific_name(species: str, survey: Survey) -> str | None:
     return {HUMAN: HOMO_SAPIENS, ANIMAL: survey.scientific_names.get(species)}.get(kind)
 
 
-def _timestamp(shot: Shot, survey: Survey) -> str:
-    if shot.dated:
-        return _on_clock(shot.taken, survey.cameras[shot.camera])
-    return shot.taken.replace(tzinfo=timezone.utc).isoformat()
+def _timestamp(record: ImageRecord, survey: Survey) -> str:
+    if record.dated:
+        return _on_clock(record.taken, survey.cameras[record.camera])
+    return record.taken.replace(tzinfo=timezone.utc).isoformat()
 
 
 def _on_clock(moment: datetime, camera: Camera) -> str:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from sqlalchemy import ColumnElement, Connection, Table, delete, insert, select, update
 from sqlalchemy.dialects import postgresql, sqlite
 
+from edge_agoe.protocol.documents import File
 from edge_agoe.server.store.tables import files, needs, pieces
-from edge_agoe.wire.documents import File
 
 
 @dataclass(frozen=True)

@@ -2,8 +2,8 @@
 
 from sqlalchemy import Connection, insert, select, update
 
+from edge_agoe.protocol.documents import SharedImage
 from edge_agoe.server.store.tables import files, images
-from edge_agoe.wire.documents import SharedImage
 
 
 class Images:

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from sqlalchemy import ColumnElement, Connection, func, insert, select, update
 
+from edge_agoe.protocol.documents import ModelManifest
 from edge_agoe.server.store.files import Files
 from edge_agoe.server.store.tables import models
-from edge_agoe.wire.documents import ModelManifest
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 
 from sqlalchemy import Connection, func, insert, select
 
+from edge_agoe.protocol.documents import File, Offer
 from edge_agoe.server.store.tables import keys, release_heads, releases
-from edge_agoe.wire.documents import File, Offer
 
 
 class Releases:

@@ -6,12 +6,12 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Select, case, func, insert, select, update
 
+from edge_agoe.protocol.documents import Health, Report
 from edge_agoe.server.store.tables import stations
-from edge_agoe.wire.documents import Health, Report
 
 
 @dataclass(frozen=True)
-class Member:
+class StationRecord:
     id: int
     name: str
     revoked: bool
@@ -56,29 +56,29 @@ class Stations:
     def charge(self, station: int, size: int) -> None:
         self._set(station, stored_bytes=stations.c.stored_bytes + size)
 
-    def lock(self, station: int) -> Member:
+    def lock(self, station: int) -> StationRecord:
         return self._all(select(stations).where(stations.c.id == station).with_for_update())[0]
 
-    def numbered(self, station: int) -> Member | None:
+    def numbered(self, station: int) -> StationRecord | None:
         return self._one(stations.c.id == station)
 
-    def named(self, name: str) -> Member | None:
+    def named(self, name: str) -> StationRecord | None:
         return self._one(stations.c.name == name)
 
-    def with_token(self, token_hash: str) -> Member | None:
+    def with_token(self, token_hash: str) -> StationRecord | None:
         return self._one(stations.c.token_hash == token_hash)
 
-    def with_key(self, public_key: str) -> Member | None:
+    def with_key(self, public_key: str) -> StationRecord | None:
         return self._one(stations.c.public_key == public_key)
 
-    def by_name(self) -> list[Member]:
+    def by_name(self) -> list[StationRecord]:
         return self._all(select(stations).order_by(stations.c.name))
 
-    def worst_first(self, silent_since: float, skip: int, limit: int) -> list[Member]:
+    def worst_first(self, silent_since: float, skip: int, limit: int) -> list[StationRecord]:
         rank = _rank(silent_since)
         return self._all(select(stations).order_by(rank, stations.c.name).offset(skip).limit(limit))
 
-    def census(self, silent_since: float) -> tuple[int, ...]:
+    def counts(self, silent_since: float) -> tuple[int, ...]:
         """How many need attention, are well, and are revoked."""
         counts = (func.count().filter(_rank(silent_since) == rank) for rank in range(3))
         return tuple(self._db.execute(select(*counts).select_from(stations)).one())
@@ -86,12 +86,12 @@ class Stations:
     def _set(self, station: int, **values: object) -> None:
         self._db.execute(update(stations).where(stations.c.id == station).values(values))
 
-    def _one(self, condition: ColumnElement[bool]) -> Member | None:
+    def _one(self, condition: ColumnElement[bool]) -> StationRecord | None:
         return next(iter(self._all(select(stations).where(condition))), None)
 
-    def _all(self, query: Select[Any]) -> list[Member]:
+    def _all(self, query: Select[Any]) -> list[StationRecord]:
         return [
-            Member(
+            StationRecord(
                 row.id,
                 row.name,
                 row.token_hash is None,

@@ -1,0 +1,1 @@
+"""Rules for alerts, and sending the alerts that they raise."""

@@ -1,0 +1,91 @@
+"""Sending the alerts that wait, through Apprise."""
+
+import logging
+import tempfile
+from pathlib import Path
+
+import apprise
+
+from edge_agoe.alerts.rules import Rule, read_rules
+from edge_agoe.errors import Refusal
+from edge_agoe.locks import exclusive
+from edge_agoe.station.people import PeopleFilter
+from edge_agoe.store import Store
+from edge_agoe.store.alerts import Alert
+
+# Its warnings say why a service refused.
+logging.getLogger("apprise").addHandler(logging.StreamHandler())
+
+
+def service_of(url: str) -> apprise.NotifyBase:
+    service = apprise.Apprise.instantiate(url)
+    if not service:
+        raise Refusal(
+            "Apprise cannot use that address. It takes ones such as json://host/path, "
+            "ntfys://host/topic and mailtos://user:password@example.org."
+        )
+    return service
+
+
+def describe(store: Store, rule: Rule) -> str:
+    known, address = store.records.species(), service_of(rule.url).url(privacy=True)
+    names = [name if name in known else f"{name} (not known here yet)" for name in rule.species]
+    return (
+        f"{rule.id}  {', '.join(names) or 'any species'}, {rule.min_confidence:.0%} sure or more, "
+        f"quiet for {rule.quiet_minutes:g} minutes{', with the image' * rule.with_image}, to "
+        f"{address.partition('?')[0]}; {len(store.alerts.waiting(rule.id))} waiting"
+    )
+
+
+def send_waiting(store: Store, state: Path, people: PeopleFilter) -> int:
+    """Returns how many went. A rule whose service fails keeps its alerts, and holds up no other."""
+    sent, failed = 0, []
+    with exclusive(state / "alerts.lock"):
+        for rule in read_rules(state):
+            for alert in store.alerts.waiting(rule.id):
+                visible = people.is_visible(alert.image)
+                if visible and not _send(store, rule, alert):
+                    failed.append(str(rule.id))
+                    break
+                with store.transaction():
+                    store.alerts.close(alert, "sent" if visible else "dropped")
+                sent += visible
+        failure = f"The alerts of rule {', '.join(failed)} did not go. They wait in the outbox."
+        with store.transaction():
+            store.alerts.failure.set(failure if failed else None)
+    if failed:
+        raise Refusal(failure)
+    return sent
+
+
+def send_test(state: Path) -> int:
+    rules = read_rules(state)
+    for rule in rules:
+        if not _notify(rule, "edge-agoe", f"Alerts of rule {rule.id} arrive here."):
+            raise Refusal(f"Rule {rule.id} did not reach its service. Check the link and address.")
+    return len(rules)
+
+
+def _send(store: Store, rule: Rule, alert: Alert) -> bool:
+    record = store.records.get(alert.image)
+    site = " ".join(store.cameras.names()[record.camera].split())
+    when = f"at {record.taken}" if record.dated else "with no capture time"
+    body = (
+        f"{alert.species}, {alert.confidence:.0%} sure, {when}. Event {record.event}, {record.file}"
+    )
+    with tempfile.TemporaryDirectory(prefix="edge-agoe-") as scratch:
+        attached = rule.with_image and store.copies.has(alert.image)
+        picture = Path(scratch, f"event-{record.event}.jpg") if attached else None
+        if picture:
+            picture.write_bytes(store.copies.of(alert.image))
+        return _notify(rule, f"{alert.species} at {site}", body, picture)
+
+
+def _notify(rule: Rule, title: str, body: str, picture: Path | None = None) -> bool:
+    sender = apprise.Apprise()
+    sender.add(service_of(rule.url))
+    attachment = str(picture) if picture else None
+    # Called text, it is escaped for the services that take HTML.
+    return bool(
+        sender.notify(body, title, body_format=apprise.NotifyFormat.TEXT, attach=attachment)
+    )

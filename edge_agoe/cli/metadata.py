@@ -1,0 +1,174 @@
+"""camera, species and project: what the images cannot say."""
+
+import json
+import sys
+from dataclasses import asdict
+from datetime import timedelta
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from edge_agoe.cli.label import print_summary
+from edge_agoe.cli.options import DEFAULT_STATE, Json, State, opened
+from edge_agoe.errors import Refusal
+from edge_agoe.formats.species import require_species
+
+if TYPE_CHECKING:
+    from edge_agoe.formats.survey import Camera
+
+camera_app = typer.Typer(help="Say where and when the cameras stood.", no_args_is_help=True)
+species_app = typer.Typer(help="Tidy the names of species.", no_args_is_help=True)
+
+Cameras = Annotated[list[str], typer.Argument(metavar="CAMERA...", help="Numbers, or sites.")]
+Degrees = Annotated[float | None, typer.Option(metavar="DEGREES", help="Decimal, in WGS 84.")]
+Day = Annotated[str | None, typer.Option(metavar="DATE", help="2026-03-01, or 2026-03-01T14:30.")]
+
+
+@camera_app.command("list")
+def list_cameras(state: State = DEFAULT_STATE, as_json: Json = False) -> None:
+    """Show the cameras that images have come from, with their numbers."""
+    with opened(state) as station:
+        cameras = station.store.cameras.all().values()
+    if as_json:
+        print(json.dumps(list(map(asdict, cameras)), indent=2))
+    else:
+        print("\n".join(map(_about, cameras)) or "No image has come yet.")
+
+
+@camera_app.command("set")
+def set_camera(
+    cameras: Cameras,
+    state: State = DEFAULT_STATE,
+    site: Annotated[str | None, typer.Option(metavar="NAME", help="The place's name.")] = None,
+    latitude: Degrees = None,
+    longitude: Degrees = None,
+    timezone: Annotated[
+        str | None, typer.Option(metavar="OFFSET", help="Of its clock: -08:00, or Africa/Nairobi.")
+    ] = None,
+    start: Day = None,
+    end: Day = None,
+) -> None:
+    """Record a camera's site, coordinates, time zone and deployment dates."""
+    from edge_agoe.survey.metadata import describe_cameras
+
+    place = {"site": site, "latitude": latitude, "longitude": longitude}
+    with opened(state) as station:
+        done = describe_cameras(
+            station.store, cameras, **place, timezone=timezone, start=start, end=end
+        )
+    print("\n".join(map(_about, done)))
+
+
+@camera_app.command("shift")
+def shift_camera(
+    cameras: Cameras,
+    state: State = DEFAULT_STATE,
+    by: Annotated[
+        str | None, typer.Option(metavar="AMOUNT", help="Such as 1h or -2d12h. 0 undoes a shift.")
+    ] = None,
+    shown: Annotated[
+        str | None, typer.Option(metavar="TIME", help="In place of --by: a time on its clock.")
+    ] = None,
+    actual: Annotated[
+        str | None, typer.Option(metavar="TIME", help="The right time at that moment.")
+    ] = None,
+    since: Day = None,
+    until: Day = None,
+    ongoing: Annotated[
+        bool, typer.Option("--ongoing", help="The clock is still wrong: shift later images too.")
+    ] = False,
+) -> None:
+    """Correct the times of a camera whose clock was wrong. The files' own times are kept."""
+    from edge_agoe.survey.clock_shift import parse_shift, shift_clocks
+
+    seconds = parse_shift(by, shown, actual)
+    with opened(state) as station:
+        store, gap = station.store, station.settings.event_gap_seconds
+        count = shift_clocks(store, gap, cameras, seconds, since, until, ongoing=ongoing)
+    later = ", as later ones will be" if ongoing else ""
+    print(f"{count} image(s) are {_amount(seconds)} from the camera's own time{later}.")
+
+
+@species_app.command("list")
+def list_species(state: State = DEFAULT_STATE) -> None:
+    """Show each species' labelled images, and its scientific name."""
+    with opened(state) as station:
+        counts = station.store.labels.species_counts()
+        taxa = station.store.metadata.scientific_names()
+    for name in sorted({*counts, *taxa}):
+        print(f"{counts.get(name, 0):>7}  {name}" + (f"  ({taxa[name]})" if name in taxa else ""))
+
+
+@species_app.command("set")
+def set_species(
+    species: str,
+    scientific_name: Annotated[str, typer.Option(metavar="NAME", help="Such as 'Lynx rufus'.")],
+    state: State = DEFAULT_STATE,
+) -> None:
+    """Record a species' scientific name."""
+    from edge_agoe.survey.metadata import name_species
+
+    name = _one(species)
+    with opened(state) as station:
+        if near := name_species(station.store, name, scientific_name):
+            print(f"No image is labelled {name}. Did you mean {near}?", file=sys.stderr)
+    print(f"{name} is {scientific_name}.")
+
+
+@species_app.command()
+def rename(old: str, new: str, state: State = DEFAULT_STATE) -> None:
+    """Rename a species, or merge it into another. `label --undo` takes it back."""
+    from edge_agoe.labelling.changes import rename_species
+    from edge_agoe.serving.scorer import rescore_all
+
+    names = _one(old), _one(new)
+    with opened(state) as station:
+        print_summary(rename_species(station.store, *names))
+        rescore_all(station)
+
+
+def project(
+    state: State = DEFAULT_STATE,
+    title: Annotated[str | None, typer.Option(metavar="TEXT", help="The project's name.")] = None,
+    contact: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The person or body to ask about the data.")
+    ] = None,
+    sampling_design: Annotated[
+        str | None,
+        typer.Option(metavar="DESIGN", help="Such as targeted, opportunistic or systematicRandom."),
+    ] = None,
+    capture_method: Annotated[
+        str | None, typer.Option(metavar="METHOD", help="activityDetection or timeLapse.")
+    ] = None,
+) -> None:
+    """Show or record what a Camtrap DP says of the project."""
+    from edge_agoe.survey.metadata import describe_project
+
+    methods = {"sampling_design": sampling_design, "capture_method": capture_method}
+    with opened(state) as station:
+        now = describe_project(station.store, title=title, contact=contact, **methods)
+    for name, value in asdict(now).items():
+        print(f"{name:<17}{value or 'not set'}")
+
+
+def _one(text: str) -> str:
+    name, *others = require_species(text)
+    if others:
+        raise Refusal(f"{text!r} is several species. Give one.")
+    return name
+
+
+def _amount(seconds: int) -> str:
+    return f"{'-' if seconds < 0 else '+'}{timedelta(seconds=abs(seconds))}"
+
+
+def _about(camera: "Camera") -> str:
+    known = {name: getattr(camera, name) for name in ("site", "latitude", "longitude", "timezone")}
+    known |= {"start": camera.start, "end": camera.end}
+    span = f", {camera.first_image} to {camera.last_image}" if camera.first_image else ""
+    known |= {"new times shifted by": _amount(camera.clock_shift)} if camera.clock_shift else {}
+    details = ", ".join(
+        f"{name} {'?' if value is None else value}" for name, value in known.items()
+    )
+    heading = f"{camera.id}  {camera.folder}  {camera.body}".rstrip()
+    return f"{heading}\n   {camera.images} images{span}\n   {details}"

@@ -1,0 +1,1 @@
+"""The watcher's loop, and the child processes that it starts."""

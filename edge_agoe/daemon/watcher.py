@@ -1,0 +1,256 @@
+"""The watcher: one loop that ingests what arrives, and starts the trainer when it is due."""
+
+import logging
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from edge_agoe.alerts.rules import raise_alerts
+from edge_agoe.daemon import systemd
+from edge_agoe.daemon.alert_scheduler import AlertScheduler
+from edge_agoe.daemon.child import ChildProcess
+from edge_agoe.daemon.file_events import FileEvents
+from edge_agoe.daemon.heap import LoaderThread
+from edge_agoe.daemon.signals import Signals
+from edge_agoe.daemon.sync_scheduler import SyncScheduler
+from edge_agoe.daemon.trainer_scheduler import TrainerScheduler
+from edge_agoe.errors import Refusal
+from edge_agoe.governor.limits import Governor
+from edge_agoe.ingest.inbox import Inbox
+from edge_agoe.ingest.ingester import BATCH, Batch, Ingester
+from edge_agoe.ingest.isolation import CrashLog
+from edge_agoe.labelling.changes import apply_waiting
+from edge_agoe.maintenance.evictor import Evictor
+from edge_agoe.progress import Progress
+from edge_agoe.serving.loader import ModelLoader
+from edge_agoe.serving.scorer import Scorer
+from edge_agoe.station.locks import sole_daemon, write_daemon_error
+from edge_agoe.station.state import Station
+from edge_agoe.station.storage import MIB, full_disk
+from edge_agoe.store.database import DamagedDatabase
+from edge_agoe.store.models import Models
+
+log = logging.getLogger(__name__)
+
+# How often an idle daemon looks for labels and promotions. Files wake it sooner.
+TICK_SECONDS = 0.5
+RETRY_SECONDS = 10
+HOW_TO_LABEL = (
+    "No labels yet, so images are recorded as unknown. Teach the station with "
+    "`edge-agoe label FILE --as SPECIES`, `edge-agoe label --from SHEET` or `edge-agoe label`."
+)
+
+
+@dataclass(frozen=True)
+class Commands:
+    """The commands that need torch or the network, which this process never touches."""
+
+    init: Sequence[str]
+    trainer: Sequence[str] | None  # None: never learn
+    sync: Sequence[str]
+    alerts: Sequence[str]
+
+
+def wait_for_room(state: Path) -> None:
+    """On a full disk the database may not even open, and a daemon must outlast that."""
+    if state.is_dir() and (message := full_disk(state, MIB)):
+        log.error("%s Waiting for that.", message)
+        while full_disk(state, MIB):
+            time.sleep(RETRY_SECONDS)
+
+
+def watch(station: Station, folders: Sequence[Path], commands: Commands, *, once: bool) -> None:
+    roots = list(dict.fromkeys(folder.resolve() for folder in folders))
+    for root in (root for root in roots if not root.is_dir()):
+        if once or root.exists():
+            raise Refusal(f"{root} is not a folder. Give the folder that the camera writes to.")
+        log.warning("%s is not there yet. It will be watched when it appears.", root)
+    signals = Signals()
+    signals.listen()
+    with sole_daemon(station.folder):
+        station.store.require_whole()
+        if not station.store.models.exist():
+            log.info("Creating a station in %s.", station.folder)
+            _initialise(
+                station.store.models, ChildProcess(commands.init, station.settings), signals
+            )
+        if not signals.stop:
+            with closing(Daemon(station, roots, commands, signals)) as daemon:
+                daemon.announce()
+                if once:
+                    daemon.run_once()
+                else:
+                    daemon.run()
+        systemd.notify("STOPPING=1")
+
+
+def _initialise(models: Models, child: ChildProcess, signals: Signals) -> None:
+    child.start()
+    while child.collect() is None and not signals.stop:
+        signals.wait(TICK_SECONDS / 5)
+    child.stop()
+    if not signals.stop and not models.exist():
+        raise SystemExit(1)  # the child has said why
+
+
+class Daemon:
+    def __init__(
+        self, station: Station, roots: Sequence[Path], commands: Commands, signals: Signals
+    ) -> None:
+        self._station, self._roots, self._signals = station, roots, signals
+        store, settings, state = station.store, station.settings, station.folder
+        self._loader_thread = LoaderThread()
+        self._loader = ModelLoader(station, self._loader_thread)
+        self._announced = self._loader.current.model
+        self._scorer = Scorer(store, self._loader)
+        self._crash_log = CrashLog(state)
+        self._ingester = Ingester(
+            store,
+            self._scorer,
+            settings.event_gap_seconds,
+            on_added=partial(raise_alerts, store, state, station.people),
+            suspects=self._crash_log.suspects,
+        )
+        self._inbox = Inbox(roots, self._ingester.is_recorded)
+        self._events = FileEvents(roots, signals.wake)
+        child, governor = partial(ChildProcess, settings=settings), Governor(settings, state)
+        trainer = commands.trainer
+        self._trainer = TrainerScheduler(store, governor, child(trainer)) if trainer else None
+        self._sync = SyncScheduler(store, state, settings.sync_seconds, child(commands.sync))
+        self._alerts = AlertScheduler(store.alerts, child(commands.alerts))
+        self._evictor = Evictor(store, station.files, settings)
+        self._progress = Progress("Classified")
+        self._batch: Batch | None = None
+        self._inference_lock = ExitStack()
+        self._backlog_done = 0
+        self._error = ""
+        self._look_for_waiting, self._rescored = True, False
+
+    def announce(self) -> None:
+        classifier, store = self._loader.current.classifier, self._station.store
+        with store.transaction():
+            store.models.provider.set(classifier.encoder.provider)
+        self._announced = self._loader.current.model
+        log.info("Model %s serves on %s.", self._announced.id, classifier.encoder.provider)
+        if not classifier.species:
+            log.info(HOW_TO_LABEL)
+
+    def run(self) -> None:
+        log.info("Watching %s.", ", ".join(map(str, self._roots)))
+        systemd.notify("READY=1")
+        signals, next_scan = self._signals, 0.0
+        while not signals.stop:
+            try:
+                asked, signals.rescan = signals.rescan, False
+                afresh = self._events.follow_mounts() or asked
+                if afresh or time.monotonic() >= next_scan:
+                    self._inbox.scan(afresh=afresh)
+                    next_scan = time.monotonic() + self._station.settings.scan_seconds
+                for path in self._events.drain():
+                    self._inbox.notice(path)
+                self._sync.poll()
+                self._alerts.poll()
+                if not self._step():
+                    if self._inbox.is_empty():
+                        self._report_error("")
+                    self._wait()
+            except DamagedDatabase:
+                raise
+            except (Refusal, OSError) as error:
+                # The files that were being read are not recorded, so the next scan finds them.
+                self._report_error(str(error))
+                self._inference_lock.close()
+                signals.sleep(RETRY_SECONDS)
+                next_scan = 0.0
+            systemd.notify("WATCHDOG=1")
+
+    def run_once(self) -> None:
+        self._inbox.scan()
+        trainer = self._trainer
+        while not self._signals.stop:
+            if not self._step():
+                self._alerts.poll(retry=False)
+                children = self._alerts.child.is_running or (trainer and trainer.is_running)
+                if self._inbox.is_empty() and not (children or self._loader.is_loading):
+                    break
+                self._wait()
+        if trainer and trainer.failure and not self._signals.stop:
+            raise Refusal(trainer.failure)
+
+    def close(self) -> None:
+        self._events.close()
+        self._sync.stop()
+        self._alerts.child.stop()
+        if self._trainer:
+            self._trainer.stop()
+        self._inference_lock.close()
+        self._loader_thread.shutdown(wait=False)
+        if self._batch:
+            self._batch.cancel()
+        if self._signals.stop:
+            self._crash_log.note([])
+
+    def _report_error(self, message: str) -> None:
+        """Each error is logged and given to `status` once, however long it lasts."""
+        if message != self._error:
+            if message:
+                log.error("%s Trying again every %d s.", message, RETRY_SECONDS)
+            else:
+                log.info("The daemon works again.")
+            write_daemon_error(self._station.folder, message)
+        self._error = message
+
+    def _wait(self) -> None:
+        self._signals.wait(min(TICK_SECONDS, self._inbox.seconds_until_due()))
+
+    def _step(self) -> bool:
+        """Do the most urgent piece of work, and say whether there was any. New images go first."""
+        if message := full_disk(self._station.folder):
+            if self._evictor.evict(grown=True):  # the budget may have been lowered to make room
+                return True
+            raise Refusal(message)
+        ingested = self._ingest()
+        if not ingested and self._look_for_waiting:
+            if count := apply_waiting(self._station.store):
+                log.info("Applied %d labels that were waiting for their images.", count)
+            self._look_for_waiting = False
+        if self._trainer:
+            self._trainer.poll(backlog=ingested)
+        busy = self._evictor.evict(grown=ingested or self._rescored) or ingested
+        busy = busy or self._evictor.restore_copies()
+        self._rescored = not busy and self._scorer.rescore() > 0
+        if self._loader.current.model != self._announced:
+            self.announce()
+        return busy or self._rescored
+
+    def _ingest(self) -> bool:
+        sources = self._inbox.take(BATCH)
+        self._crash_log.note([*(self._batch.sources if self._batch else ()), *sources])
+        last, self._batch = self._batch, self._ingester.begin(sources) if sources else None
+        if last:
+            self._finish(last)
+        elif sources:
+            self._inference_lock.close()  # an error may have left it held
+            self._inference_lock.enter_context(self._station.files.inference_lock())
+            if not self._backlog_done:
+                self._progress = Progress("Classified")
+        else:
+            self._inference_lock.close()
+            if self._backlog_done and not len(self._inbox):
+                log.info("Ingested %d files.", self._backlog_done)
+                self._backlog_done = 0
+        return bool(last or sources)
+
+    def _finish(self, batch: Batch) -> None:
+        patience = self._station.settings.patience_seconds
+        unfinished = self._ingester.finish(batch, patience)
+        for source in unfinished:
+            self._inbox.put_back(source, patience)
+        self._report_error("")
+        self._look_for_waiting = True
+        self._backlog_done += len(batch.sources) - len(unfinished)
+        waiting = len(self._inbox) + (len(self._batch.sources) if self._batch else 0)
+        self._progress.update(self._backlog_done, self._backlog_done + waiting)

@@ -1,0 +1,1 @@
+"""Whether the device can afford to learn now."""

@@ -1,0 +1,39 @@
+"""Labelled examples, and the choice of a bounded, class-balanced set of them."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Example:
+    """An image with exactly one current label, which is what can be learned from."""
+
+    label: int  # its id, which rises in the order of labelling
+    image: int
+    sha256: str
+    event: int
+    species: str
+    fresh: bool  # no round has used this label
+    moment: float = 0.0
+    dated: bool = False
+    machine: bool = False
+    evicted: bool = False
+
+
+def balanced_sample(examples: Sequence[Example], capacity: int) -> list[Example]:
+    """Each species has an equal share, and what a rare one leaves goes to the others.
+
+    Half of a share is the newest labels, so that each new one counts at once. The rest is drawn by
+    content hash, a stable uniform sample that remembers other seasons.
+    """
+    by_species = defaultdict(list)
+    for example in examples:
+        by_species[example.species].append(example)
+    chosen: list[Example] = []
+    for done, group in enumerate(sorted(by_species.values(), key=len)):
+        share = min(len(group), (capacity - len(chosen)) // (len(by_species) - done))
+        older = len(group) - (share + 1) // 2
+        chosen += group[older:]
+        chosen += sorted(group[:older], key=lambda example: example.sha256)[: share // 2]
+    return sorted(chosen, key=lambda example: example.label)

@@ -1,0 +1,163 @@
+"""From a file to its row: read it once, know it by its content, classify it, record it."""
+
+import logging
+from collections.abc import Callable, Collection, Sequence
+from concurrent.futures import Future, wait
+from dataclasses import dataclass, replace
+from datetime import timezone
+from pathlib import Path
+from time import monotonic
+
+from edge_agoe.formats.names import as_text, camera_folder
+from edge_agoe.inference.encoder import Encoder, embed
+from edge_agoe.ingest.inbox import SourceFile
+from edge_agoe.ingest.isolation import read_in_subprocess
+from edge_agoe.ingest.reader import Contents, read_file
+from edge_agoe.online.ridge import Floats
+from edge_agoe.progress import Progress
+from edge_agoe.serving.scorer import Scorer
+from edge_agoe.station.state import Station
+from edge_agoe.store import Store
+from edge_agoe.store.files import FileRecord
+from edge_agoe.store.images import Place
+from edge_agoe.vision.decode import Unreadable
+from edge_agoe.workers import in_batches, workers
+
+log = logging.getLogger(__name__)
+
+# Files to a transaction. A fresh image may wait for three of these.
+BATCH = 8
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Files that the workers are reading."""
+
+    sources: Sequence[SourceFile]
+    encoder: Encoder
+    readings: Sequence[Future[list[Contents | Unreadable]]]
+
+    def cancel(self) -> None:
+        """Return once no worker is using the store."""
+        wait([job for job in self.readings if not job.cancel()])
+
+
+class Ingester:
+    """Begin one batch before finishing another, and the workers never wait for the database."""
+
+    def __init__(
+        self,
+        store: Store,
+        scorer: Scorer,
+        event_gap: float,
+        *,
+        on_added: Callable[[Collection[int]], None] = lambda images: None,
+        suspects: Collection[Path] = (),
+    ) -> None:
+        """`on_added` runs inside the images' transaction. `suspects` are read in a subprocess."""
+        self._store, self._scorer, self._event_gap = store, scorer, event_gap
+        self._on_added, self._suspects = on_added, suspects
+
+    @classmethod
+    def of(cls, station: Station) -> "Ingester":
+        return cls(station.store, Scorer.of(station), station.settings.event_gap_seconds)
+
+    def is_recorded(self, source: SourceFile) -> bool:
+        return self._store.files.signature_at(source.path) == source.signature
+
+    def begin(self, sources: Sequence[SourceFile]) -> Batch:
+        encoder = self._scorer.loader.refresh().classifier.encoder
+        files = [(source, self._store.files.at(source.path)) for source in sources]
+        jobs = [
+            workers.submit(self._work, encoder, few) for few in in_batches(files, encoder.batch)
+        ]
+        return Batch(sources, encoder, jobs)
+
+    def finish(
+        self, batch: Batch, patience: float = 0, *, one_camera: bool = False
+    ) -> list[SourceFile]:
+        """Record a batch in one transaction, and return the files that may not be whole yet.
+
+        Those changed while they were read, or failed within `patience` seconds of a change.
+        """
+        if batch.encoder is not self._scorer.loader.current.classifier.encoder:  # after a swap
+            batch = self.begin(batch.sources)
+        readings = [reading for job in batch.readings for reading in job.result()]
+        whole, unfinished = [], []
+        for source, reading in zip(batch.sources, readings, strict=True):
+            young = monotonic() - source.still_since < patience
+            if (young and isinstance(reading, Unreadable)) or not source.is_unchanged():
+                unfinished.append(source)
+            elif not self.is_recorded(source):  # a scan may offer again what is being read
+                whole.append((source, reading))
+        with self._store.transaction():
+            new: dict[int, Floats] = {}
+            for source, reading in whole:
+                self._record(source, reading, one_camera, new)
+            self._scorer.score_new(new)
+            self._on_added(new)
+        return unfinished
+
+    def ingest_dataset(self, root: Path, paths: Sequence[Path], *, one_camera: bool) -> None:
+        """For files that nothing is writing to. `one_camera` is for folders that mean species."""
+        progress, done = Progress("Read"), 0
+        for few in in_batches(paths, 4 * BATCH):
+            sources = (SourceFile.of(root, path) for path in few)
+            new = [source for source in sources if source and not self.is_recorded(source)]
+            self.finish(self.begin(new), one_camera=one_camera)
+            progress.update(done := done + len(few), len(paths))
+
+    def _work(
+        self, encoder: Encoder, files: Sequence[tuple[SourceFile, FileRecord | None]]
+    ) -> list[Contents | Unreadable]:
+        readings = [
+            read_in_subprocess(source, before)
+            if source.path in self._suspects
+            else read_file(source, before, self._store.images.is_known)
+            for source, before in files
+        ]
+        frames = [f for each in readings if isinstance(each, Contents) for f in each.frames]
+        embeddings = iter(embed(encoder, [frame.small_copy for frame in frames]))
+        return [
+            replace(each, embeddings=[next(embeddings) for _ in each.frames])
+            if isinstance(each, Contents)
+            else each
+            for each in readings
+        ]
+
+    def _record(
+        self,
+        source: SourceFile,
+        reading: Contents | Unreadable,
+        one_camera: bool,
+        new: dict[int, Floats],
+    ) -> None:
+        """An image that was not known goes into `new`, with its embedding."""
+        images, signature = self._store.images, source.signature
+        folder, file = as_text(source.root), as_text(source.path.relative_to(source.root))
+        before = self._store.files.at(source.path)
+        if before and before.failure:
+            images.drop_failure(before.image)
+        if isinstance(reading, Unreadable):
+            log.warning("%s: %s", file, reading.cause)
+            image = images.add_failure(folder, file, reading.cause)
+            signature = signature if reading.lasting else ""
+        elif known := images.in_file(reading.sha256):
+            image = known[0]
+        elif reading.grown_from:
+            image = reading.grown_from
+            images.rehash(image, reading.sha256)
+        elif reading.frames:
+            taken, gap = reading.frames[0].capture.taken, self._event_gap
+            moment = taken.replace(tzinfo=timezone.utc).timestamp() if taken else source.modified
+            camera = source.root if one_camera else camera_folder(source.root, source.path)
+            place = Place(folder, file, as_text(camera), moment)
+            if reading.frames[0].rate:
+                added = images.add_clip(reading.sha256, reading.frames, place, gap)
+            else:
+                added = [images.add(reading.sha256, reading.frames[0], place, gap)]
+            new |= zip(added, reading.embeddings, strict=True)
+            image = added[0]
+        else:
+            return  # an identical file grew within this batch; the next scan reads it as new
+        self._store.files.add(source.root, source.path, source.size, signature, image)

@@ -1,0 +1,245 @@
+"""Taking labels. Each call is one transaction, and one change that can be undone."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import groupby
+from pathlib import Path
+
+from edge_agoe.disk import sha256_of
+from edge_agoe.errors import Refusal
+from edge_agoe.formats.label_rows import LabelFile, LabelRow
+from edge_agoe.formats.names import as_text
+from edge_agoe.formats.species import MAX_SPECIES, near_name, parse_species
+from edge_agoe.ingest.folders import image_files, is_image_name, size_limit
+from edge_agoe.labelling import lookup
+from edge_agoe.labelling.matching import (
+    Found,
+    NamedLabel,
+    at_time,
+    images_of,
+    named_labels,
+    resolve,
+)
+from edge_agoe.store import Store
+from edge_agoe.store.labels import Change, Label
+from edge_agoe.store.waiting import ImageName, WaitingLabel
+
+Species = frozenset[str]
+
+
+@dataclass(frozen=True)
+class LabelSummary:
+    change: int | None = None  # None if nothing changed
+    added: int = 0
+    corrected: int = 0
+    unchanged: int = 0
+    blank: int = 0
+    machine: int = 0  # of those added and corrected
+    overruled: int = 0  # a machine's, for images that have a ranger's
+    waiting: list[str] = field(default_factory=list)  # a sentence for each
+    new_species: dict[str, str | None] = field(default_factory=dict)  # with a name that it is near
+
+
+def label_files(store: Store, names: Sequence[str], species: Species) -> LabelSummary:
+    """A file that is there is known by its content, and any other name by its ending.
+
+    A folder stands for all the images in it.
+    """
+    paths = [path for name in names for path in _or_contents(Path(name))]
+    targets = [ImageName(as_text(path), _hash_of(path)) for path in paths]
+    with store.transaction():
+        found = lookup.find(store, [each.name for each in targets])
+        for each in targets:
+            files = lookup.latest_at_each_path(found[each.name])
+            if len(files) == 1 and files[0].failure:
+                if not store.images.in_file(each.sha256):
+                    raise Refusal(f"{each.name} cannot be labelled. {files[0].failure}")
+            elif not files and not each.sha256:
+                raise Refusal(
+                    f"The station has no image called {each.name}, and there is no such file. "
+                    "`edge-agoe export` lists the names."
+                )
+        given = [NamedLabel(each, Label(species)) for each in dict.fromkeys(targets)]
+        return _apply(store, given, found, f"--as {', '.join(sorted(species))}", latest=True)
+
+
+def label_sheet(
+    store: Store, sheet: LabelFile, path: Path, *, latest: bool = False, min_confidence: float = 0
+) -> LabelSummary:
+    """A machine's label that is less sure than `min_confidence` is left blank."""
+    rows = _with_local_names(sheet.rows, store.metadata.scientific_names())
+    given = named_labels(rows, path, min_confidence)
+    pairs = {(row.species, row.scientific_name) for row in rows if row.scientific_name}
+    taxa = {name: as_text(taxon) for words, taxon in sorted(pairs) for name in parse_species(words)}
+    with store.transaction():
+        found = lookup.find(store, {named.target.name for named in given})
+        summary = _apply(store, given, found, f"--from {as_text(path.name)}", latest=latest)
+        for species in {named.label.species for named in given}:
+            store.metadata.suggest_scientific_names({n: taxa[n] for n in species if n in taxa})
+    return summary
+
+
+def label_images(store: Store, labels: Mapping[int, Species], description: str) -> LabelSummary:
+    return add_labels(
+        store, {image: Label(species) for image, species in labels.items()}, description
+    )
+
+
+def add_labels(store: Store, labels: Mapping[int, Label], description: str) -> LabelSummary:
+    with store.transaction():
+        return _commit(store, labels, [], description)
+
+
+def rename_species(store: Store, old: str, new: str) -> LabelSummary:
+    """If `new` is known already, the two merge."""
+
+    def renamed(label: Label) -> Label:
+        counts = Counter(label.counts)
+        counts[new] += counts.pop(old, 0)
+        return replace(label, species=label.species - {old} | {new}, counts=dict(+counts))
+
+    with store.transaction():
+        labels = {i: renamed(store.labels.current(i)) for i in store.labels.images_of(old)}
+        waiting = [
+            NamedLabel(each.target, renamed(each.label))
+            for each in store.waiting.all()
+            if old in each.label.species
+        ]
+        if not labels and not waiting:
+            raise Refusal(f"No image is labelled {old}. `edge-agoe status` lists the species.")
+        if scientific := store.metadata.scientific_names().get(old):
+            store.metadata.suggest_scientific_names({new: scientific})
+        return _commit(store, labels, waiting, f"rename {old} to {new}")
+
+
+def undo(store: Store, number: int | None = None) -> Change:
+    """Take back that change, or the latest. The labels that it replaced come back."""
+    with store.transaction():
+        standing = [
+            change
+            for change in store.labels.changes()
+            if change.undone_at is None and number in (None, change.id)
+        ]
+        if not standing:
+            which = "change" if number is None else f"change {number}"
+            raise Refusal(f"There is no {which} to undo. See `edge-agoe label --history`.")
+        store.labels.undo(standing[-1].id)
+    return standing[-1]
+
+
+def apply_waiting(store: Store) -> int:
+    """Apply the labels whose images have come since, and return how many."""
+    with store.transaction():
+        by_change = groupby(store.waiting.with_news(), key=lambda each: each.change)
+        return sum(_apply_change(store, list(waiting)) for _, waiting in by_change)
+
+
+def _apply_change(store: Store, waiting: Sequence[WaitingLabel]) -> int:
+    """The names of one change are looked up together, as one may fit a file better than another."""
+    found, applied = lookup.find(store, {each.target.name for each in waiting}), 0
+    for each in waiting:
+        files = at_time(found[each.target.name], each.target.taken)
+        came = [file for file in files if file.id > each.after_file]
+        images = store.images.in_file(each.target.sha256)
+        if not each.target.sha256 and len(came) == 1:
+            images = images_of(store, came)
+        for image in images:
+            store.labels.add(each.change, image, each.label)
+        if images:
+            store.waiting.remove(each)
+            applied += 1
+        elif not came:  # or it would take the file of a better name, once that one has gone
+            store.waiting.pass_over(each, store.files.latest_id())
+    return applied
+
+
+def _with_local_names(rows: Sequence[LabelRow], known: Mapping[str, str]) -> list[LabelRow]:
+    """A taxon that the station has one name for keeps it."""
+    uses = Counter(taxon.lower() for taxon in known.values())
+    ours = {taxon.lower(): name for name, taxon in known.items() if uses[taxon.lower()] == 1}
+    return [
+        replace(row, species=ours[taxon])
+        if (taxon := row.scientific_name.lower()) in ours and not row.sha256
+        else row
+        for row in rows
+    ]
+
+
+def _apply(
+    store: Store, given: Sequence[NamedLabel], found: Found, description: str, *, latest: bool
+) -> LabelSummary:
+    labels, waiting = resolve(store, given, found, latest=latest)
+    summary = _commit(store, labels, waiting, description)
+    failed = {name for name, files in found.items() if any(s.failure for s in files)}
+    notes = [
+        f"{named.origin}{named.target.name} "
+        + ("could not be read" if named.target.name in failed else "has not arrived")
+        for named in waiting
+    ]
+    return replace(summary, blank=sum(not named.label.species for named in given), waiting=notes)
+
+
+def _commit(
+    store: Store, labels: Mapping[int, Label], waiting: Collection[NamedLabel], description: str
+) -> LabelSummary:
+    new_species = _new_species(store, [*labels.values(), *(named.label for named in waiting)])
+    before = {image: store.labels.current(image) for image in labels}
+    overruled = {i for i, now in before.items() if now.species and labels[i].machine > now.machine}
+    changed = [i for i in labels if i not in overruled and labels[i].adds_to(before[i])]
+    kept = {each.target: each.label for each in store.waiting.all()} if waiting else {}
+    to_keep = [each for each in waiting if kept.get(each.target) != each.label]
+    summary = LabelSummary(
+        unchanged=len(labels) - len(changed) - len(overruled), overruled=len(overruled)
+    )
+    if not changed and not to_keep:
+        return summary
+    change, latest_file = store.labels.open_change(description), store.files.latest_id()
+    for image in changed:
+        store.labels.add(change, image, labels[image])
+    for named in to_keep:
+        store.waiting.add(change, named.target, named.label, latest_file)
+    corrected = sum(
+        bool(before[i].species) and before[i].machine == labels[i].machine for i in changed
+    )
+    return replace(
+        summary,
+        change=change,
+        added=len(changed) - corrected,
+        corrected=corrected,
+        machine=sum(labels[image].machine for image in changed),
+        new_species=new_species,
+    )
+
+
+def _new_species(store: Store, labels: Sequence[Label]) -> dict[str, str | None]:
+    known = set(store.labels.species_counts())
+    counts = Counter(name for label in labels for name in label.species if name not in known)
+    if len(known) + len(counts) > MAX_SPECIES:
+        raise Refusal(
+            f"That would make {len(known) + len(counts)} species, and the limit is {MAX_SPECIES}. "
+            "Check that the species column is the right one."
+        )
+    new = {}
+    for (
+        name,
+        _,
+    ) in counts.most_common():  # of two near names in one sheet, the rarer is the misspelling
+        new[name] = near_name(name, known)
+        known.add(name)
+    return new
+
+
+def _or_contents(path: Path) -> list[Path]:
+    paths = list(image_files(path)) if path.is_dir() else [path]
+    if not paths:
+        raise Refusal(f"{as_text(path)} is a folder with no images in it.")
+    return paths
+
+
+def _hash_of(path: Path) -> str:
+    if not path.is_file():
+        return ""
+    if not is_image_name(path.name) or path.stat().st_size > size_limit(path.name):
+        raise Refusal(f"{as_text(path)} is not an image that the station would read.")
+    return sha256_of(path)

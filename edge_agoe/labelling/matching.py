@@ -1,0 +1,116 @@
+"""From the rows of a file of labels to the images that they mean."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from edge_agoe.errors import Refusal
+from edge_agoe.formats.label_rows import MAX_COUNT, LabelRow
+from edge_agoe.formats.names import as_text
+from edge_agoe.formats.species import parse_species
+from edge_agoe.labelling import lookup
+from edge_agoe.store import Store
+from edge_agoe.store.files import FileRecord
+from edge_agoe.store.labels import Label
+from edge_agoe.store.waiting import ImageName
+
+_ISO_OR_NONE = re.compile(r"(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d)?")
+
+Found = Mapping[str, Sequence[FileRecord]]
+
+
+@dataclass(frozen=True)
+class NamedLabel:
+    """A label for an image that is known only by name. With no species, its cell was blank."""
+
+    target: ImageName
+    label: Label
+    origin: str = ""  # begins any message about it
+
+
+def named_labels(
+    rows: Iterable[LabelRow], path: Path, min_confidence: float = 0
+) -> list[NamedLabel]:
+    """One for each file. Its rows add up: a doe and two bucks are three deer."""
+    given: dict[ImageName, NamedLabel] = {}
+    for row in rows:
+        origin = f"{as_text(path)}, {row.place}: "
+        try:
+            species = parse_species(row.species)
+        except Refusal as error:
+            raise Refusal(f"{origin}{error}") from error
+        confidence = row.confidence if row.machine else None
+        if confidence is not None and confidence < min_confidence:
+            species = frozenset()
+        counts = dict.fromkeys(species, row.count) if row.count else {}
+        label = Label(species, counts, row.machine, confidence)
+        taken = "" if row.sha256 else as_text(row.taken)
+        target = ImageName(as_text(row.file), as_text(row.sha256).lower(), taken)
+        if first := given.get(target):
+            label, origin = combined(first.label, label, add=True), first.origin
+        given[target] = NamedLabel(target, label, origin)
+    return list(given.values())
+
+
+def combined(first: Label, second: Label, *, add: bool = False) -> Label:
+    """Without `add`, the two are of the same animals, as when one image has two names."""
+    if not (first.species and second.species):
+        return first if first.species else second
+    if first.machine != second.machine:
+        return second if first.machine else first
+    counts = {}
+    for name in first.counts.keys() | second.counts.keys():
+        pair = first.counts.get(name, 0), second.counts.get(name, 0)
+        counts[name] = min(MAX_COUNT, sum(pair) if add else max(pair))
+    scores = [each.confidence for each in (first, second) if each.confidence is not None]
+    return Label(first.species | second.species, counts, first.machine, min(scores, default=None))
+
+
+def resolve(
+    store: Store, given: Collection[NamedLabel], found: Found, *, latest: bool
+) -> tuple[dict[int, Label], list[NamedLabel]]:
+    """The labels of the images that are here, and those that have to wait.
+
+    A capture time decides only where the name does not, as the other tool may have corrected it.
+    """
+    times = defaultdict(set)
+    for named in given:
+        times[named.target.name].add(named.target.taken)
+    labels: dict[int, Label] = {}
+    waiting = []
+    for named in (named for named in given if named.label.species):
+        name, files = named.target.name, found[named.target.name]
+        if len(times[name]) == 1 and len(at_time(files, named.target.taken)) != 1:
+            named = replace(named, target=replace(named.target, taken=""))
+        if not _ISO_OR_NONE.fullmatch(named.target.taken):
+            raise Refusal(
+                f"{named.origin}several rows name {name}, and only their times tell them apart. "
+                f"{named.target.taken[:40]!r} is not like 2026-03-01 14:30:00. Export the file "
+                "again, and do not save it from a spreadsheet."
+            )
+        if named.target.sha256:
+            images = store.images.in_file(named.target.sha256)
+        else:
+            files = at_time(files, named.target.taken)
+            files = lookup.latest_at_each_path(files) if latest else files
+            if len(files) > 1:
+                paths = [each.path for each in files]
+                raise Refusal(named.origin + lookup.explain_ambiguity(name, paths))
+            images = images_of(store, files)
+        for image in images:
+            labels[image] = combined(labels.get(image, named.label), named.label)
+        if not images:
+            waiting.append(named)
+    return labels, waiting
+
+
+def at_time(files: Sequence[FileRecord], taken: str) -> list[FileRecord]:
+    return [each for each in files if taken in ("", each.captured_at, each.camera_time)]
+
+
+def images_of(store: Store, files: Sequence[FileRecord]) -> list[int]:
+    """A clip's name means all its frames."""
+    whole = (each.image for each in files if not each.failure)
+    return [frame for image in whole for frame in store.images.frames_with(image)]

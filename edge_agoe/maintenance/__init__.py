@@ -1,0 +1,1 @@
+"""Keeping within the storage budget, and backups."""

@@ -1,0 +1,23 @@
+"""Confidence intervals for frames that come in events."""
+
+import math
+from collections.abc import Sequence
+
+_Z = 1.96
+
+
+def accuracy_interval(events: Sequence[tuple[int, int]]) -> tuple[float, float]:
+    """Wilson's 95% interval, from each event's right and checked frames.
+
+    An event's frames are right or wrong together, so they count as the number of independent ones
+    that would vary as much, and as one each where the events show no spread to go by.
+    """
+    right, frames = map(sum, zip(*events, strict=True))
+    share, size = right / frames, float(len(events))
+    spread = sum((hits - share * checked) ** 2 for hits, checked in events) / frames**2
+    if spread > 1e-12:
+        size = min(frames, share * (1 - share) / spread * (size - 1) / size)
+    pull = _Z**2 / size
+    half = _Z * math.sqrt(share * (1 - share) / size + pull / (4 * size))
+    low, high = ((share + pull / 2 + sign * half) / (1 + pull) for sign in (-1, 1))
+    return max(0, low), min(1, high)

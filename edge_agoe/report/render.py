@@ -1,0 +1,157 @@
+"""The survey as one HTML file, which needs nothing beside it."""
+
+import base64
+import io
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from datetime import date, timedelta
+from itertools import islice, pairwise
+
+import jinja2
+from PIL import Image
+
+from edge_agoe.formats.survey import ImageRecord
+from edge_agoe.formats.visits import Visit, find_visits, in_events
+from edge_agoe.online.intervals import accuracy_interval
+from edge_agoe.station.state import Station
+from edge_agoe.store.copies import Copies
+from edge_agoe.store.selection import Selection
+from edge_agoe.survey.metadata import read_project
+from edge_agoe.survey.records import bring_up_to_date
+
+BEST_FRAMES = 3
+PICTURED_SPECIES = 60
+MOST_CONFUSIONS = 20
+# A longer run of weeks with no image is left out of the axis, as a wrong clock leaves decades.
+LONGEST_GAP_WEEKS = 26
+
+_PICTURE_SIDE = 400
+_templates = jinja2.Environment(
+    loader=jinja2.PackageLoader(__package__), autoescape=True, undefined=jinja2.StrictUndefined
+)
+
+Split = tuple[int, int]  # visits that a ranger confirmed, and those that only a machine saw
+
+
+@dataclass(frozen=True)
+class _Species:
+    name: str
+    taxon: str | None
+    visits: Split
+    weeks: list[Split]
+    hours: list[Split]
+    pictures: list[tuple[str, ImageRecord, Visit]]
+
+
+@dataclass(frozen=True)
+class _Accuracy:
+    share: float
+    interval: tuple[float, float]
+    frames: int
+    events: int
+
+
+def render_report(station: Station, selection: Selection, independence: float) -> str:
+    bring_up_to_date(station)
+    store, hidden = station.store, station.people.hidden()
+    records = list(store.records.select(replace(selection, species=(), hidden=hidden)))
+    cameras, taxa = store.cameras.all(), store.metadata.scientific_names()
+    visits = defaultdict(list)
+    for visit in find_visits(records, cameras, independence):
+        if not selection.species or visit.what.species in selection.species:
+            visits[visit.what.species].append(visit)
+    dated = [record.taken.date() for record in records if record.dated]
+    weeks = _weeks(dated)
+    species = [
+        _Species(
+            name,
+            taxa.get(name),
+            _split(each),
+            _binned([(_monday(v.records[0].taken.date()), v) for v in each], weeks),
+            _binned([(v.records[0].taken.hour, v) for v in each], range(24)),
+            _pictures(store.copies, each) if place < PICTURED_SPECIES else [],
+        )
+        for place, (name, each) in enumerate(sorted(visits.items(), key=lambda i: -len(i[1])))
+    ]
+    checked = [record for record in records if record.by_ranger and record.first_prediction]
+    confusions = Counter(
+        ("; ".join(label.species for label in record.labels), first.species)
+        for record in checked
+        if (first := record.first_prediction) and not _is_right(record)
+    )
+    return _templates.get_template("report.html").render(
+        title=read_project(store).title or "Camera trap report",
+        span=dated and (min(dated), max(dated)),
+        sites=sorted({cameras[record.camera].name for record in records}),
+        images=len(records),
+        by_ranger=sum(record.by_ranger for record in records),
+        undated=len(records) - len(dated),
+        independence=independence,
+        people_hidden=hidden is not None,
+        weeks=weeks,
+        species=species,
+        sample=_accuracy([record for record in checked if record.in_sample]),
+        checked=_accuracy(checked),
+        confusions=confusions.most_common(MOST_CONFUSIONS),
+    )
+
+
+def _split(visits: Sequence[Visit]) -> Split:
+    confirmed = sum(visit.what.source == "ranger" for visit in visits)
+    return confirmed, len(visits) - confirmed
+
+
+def _binned(visits: Iterable[tuple[Hashable, Visit]], bins: Iterable[Hashable]) -> list[Split]:
+    by_bin = defaultdict(list)
+    for key, visit in visits:
+        if visit.records[0].dated:
+            by_bin[key].append(visit)
+    return [_split(by_bin[key]) for key in bins]
+
+
+def _monday(day: date) -> date:
+    return day - timedelta(days=day.weekday())
+
+
+def _weeks(days: Iterable[date]) -> list[date]:
+    weeks = set(map(_monday, days))
+    for first, last in pairwise(sorted(weeks)):
+        if (gap := (last - first).days // 7) <= LONGEST_GAP_WEEKS:
+            weeks.update(first + timedelta(weeks=step) for step in range(gap))
+    return sorted(weeks)
+
+
+def _pictures(copies: Copies, visits: Sequence[Visit]) -> list[tuple[str, ImageRecord, Visit]]:
+    """From different visits. A ranger's come first, and then those that the model is surest of."""
+
+    def merit(record: ImageRecord) -> tuple[bool, float]:
+        guess = record.prediction
+        agrees = guess and guess.species == visits[0].what.species
+        return record.by_ranger, (guess.confidence or 0) if guess and agrees else 0
+
+    best = [(max(each.records, key=merit), each) for each in visits]
+    best.sort(key=lambda pair: merit(pair[0]), reverse=True)
+    kept = islice((pair for pair in best if copies.has(pair[0].image)), BEST_FRAMES)
+    return [(_inline(copies.of(record.image)), record, visit) for record, visit in kept]
+
+
+def _inline(small_copy: bytes) -> str:
+    file = io.BytesIO()
+    with Image.open(io.BytesIO(small_copy)) as image:
+        image.thumbnail((_PICTURE_SIDE, _PICTURE_SIDE))
+        image.save(file, "JPEG", quality=80)
+    return f"data:image/jpeg;base64,{base64.b64encode(file.getvalue()).decode()}"
+
+
+def _is_right(record: ImageRecord) -> bool:
+    first = record.first_prediction
+    return any(first and label.species == first.species for label in record.labels)
+
+
+def _accuracy(records: Sequence[ImageRecord]) -> _Accuracy | None:
+    if not records:
+        return None
+    events = [(sum(map(_is_right, event)), len(event)) for event in in_events(records)]
+    share = sum(right for right, _ in events) / len(records)
+    return _Accuracy(share, accuracy_interval(events), len(records), len(events))

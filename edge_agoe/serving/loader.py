@@ -1,0 +1,81 @@
+"""Loading the model that is to serve, and swapping to the next one."""
+
+from concurrent.futures import Executor, Future, wait
+from dataclasses import dataclass
+
+from edge_agoe.inference.classifier import Classifier
+from edge_agoe.inference.encoder import Encoder
+from edge_agoe.serving.embeddings import EmbeddingCache
+from edge_agoe.serving.fleet_head import fleet_head
+from edge_agoe.serving.memory import replay_memory
+from edge_agoe.serving.rollback import fall_back
+from edge_agoe.station.file_store import DamagedFile
+from edge_agoe.station.state import Station, open_station
+from edge_agoe.store.models import Model
+
+# A refit that is this quick is waited for, so that the next image has the latest labels.
+REFIT_PATIENCE_SECONDS = 0.25
+
+
+@dataclass(frozen=True)
+class LoadedModel:
+    """It holds no connection, so one thread can make it for another."""
+
+    model: Model
+    head_version: int
+    classifier: Classifier
+
+
+class ModelLoader:
+    """The backbone and its head change only in `refresh`, together, so no image sees a mix."""
+
+    def __init__(self, station: Station, background: Executor | None = None) -> None:
+        """With a `background`, the old model goes on serving while the new one is loaded there."""
+        self._station, self._background = station, background
+        self._current: LoadedModel | None = None
+        self._next: Future[LoadedModel] | None = None
+
+    @property
+    def current(self) -> LoadedModel:
+        self._current = self._current or _load(self._station, None)
+        return self._current
+
+    @property
+    def is_loading(self) -> bool:
+        return self._next is not None
+
+    def refresh(self) -> LoadedModel:
+        """Catch up with promotions, rollbacks and labels. Cheap when there are none."""
+        last = self.current
+        if last.head_version != self._station.store.heads.version():
+            if not self._background:
+                self._current = _load(self._station, last)
+            elif not self._next:
+                self._next = self._background.submit(self._load_on_own_connection, last)
+                wait([self._next], REFIT_PATIENCE_SECONDS)
+        if self._next and self._next.done():
+            loaded, self._next = self._next, None
+            self._current = loaded.result()
+        return self.current
+
+    def _load_on_own_connection(self, last: LoadedModel) -> LoadedModel:
+        with open_station(self._station.folder, self._station.settings) as station:
+            return _load(station, last)
+
+
+def _load(station: Station, last: LoadedModel | None) -> LoadedModel:
+    """The last model's encoder is used again if the backbone is the same."""
+    store = station.store
+    # The version is read first, so that a change during the fit causes another fit.
+    version, model = store.heads.version(), store.models.serving()
+    try:
+        encoder: Encoder = (
+            last.classifier.encoder if last and last.model == model else station.load_encoder(model)
+        )
+    except DamagedFile as damage:
+        fall_back(store, station.files.models, model, damage)
+        return _load(station, last)
+    memory = replay_memory(store, station.settings.memory_size)
+    embeddings = EmbeddingCache(store, lambda _: encoder).of_examples(model, memory)
+    counts, fleet = store.labels.species_counts(), fleet_head(store, model)
+    return LoadedModel(model, version, Classifier.fit(encoder, memory, embeddings, counts, fleet))

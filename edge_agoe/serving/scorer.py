@@ -1,0 +1,97 @@
+"""Storing the serving model's predictions: the first for a new image, and newer ones later."""
+
+from collections.abc import Mapping, Sequence
+
+from edge_agoe.inference.head import CONTEXT_FRAMES
+from edge_agoe.inference.prediction import Prediction
+from edge_agoe.inference.prior_tracker import PriorTracker
+from edge_agoe.online.ridge import Floats
+from edge_agoe.progress import Progress
+from edge_agoe.serving.embeddings import EmbeddingCache
+from edge_agoe.serving.loader import LoadedModel, ModelLoader
+from edge_agoe.station.locks import daemon_pid
+from edge_agoe.station.state import Station
+from edge_agoe.store import Store
+
+# After a swap each of these needs a new embedding, and a fresh image waits meanwhile.
+RESCORE_BATCH = 24
+
+
+class Scorer:
+    def __init__(self, store: Store, loader: ModelLoader) -> None:
+        self._store, self.loader = store, loader
+        self._tracker: PriorTracker | None = None
+        self._tracked_version: int | None = None
+
+    @classmethod
+    def of(cls, station: Station) -> "Scorer":
+        return cls(station.store, ModelLoader(station))
+
+    def score_new(self, embeddings: Mapping[int, Floats]) -> None:
+        """Give new images their first prediction, inside the transaction that adds them."""
+        store, loaded = self._store, self.loader.current
+        tracker = self._tracker_for(loaded)
+        for image, embedding in embeddings.items():
+            store.embeddings.put(loaded.model.id, image, embedding)
+        for image, embedding in embeddings.items():
+            prediction = loaded.classifier.classify(embedding, self._context(image), tracker)
+            store.predictions.put(image, prediction, loaded.model.id, loaded.head_version)
+        if embeddings and tracker:
+            store.heads.prior_state.set(tracker.state())
+
+    def update(self, images: Sequence[int]) -> list[Prediction]:
+        """Predict these images again, with the latest labels, and store the predictions.
+
+        The current class prior is not applied, because the images may be from any time.
+        """
+        store, loaded = self._store, self.loader.refresh()
+        earlier = (store.images.before(image, CONTEXT_FRAMES) for image in images)
+        wanted = list(dict.fromkeys([*images, *(image for each in earlier for image in each)]))
+        cache = EmbeddingCache(store, lambda _: loaded.classifier.encoder)
+        embeddings = dict(zip(wanted, cache.of(loaded.model, wanted), strict=True))
+        predictions = [loaded.classifier.classify(embeddings[i], self._context(i)) for i in images]
+        with store.transaction():
+            self._drop_outdated_prior(loaded)
+            for image, prediction in zip(images, predictions, strict=True):
+                store.predictions.put(image, prediction, loaded.model.id, loaded.head_version)
+        return predictions
+
+    def rescore(self) -> int:
+        """Bring some predictions up to date, and return how many."""
+        version = self.loader.refresh().head_version
+        if self.loader.is_loading:
+            return 0
+        images = self._store.predictions.older_than(version, RESCORE_BATCH)
+        return len(self.update(images)) if images else 0
+
+    def _context(self, image: int) -> list[Floats]:
+        """Just after a swap, an earlier frame may have no embedding yet, and is left out."""
+        store, model = self._store, self.loader.current.model.id
+        earlier = store.images.before(image, CONTEXT_FRAMES)
+        return [found for i in earlier if (found := store.embeddings.get(model, i)) is not None]
+
+    def _tracker_for(self, loaded: LoadedModel) -> PriorTracker | None:
+        if loaded.head_version != self._tracked_version:
+            self._drop_outdated_prior(loaded)
+            head, state = loaded.classifier.head, self._store.heads.prior_state.get()
+            self._tracker = PriorTracker(head, state) if head and head.held_out else None
+            self._tracked_version = loaded.head_version
+        return self._tracker
+
+    def _drop_outdated_prior(self, loaded: LoadedModel) -> None:
+        """Or `status` would go on showing a prior over species that the head no longer has."""
+        head, stored = loaded.classifier.head, self._store.heads.prior_state
+        state = stored.get()
+        if state and not (head and head.held_out and list(state["prior"]) == head.species):
+            stored.set(None)
+
+
+def rescore_all(station: Station) -> None:
+    """Bring every prediction up to date, unless a daemon is there to do it."""
+    if daemon_pid(station.folder):
+        return
+    scorer, progress, done = Scorer.of(station), Progress("Rescored"), 0
+    total = station.store.predictions.count_outdated()
+    while count := scorer.rescore():
+        done += count
+        progress.update(done, total)

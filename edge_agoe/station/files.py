@@ -1,0 +1,32 @@
+"""The files of a state folder that are too large for its database, and the locks on them."""
+
+from contextlib import AbstractContextManager, suppress
+from pathlib import Path
+
+from edge_agoe.locks import exclusive
+from edge_agoe.station.file_store import FileStore
+from edge_agoe.station.layout import CHECKPOINTS, MODELS
+
+
+class StateFiles:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self.models = FileStore(folder / MODELS)
+        self.checkpoints = FileStore(folder / CHECKPOINTS)
+        self.engines = folder / "engines"
+        self.downloads = folder / "downloads"
+
+    def used_bytes(self) -> int:
+        total = 0
+        for folder in (self.models.folder, self.checkpoints.folder, self.engines, self.downloads):
+            with suppress(FileNotFoundError):  # another process is deleting files
+                for path in folder.rglob("*"):
+                    total += path.stat().st_size
+        return total
+
+    def trainer_lock(self) -> AbstractContextManager[None]:
+        return exclusive(self._folder / "trainer.lock", "Waiting for the trainer that is running.")
+
+    def inference_lock(self) -> AbstractContextManager[None]:
+        """The watcher holds it while it classifies images, and the trainer waits for it."""
+        return exclusive(self._folder / "busy.lock")

@@ -1,1 +1,0 @@
-"""The model that serves: its backbone, its head, and changing either."""

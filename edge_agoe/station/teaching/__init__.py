@@ -1,1 +1,0 @@
-"""Labels: which to ask for, which image each means, and taking them."""

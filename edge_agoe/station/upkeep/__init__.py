@@ -1,1 +1,0 @@
-"""The storage budget, and backups."""

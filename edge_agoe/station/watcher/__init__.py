@@ -1,1 +1,0 @@
-"""The daemon's loop, and the children that it starts."""

@@ -1,0 +1,138 @@
+"""How a station is doing. What needs numpy is imported only where it is needed, to be quick."""
+
+from dataclasses import dataclass, field
+
+from edge_agoe.governor.limits import Governor
+from edge_agoe.serving.prior import current_prior
+from edge_agoe.station.link import is_linked
+from edge_agoe.station.locks import daemon_error, daemon_pid
+from edge_agoe.station.state import Station
+from edge_agoe.station.storage import MIB, full_disk, over_budget
+from edge_agoe.store import Store
+from edge_agoe.store.models import Model
+
+
+@dataclass(frozen=True)
+class ServingModel:
+    id: str
+    onnx: str
+    architecture: str
+    round: int | None  # the last one that trained it; None for the starting weights
+    origin: str | None  # the station that adapted it, if that was another
+
+
+@dataclass(frozen=True)
+class Accuracy:
+    """First predictions against the labels that came later."""
+
+    right: int
+    checked: int
+
+
+@dataclass(frozen=True)
+class Sync:
+    last_contact: str | None
+    unsent_models: int
+    release: int | None  # the latest that has come
+
+
+@dataclass(frozen=True)
+class Status:
+    """The fields are the keys of `status --json`."""
+
+    state: str
+    daemon: int | None
+    images: int
+    failed: int
+    events: int
+    labelled: int
+    waiting_labels: int
+    species: dict[str, int]
+    prior: dict[str, float]
+    novel: int
+    accuracy: Accuracy
+    sample_accuracy: Accuracy
+    rounds: int
+    provider: str
+    model: ServingModel
+    warnings: list[str]
+    fleet_species: list[str]
+    sync: Sync | None
+    learning_waits: str | None
+    machine_labelled: int
+    waiting_alerts: int
+    evicted: int
+    stored_mib: int = field(compare=False)
+
+
+def read_status(station: Station) -> Status:
+    store, settings = station.store, station.settings
+    counts, model = store.images.counts(), store.models.serving()
+    decision, dropped = store.models.decisions()[-1], store.rounds.latest_failure()
+    stored_mib = (store.used_bytes() + station.files.used_bytes()) // MIB
+    warnings = [
+        full_disk(station.folder) or daemon_error(station.folder),
+        store.known_damage(),
+        store.rounds.trainer_failure.get(),
+        dropped and f"The last round was dropped: {dropped}",
+        decision.reason if decision.outcome == "fallback" else None,
+        store.sync.release_refusal.get(),
+        store.sync.failure.get(),
+        store.alerts.failure.get(),
+        over_budget(stored_mib, settings.storage_mib),
+    ]
+    daemon = daemon_pid(station.folder)
+    governor = Governor(settings, station.folder)
+    waits = store.rounds.reason_to_wait.get() if daemon else _reason_to_wait(store, governor)
+    return Status(
+        state=str(station.folder),
+        daemon=daemon,
+        images=counts.images,
+        failed=counts.failed,
+        events=counts.events,
+        labelled=store.labels.count_images(),
+        waiting_labels=store.waiting.count(),
+        species=store.labels.species_counts(),
+        prior=current_prior(store),
+        novel=store.predictions.count_novel(),
+        accuracy=Accuracy(*store.predictions.accuracy()),
+        sample_accuracy=Accuracy(*store.predictions.accuracy(in_sample=True)),
+        rounds=store.rounds.count(),
+        provider=store.models.provider.require(),
+        model=ServingModel(
+            id=model.id,
+            onnx=str(station.files.models.folder / model.onnx),
+            architecture=store.models.manifest.require().architecture,
+            round=model.round,
+            origin=model.origin,
+        ),
+        warnings=[str(warning) for warning in warnings if warning],
+        fleet_species=_fleet_species(store, model),
+        sync=_sync(store) if is_linked(station.folder) else None,
+        learning_waits=waits,
+        machine_labelled=store.labels.count_images(machine_only=True),
+        waiting_alerts=store.alerts.count_waiting(),
+        evicted=store.predictions.count_fixed(),
+        stored_mib=stored_mib,
+    )
+
+
+def _reason_to_wait(store: Store, governor: Governor) -> str | None:
+    if not (reason := governor.reason_to_wait()):
+        return None
+    from edge_agoe.training.schedule import learning_due
+
+    return reason if learning_due(store, governor.settings) else None
+
+
+def _fleet_species(store: Store, model: Model) -> list[str]:
+    if not store.heads.fleet_head(model.id):
+        return []
+    from edge_agoe.serving.fleet_head import fleet_head
+
+    return list(fleet.counts) if (fleet := fleet_head(store, model)) else []
+
+
+def _sync(store: Store) -> Sync:
+    release = store.sync.release.get() or None
+    return Sync(store.sync.last_contact.get(), len(store.outbox.unsent_models()), release)

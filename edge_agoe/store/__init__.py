@@ -1,0 +1,54 @@
+"""SQLite holds the truth, and all the SQL is in this package."""
+
+from pathlib import Path
+
+from edge_agoe.store.alerts import Alerts
+from edge_agoe.store.cameras import Cameras
+from edge_agoe.store.copies import Copies
+from edge_agoe.store.database import Database
+from edge_agoe.store.embeddings import Embeddings
+from edge_agoe.store.files import Files
+from edge_agoe.store.heads import Heads
+from edge_agoe.store.images import Images
+from edge_agoe.store.labels import Labels
+from edge_agoe.store.metadata import Metadata
+from edge_agoe.store.models import Models
+from edge_agoe.store.outbox import Outbox
+from edge_agoe.store.predictions import Predictions
+from edge_agoe.store.queue import Queue
+from edge_agoe.store.records import Records
+from edge_agoe.store.rounds import Rounds
+from edge_agoe.store.sync_state import SyncState
+from edge_agoe.store.waiting import Waiting
+
+
+class Store:
+    """Every write happens inside `with store.transaction():`, one fact to a transaction."""
+
+    def __init__(self, path: Path, *, alone: bool = False) -> None:
+        database = Database(path, alone=alone)
+        self.transaction = database.transaction
+        self.close = database.close
+        self.first_fault = database.first_fault
+        self.known_damage = database.known_damage
+        self.require_whole = database.require_whole
+        self.copy_to = database.copy_to
+        self.used_bytes = database.used_bytes
+        self.shrink_to = database.shrink_to
+        self.alerts = Alerts(database)
+        self.cameras = Cameras(database)
+        self.copies = Copies(database)
+        self.embeddings = Embeddings(database)
+        self.files = Files(database)
+        self.heads = Heads(database)
+        self.images = Images(database)
+        self.labels = Labels(database)
+        self.metadata = Metadata(database)
+        self.models = Models(database)
+        self.outbox = Outbox(database)
+        self.predictions = Predictions(database)
+        self.queue = Queue(database)
+        self.records = Records(database)
+        self.rounds = Rounds(database)
+        self.sync = SyncState(database)
+        self.waiting = Waiting(database)

@@ -1,0 +1,39 @@
+"""Each backbone's embeddings of the images."""
+
+from collections.abc import Collection
+from typing import TYPE_CHECKING
+
+from edge_agoe.inference.encoder import EMBEDDING_TYPE
+from edge_agoe.store.database import Table
+
+if TYPE_CHECKING:
+    from edge_agoe.online.ridge import Floats
+
+
+class Embeddings(Table):
+    def get(self, model: str, image: int) -> "Floats | None":
+        """None too if it is damaged enough to spoil a head: 0x4000 marks 2 or more, or NaN."""
+        import numpy as np  # not at the top, where `label` and `status` would wait for it
+
+        sql = "select vector from embeddings where model = ? and image = ?"
+        blob = self._db.value(sql, model, image)
+        if blob is None or (np.frombuffer(blob, "<u2") & 0x4000).any():
+            return None
+        return np.frombuffer(blob, EMBEDDING_TYPE)
+
+    def latest_image(self, model: str) -> int | None:
+        sql = "select max(image) from embeddings where model = ?"
+        image: int | None = self._db.value(sql, model)
+        return image
+
+    def put(self, model: str, image: int, vector: "Floats") -> None:
+        blob = vector.astype(EMBEDDING_TYPE).tobytes()
+        self._db.write("insert or replace into embeddings values (?, ?, ?)", model, image, blob)
+
+    def remove(self, image: int) -> None:
+        sql = "delete from embeddings where model in (select id from models) and image = ?"
+        self._db.write(sql, image)
+
+    def keep_only(self, models: Collection[str]) -> None:
+        for model in set(self._db.column("select id from models")).difference(models):
+            self._db.write("delete from embeddings where model = ?", model)

@@ -1,0 +1,41 @@
+"""The head's version, and what is stored for fitting it besides the labels.
+
+The head itself is never stored: each process fits its own. The version rises with every write that
+would change that fit, so one number tells whether a fitted head or a prediction is out of date.
+"""
+
+import json
+from collections.abc import Collection
+
+from edge_agoe.inference.prediction import PriorState
+from edge_agoe.store.database import Database, Table
+from edge_agoe.store.facts import Counter, Fact
+
+
+class Heads(Table):
+    def __init__(self, db: Database) -> None:
+        super().__init__(db)
+        self._version = Counter(db, "head_version")
+        self.prior_state = Fact[PriorState](db, "season", json.loads, json.dumps)
+
+    def version(self) -> int:
+        return self._version.get()
+
+    def advance(self) -> None:
+        """For the store's other tables, when they change what the head is fitted from."""
+        self._version.add(1)
+
+    def fleet_head(self, model: str) -> bytes | None:
+        head: bytes | None = self._db.value("select head from fleet_heads where model = ?", model)
+        return head
+
+    def set_fleet_head(self, model: str, head: bytes | None) -> None:
+        if head != self.fleet_head(model):
+            self._db.write("delete from fleet_heads where model = ?", model)
+            if head:
+                self._db.insert("fleet_heads", model=model, head=head)
+            self.advance()
+
+    def keep_fleet_heads(self, models: Collection[str]) -> None:
+        sql = "delete from fleet_heads where model not in (select value from json_each(?))"
+        self._db.write(sql, json.dumps(list(models)))

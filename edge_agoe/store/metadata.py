@@ -1,0 +1,35 @@
+"""What a user has said of the project and its species."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict
+
+from edge_agoe.formats.kinds import HOMO_SAPIENS, PEOPLE
+from edge_agoe.formats.survey import Project
+from edge_agoe.store.database import Database, Table
+from edge_agoe.store.facts import Fact
+
+
+class Metadata(Table):
+    def __init__(self, db: Database) -> None:
+        super().__init__(db)
+        self.station_id = Fact(db, "station_id", str)
+        self.project = Fact[Project](
+            db, "project", lambda text: Project(**json.loads(text)), lambda p: json.dumps(asdict(p))
+        )
+
+    def scientific_names(self) -> dict[str, str]:
+        return dict(self._db.rows("select name, scientific_name from species order by name"))
+
+    def set_scientific_name(self, species: str, name: str) -> None:
+        self._db.write("insert or replace into species values (?, ?)", species, name)
+
+    def suggest_scientific_names(self, names: Mapping[str, str]) -> None:
+        """A name that is already set is kept."""
+        for pair in names.items():
+            self._db.write("insert or ignore into species values (?, ?)", *pair)
+
+    def people(self) -> frozenset[str]:
+        """The usual words for people, and any species with the scientific name Homo sapiens."""
+        names = self.scientific_names().items()
+        return PEOPLE.union(name for name, taxon in names if taxon.lower() == HOMO_SAPIENS.lower())

@@ -1,0 +1,87 @@
+"""The events that a ranger can be asked about: those with frames that no ranger has labelled."""
+
+import json
+from collections.abc import Collection
+
+from edge_agoe.store.database import Database, Table
+from edge_agoe.store.facts import Counter
+from edge_agoe.store.selection import BY_RANGER
+
+# ?1 is the events to leave out.
+_OPEN = f"not evicted and event not in (select value from json_each(?1)) and not {BY_RANGER}"
+# Ranking every event for each query would be too slow for the page. So the candidates are the
+# events of so many of the newest frames, and of so many of the least confident.
+NEWEST_FRAMES, UNCERTAIN_FRAMES = 2000, 500
+# Events join the random sample in order of the fractional part of event × √2 + offset. That order
+# ignores what they show, and spreads the sample evenly over time. ? is the offset.
+_SAMPLING_ORDER = f"(event * {round(2**32 * (2**0.5 - 1))} + ?) % {2**32}"
+# The next events will be most like the last ones, so a mistake in the newest counts four times as
+# much as one long ago. Half of that bonus is gone after 15 events.
+_RECENCY = "1 + 3 / (1 + age * age / 225.0)"
+
+
+class Queue(Table):
+    def __init__(self, db: Database) -> None:
+        super().__init__(db)
+        self._labelled_at_last_draw = Counter(db, "labelled_events_at_last_draw")
+
+    def unlabelled(self, event: int) -> list[int]:
+        sql = f"""
+            select id from images
+            where event = ? and not evicted and not {BY_RANGER} order by moment, id
+        """
+        return self._db.column(sql, event)
+
+    def earliest(self, skipped: Collection[int]) -> int | None:
+        sql = f"select event from images where event > 0 and {_OPEN} order by event limit 1"
+        event: int | None = self._db.value(sql, json.dumps(list(skipped)))
+        return event
+
+    def least_certain(self, skipped: Collection[int], limit: int) -> dict[int, float]:
+        """Events, with the weight of a mistake in each.
+
+        They are ranked by the stored predictions, which may be older than the latest labels.
+        """
+        sql = f"""
+            with newest as (
+                select event from images where event > 0 and {_OPEN}
+                order by event desc limit {NEWEST_FRAMES}
+            ), uncertain as (
+                select event from predictions cross join images on image = id where {_OPEN}
+                order by coalesce(confidence, 0) limit {UNCERTAIN_FRAMES}
+            )
+            select event, {_RECENCY} as weight from (
+                select event, total(1 - coalesce(confidence, 0)) as mistakes,
+                    (select max(event) from images) - event as age
+                from images join predictions on image = id
+                where event in (select * from newest union select * from uncertain) and {_OPEN}
+                group by event
+            ) order by mistakes * weight desc, event limit ?2
+        """
+        return dict(self._db.rows(sql, json.dumps(list(skipped)), limit))
+
+    def draw(self, skipped: Collection[int], offset: int) -> int | None:
+        """The next unlabelled event in the sampling order, which joins the random sample.
+
+        So do the labelled events before it in that order. Without them the sample would lack the
+        uncertain events, which are labelled first.
+        """
+        self._labelled_at_last_draw.set(self._labelled_events())
+        sql = f"select event from images where event > 0 group by event order by {_SAMPLING_ORDER}"
+        events: list[int] = self._db.column(sql, offset)
+        for count, event in enumerate(events, 1):
+            if event not in skipped and self.unlabelled(event):
+                sql = "update images set drawn = 1 where event in (select value from json_each(?))"
+                self._db.write(sql, json.dumps(events[:count]))
+                return event
+        return None
+
+    def labelled_since_draw(self) -> int:
+        return self._labelled_events() - self._labelled_at_last_draw.get()
+
+    def _labelled_events(self) -> int:
+        sql = """
+            select count(distinct event) from labels join images on images.id = image
+            where current and not machine
+        """
+        return int(self._db.value(sql))

@@ -1,0 +1,108 @@
+"""Images with all that is known of them, for the page, the report and the exports."""
+
+import json
+from collections.abc import Collection, Iterator
+from typing import Any
+
+from edge_agoe.formats.species import UNKNOWN
+from edge_agoe.formats.survey import Clip, FailedFile, Identification, ImageRecord
+from edge_agoe.store.database import Table
+from edge_agoe.store.selection import BY_RANGER, EVERYTHING, Selection
+
+WALKED_EVENTS = 1000
+
+_IMAGES = "images left join predictions on predictions.image = images.id"
+_LABELS = """(
+    select json_group_array(json_array(labels.species, machine, count, labels.confidence))
+    from labels where image = images.id and current
+)"""
+
+
+class Records(Table):
+    def select(
+        self, selection: Selection = EVERYTHING, *, by_arrival: bool = False
+    ) -> Iterator[ImageRecord]:
+        """In order of time, or else of arrival."""
+        where, parameters = selection.where()
+        sql = f"""
+            select images.id, images.sha256, folder, file, width, height, camera, event, moment,
+                captured_at, {_LABELS}, species, confidence, first_species, first_confidence,
+                clips.sha256, frame_rate, clip_frame, camera_time, model, first_model, novel, drawn
+            from {_IMAGES} left join clips on clips.id = clip
+            where failure is null and {where} order by {"" if by_arrival else "moment,"} images.id
+        """
+        return map(_record, self._db.stream(sql, *parameters))
+
+    def get(self, image: int) -> ImageRecord:
+        (record,) = self.select(Selection(images=[image]))
+        return record
+
+    def failures(self, selection: Selection = EVERYTHING) -> list[FailedFile]:
+        """In order of arrival."""
+        where, parameters = selection.where()
+        sql = f"""
+            select id, folder, file, failure from {_IMAGES}
+            where sha256 is null and {where} order by id
+        """
+        return [FailedFile(*row) for row in self._db.stream(sql, *parameters)]
+
+    def species(self) -> set[str]:
+        sql = "select species from labels where current union select species from predictions"
+        return set(self._db.column(sql))
+
+    def newest_events(self, selection: Selection, before: int | None, limit: int) -> list[int]:
+        """Those with a selected image. A short walk finds the common ones, and indexes the rare."""
+        (where, parameters), (shortlist, more) = selection.where(), selection.shortlist()
+        end = (self._db.value("select max(event) from images") or 0) + 1
+        end = end if before is None else min(before, end)
+        select, order = f"select distinct event from {_IMAGES}", "order by event desc limit ?"
+        walk = f"{select} where event >= ? and event < ? and {where} {order}"
+        start = end - WALKED_EVENTS if shortlist != "true" else 0
+        found = self._db.column(walk, start, end, *parameters, limit)
+        if len(found) < limit and start > 0:
+            rest = f"{select} where +event < ? and {shortlist} and {where} {order}"
+            found += self._db.column(rest, start, *more, *parameters, limit - len(found))
+        return found
+
+    def newest_images(self, selection: Selection, before: int | None, limit: int) -> list[int]:
+        where, parameters = selection.where()
+        sql = f"""
+            select id from {_IMAGES}
+            where id < coalesce(?, 9e18) and failure is null and {where} order by id desc limit ?
+        """
+        return self._db.column(sql, before, *parameters, limit)
+
+    def events_with(self, species: Collection[str], within: int | None = None) -> set[int]:
+        """By a label, or by a prediction that no ranger has overruled. `within` is one event."""
+        scope = "true" if within is None else f"event = {within:d}"
+        among = "species in (select value from json_each(?1))"
+        sql = f"""
+            select event from labels join images on images.id = image
+            where current and {among} and {scope}
+            union select event from predictions join images on images.id = image
+            where {among} and not {BY_RANGER} and {scope}
+        """
+        return set(self._db.column(sql, json.dumps(list(species))))
+
+
+def _record(row: tuple[Any, ...]) -> ImageRecord:
+    labels = tuple(
+        Identification(species, "machine" if machine else "ranger", count, confidence)
+        for species, machine, count, confidence in sorted(json.loads(row[10]))
+    )
+    fields: list[Any] = [
+        *row[:10],
+        labels,
+        _prediction(*row[11:13]),
+        _prediction(*row[13:15]),
+        Clip(*row[15:18]) if row[15] else None,
+        *row[18:21],
+        *(None if flag is None else bool(flag) for flag in row[21:]),
+    ]
+    return ImageRecord(*fields)
+
+
+def _prediction(species: str | None, confidence: float | None) -> Identification | None:
+    if species is None or species == UNKNOWN:
+        return None
+    return Identification(species, "prediction", None, confidence and round(confidence, 4))

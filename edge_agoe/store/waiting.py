@@ -1,0 +1,83 @@
+"""Labels whose image has not arrived."""
+
+import json
+from dataclasses import dataclass
+
+from edge_agoe.formats.names import folded_parts
+from edge_agoe.store.database import Table
+from edge_agoe.store.files import named
+from edge_agoe.store.labels import Label
+
+_STANDING = "from waiting join changes on changes.id = change where undone_at is null"
+
+
+@dataclass(frozen=True)
+class ImageName:
+    """How a label names its image. The last two are empty unless they are to decide."""
+
+    name: str
+    sha256: str = ""
+    taken: str = ""
+
+
+@dataclass(frozen=True)
+class WaitingLabel:
+    id: int
+    change: int
+    target: ImageName
+    label: Label
+    after_file: int
+
+
+class Waiting(Table):
+    def add(self, change: int, target: ImageName, label: Label, after_file: int) -> None:
+        self._db.insert(
+            "waiting",
+            change=change,
+            **vars(target),
+            last_part=folded_parts(target.name)[-1],
+            species=json.dumps(sorted(label.species)),
+            counts=json.dumps(label.counts),
+            machine=label.machine,
+            confidence=label.confidence,
+            after_file=after_file,
+        )
+
+    def remove(self, label: WaitingLabel) -> None:
+        self._db.write("delete from waiting where id = ?", label.id)
+
+    def pass_over(self, label: WaitingLabel, latest_file: int) -> None:
+        self._db.write("update waiting set after_file = ? where id = ?", latest_file, label.id)
+
+    def count(self) -> int:
+        return int(self._db.value(f"select count(*) {_STANDING}"))
+
+    def all(self) -> list[WaitingLabel]:
+        return self._select("true")
+
+    def with_news(self) -> list[WaitingLabel]:
+        """Those for which a file of that name, or the image itself, has come."""
+        return self._select(f"""
+            exists (select 1 from files where {named("last_part")} and files.id > after_file)
+            or exists (select 1 from images where images.sha256 = waiting.sha256)
+            or exists (select 1 from clips where clips.sha256 = waiting.sha256)
+        """)
+
+    def _select(self, condition: str) -> list[WaitingLabel]:
+        rows = self._db.stream(f"""
+            select waiting.id, change, after_file, name, sha256, taken,
+                species, counts, machine, confidence
+            {_STANDING} and ({condition}) order by waiting.id
+        """)
+        return [
+            WaitingLabel(
+                id_,
+                change,
+                ImageName(*target),
+                Label(
+                    frozenset(json.loads(species)), json.loads(counts), bool(machine), confidence
+                ),
+                after_file,
+            )
+            for id_, change, after_file, *target, species, counts, machine, confidence in rows
+        ]

@@ -1,0 +1,72 @@
+"""The station's records, gathered for an export."""
+
+import logging
+import posixpath
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from edge_agoe.errors import Refusal
+from edge_agoe.formats.survey import ImageRecord, Survey
+from edge_agoe.formats.visits import cover, identify
+from edge_agoe.station.state import Station
+from edge_agoe.store import Store
+from edge_agoe.store.selection import EVERYTHING, Selection
+from edge_agoe.survey.metadata import read_project
+
+log = logging.getLogger(__name__)
+
+
+def bring_up_to_date(station: Station) -> None:
+    """With no daemon, this is when labels reach the predictions, so that labelling stays quick.
+
+    A full disk or a model that cannot run must not keep the labels from getting out.
+    """
+    if station.store.predictions.count_outdated():
+        try:
+            from edge_agoe.serving.scorer import rescore_all
+
+            rescore_all(station)
+        except (ImportError, Refusal) as cause:
+            log.warning("Some predictions are older than the latest labels. %s", cause)
+
+
+def read_survey(store: Store, selection: Selection) -> Survey:
+    """Paths start from the watched folder, or from the folder that holds all the watched ones."""
+    files = _as_files(store.records.select(selection))
+    failures = store.records.failures() if selection == EVERYTHING else []
+    folders = {record.folder for record in files} | {each.folder for each in failures}
+    root = posixpath.commonpath(list(folders or ["/"]))
+    inside = {folder: folder.removeprefix(root).strip("/") for folder in folders}
+    return Survey(
+        root=root,
+        files=[
+            replace(s, folder=root, file=posixpath.join(inside[s.folder], s.file)) for s in files
+        ],
+        failures={posixpath.join(inside[f.folder], f.file): f.cause for f in failures},
+        cameras=store.cameras.all(),
+        scientific_names=store.metadata.scientific_names(),
+        people=store.metadata.people(),
+        project=read_project(store),
+    )
+
+
+def _as_files(records: Iterable[ImageRecord]) -> list[ImageRecord]:
+    by_file = defaultdict(list)
+    for record in records:
+        by_file[record.clip.sha256 if record.clip else record.sha256].append(record)
+    return [_whole_clip(each, key) if each[0].clip else each[0] for key, each in by_file.items()]
+
+
+def _whole_clip(frames: Sequence[ImageRecord], sha256: str) -> ImageRecord:
+    """Other tools know a clip as one file, so its frames are summed up like an event's."""
+    said = tuple(identify(frames))
+    guess = identify([replace(frame, labels=()) for frame in frames])
+    shown, sampled = cover(frames, said).clip, tuple(f.clip.frame for f in frames if f.clip)
+    return replace(
+        frames[0],
+        sha256=sha256,
+        labels=tuple(each for each in said if each.source != "prediction"),
+        prediction=next(iter(guess), None),
+        clip=shown and replace(shown, sampled=sampled),
+    )

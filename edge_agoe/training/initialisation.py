@@ -1,0 +1,77 @@
+"""Giving a new station its first model."""
+
+import hashlib
+import uuid
+from dataclasses import replace
+from pathlib import Path
+
+from edge_agoe.errors import Refusal
+from edge_agoe.formats.names import as_text
+from edge_agoe.station.files import StateFiles
+from edge_agoe.station.settings import Settings
+from edge_agoe.station.state import Station
+from edge_agoe.store import Store
+from edge_agoe.store.models import Models
+from edge_agoe.training.checkpoint import pack, unpack
+from edge_agoe.vision.backbone import Backbone
+from edge_agoe.vision.conversion import to_onnx
+from edge_agoe.vision.manifest import MIN_INPUT_SIZE, Manifest
+from edge_agoe.vision.onnx_encoder import OnnxEncoder
+from edge_agoe.vision.weights import download_weights, read_weights
+
+
+def initialise(station: Station, input_size: int = 0) -> bool:
+    """True if the station is new. One that exists is left as it is.
+
+    `input_size` overrides the manifest's, and the user's setting overrides both.
+    """
+    store, settings = station.store, station.settings
+    with station.files.trainer_lock():
+        if store.models.exist():
+            _check_same_start(store.models, settings)
+            return False
+        if 0 < (input_size := settings.input_size or input_size) < MIN_INPUT_SIZE:
+            raise Refusal(f"input_size must be {MIN_INPUT_SIZE} or more, not {input_size}.")
+        path, backbone = settings.weights, settings.backbone
+        start = read_weights(Path(path), backbone) if path else download_weights(backbone)
+        manifest = replace(start.manifest, input_size=input_size or start.manifest.input_size)
+        start_from(store, station.files, settings, manifest, pack(start.tensors), start.source)
+    return True
+
+
+def start_from(
+    store: Store,
+    files: StateFiles,
+    settings: Settings,
+    manifest: Manifest,
+    weights: bytes,
+    source: str,
+) -> None:
+    """Make these the starting weights, unless they are. The caller holds the trainer's lock."""
+    name, models = files.models.put(weights, ".safetensors"), store.models
+    if models.manifest.get() == manifest and models.frozen().weights == name:
+        return
+    onnx = to_onnx(Backbone(manifest, unpack(weights)))
+    provider = OnnxEncoder(onnx, settings.provider, files.engines).provider
+    onnx_name = files.models.put(onnx, ".onnx")
+    files.models.keep_spares([name, onnx_name])
+    with store.transaction():
+        model = models.add(onnx_name, name, None)
+        models.decide("initial", model.id, f"Starting weights: {as_text(source)}.")
+        if not models.exist():
+            store.metadata.station_id.set(str(uuid.uuid4()))
+            store.rounds.seed.set(settings.seed)
+        models.provider.set(provider)
+        models.manifest.set(manifest)
+
+
+def _check_same_start(models: Models, settings: Settings) -> None:
+    same = settings.backbone in ("", models.manifest.require().architecture)
+    if same and settings.weights:
+        given = pack(read_weights(Path(settings.weights), settings.backbone).tensors)
+        same = models.frozen().weights.startswith(hashlib.sha256(given).hexdigest())
+    if not same:
+        raise Refusal(
+            "This station started from other weights, and all that it has learned rests on them. "
+            "For these weights, choose another --state."
+        )

@@ -1,0 +1,48 @@
+"""From the PyTorch copy to one ONNX file, and the check that the two agree."""
+
+import copy
+import io
+import warnings
+from collections.abc import Iterable
+
+import numpy as np
+import torch
+
+from edge_agoe.vision.backbone import Backbone
+from edge_agoe.vision.decode import model_input
+from edge_agoe.vision.onnx_encoder import OnnxEncoder
+
+OPSET = 17
+
+
+def to_onnx(backbone: Backbone) -> bytes:
+    """The same weights give the same bytes, whichever device they were trained on."""
+    portable = copy.deepcopy(backbone).to("cpu", memory_format=torch.contiguous_format)  # type: ignore[call-overload]
+    example = torch.zeros(1, 3, backbone.input_size, backbone.input_size)
+    file = io.BytesIO()
+    with warnings.catch_warnings():
+        # The TorchScript exporter is deprecated, but it is several times faster than its
+        # successor, needs no further package, and is the one that works on JetPack 6.
+        warnings.simplefilter("ignore", DeprecationWarning)
+        torch.onnx.export(
+            portable,
+            (example,),
+            file,  # type: ignore[arg-type]
+            dynamo=False,
+            opset_version=OPSET,
+            input_names=["pixels"],
+            output_names=["embedding"],
+            dynamic_axes={"pixels": {0: "batch"}, "embedding": {0: "batch"}},
+        )
+    return file.getvalue()
+
+
+@torch.no_grad()
+def disagreement(backbone: Backbone, encoder: OnnxEncoder, small_copies: Iterable[bytes]) -> float:
+    """The largest distance between the two embeddings of a frame; NaN if any is not finite."""
+    distances = []
+    for small_copy in small_copies:
+        pixels = torch.from_numpy(model_input(small_copy, backbone.input_size))
+        expected = backbone(pixels[None].to(backbone.mean.device))[0].cpu().numpy()
+        distances.append(np.linalg.norm(expected - encoder.embed([small_copy])[0]))
+    return float(np.max(distances, initial=0.0))

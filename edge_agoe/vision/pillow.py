@@ -1,0 +1,12 @@
+"""Pillow's settings for a whole process. Only edge-agoe's own programs may change them."""
+
+import warnings
+
+from PIL import Image
+
+
+def configure() -> None:
+    # `decode` has a higher limit of its own, and checks it before any pixel is decoded.
+    Image.MAX_IMAGE_PIXELS = None
+    # Odd metadata is normal on trail cameras, and a ranger can do nothing about it.
+    warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.")

@@ -1,0 +1,85 @@
+import pytest
+
+from edge_agoe.errors import Refusal
+from edge_agoe.labelling.dataset import Dataset, read_dataset
+from edge_agoe.replay import protocol
+from edge_agoe.replay.budget import Choice, LabelBudget
+from edge_agoe.replay.protocol import into_rounds, replay
+from edge_agoe.station.settings import Settings
+from tests.site import INPUT_SIZE, picture
+
+
+def test_the_trail_camera_makes_the_rounds_of_its_protocol(data):
+    rounds = into_rounds(list(read_dataset(data / "trail").labels), 60, shuffle_undated=False)
+    assert len(rounds) == 62
+    assert sum(map(len, rounds[: protocol.OFFLINE_ROUNDS])) == 312
+    assert sum(map(len, rounds)) == 1776
+
+
+def test_rounds_follow_capture_time_and_not_the_sheet(scenes):
+    paths = list(read_dataset(scenes).labels)
+    rounds = into_rounds(paths[::-1], 60, shuffle_undated=False)
+    assert rounds == [paths[start : start + 16] for start in range(0, 160, 16)]
+
+
+def test_no_label_is_seen_before_its_frame_is_predicted(scenes, weights):
+    paths = list(read_dataset(scenes).labels)[:48]
+    labels = {path: frozenset([f"species {place // 8}"]) for place, path in enumerate(paths)}
+    settings = Settings(weights=str(weights), input_size=INPUT_SIZE)
+    report = replay(Dataset(scenes, labels, in_class_folders=False), settings)
+    assert (report.offline_frames, report.frames, report.floor) == (16, 32, 100)
+    assert report.station.error == report.frozen_ridge.error == report.fix.error == 100
+
+
+def test_a_folder_too_small_to_score_is_refused(scenes):
+    labels = dict(list(read_dataset(scenes).labels.items())[:16])
+    with pytest.raises(Refusal, match="none to score"):
+        replay(Dataset(scenes, labels, in_class_folders=False), Settings())
+
+
+@pytest.mark.parametrize("choice", Choice)
+def test_a_share_of_the_later_events_is_labelled_whole(scenes, weights, choice):
+    settings = Settings(weights=str(weights), input_size=INPUT_SIZE, round_labels=96)
+    report = replay(read_dataset(scenes), settings, budget=LabelBudget(0.25, choice))
+    assert (report.events, report.labelled_events, report.labelled_frames) == (32, 8, 32)
+    assert report.frames == 128
+
+
+def test_with_no_share_the_station_never_learns_a_late_species(scenes, weights):
+    settings = Settings(weights=str(weights), input_size=INPUT_SIZE, round_labels=96)
+    report = replay(read_dataset(scenes), settings, budget=LabelBudget(0))
+    assert report.labelled_frames == 0
+    assert report.station.error >= report.floor == 100 * 28 / 128
+
+
+@pytest.mark.parametrize("share", [-0.1, 20, float("nan")])
+def test_a_share_outside_0_to_1_is_refused(share):
+    with pytest.raises(Refusal, match="--label-share must be from 0 to 1"):
+        LabelBudget(share)
+
+
+def test_thumbnails_keep_the_size_that_the_weights_were_trained_at(scenes, tmp_path):
+    assert read_dataset(scenes).input_size() == 224
+    for species in ("fox", "deer"):
+        (tmp_path / species).mkdir()
+        (tmp_path / species / "1.jpg").write_bytes(picture(species, size=(640, 480)))
+    assert read_dataset(tmp_path).input_size() == 0
+
+
+def replay_trail(data, frames, **settings):
+    labels = dict(sorted(read_dataset(data / "trail").labels.items())[:frames])
+    weights = str(data / "weights/mobilenet_v2.safetensors")
+    dataset = Dataset(data / "trail", labels, in_class_folders=False)
+    return replay(dataset, Settings(weights=weights, **settings))
+
+
+def test_accuracy_on_real_frames_has_a_floor(data):
+    report = replay_trail(data, 420, input_size=160, round_labels=96)
+    assert report.station.error < 43
+    assert report.station.error < report.fix.error - 15
+
+
+@pytest.mark.slow
+def test_accuracy_on_a_whole_season_has_a_floor(data):
+    report = replay_trail(data, None)
+    assert report.station.error < min(18, report.frozen_ridge.error)

@@ -1,0 +1,70 @@
+import numpy as np
+import pytest
+
+from edge_agoe.inference.head import Posterior
+from edge_agoe.inference.prior_tracker import PriorTracker
+from edge_agoe.serving.prior import current_prior
+from tests.embeddings import embed, fit_head
+from tests.site import picture
+
+
+def arrive(site, tint, numbers):
+    for number in numbers:
+        site.put(f"new{number:03}.jpg", picture(-number, 10**6 + 1000 * number, tint=tint))
+    site.ingest()
+
+
+def test_status_follows_the_prior_with_no_labels_and_a_rare_species_comes_back(site):
+    site.teach(1, 12)
+    assert site.status()["prior"] == pytest.approx(dict.fromkeys(site.status()["species"], 1 / 3))
+    arrive(site, "red", range(1, 60))
+    prior = site.status()["prior"]
+    assert prior["red bird"] > 0.8
+    assert prior["blue bird"] > 0.01
+    arrive(site, "blue", range(60, 90))
+    assert [record.first_prediction for record in site.records()[-30:]].count("blue bird") >= 28
+    assert next(iter(current_prior(site.store))) == "blue bird"
+
+
+def test_a_restart_changes_nothing(make_site):
+    unbroken, restarted = make_site(), make_site()
+    for site, starts in ((unbroken, [range(1, 40)]), (restarted, [range(1, 14), range(14, 40)])):
+        site.teach(1, 12)
+        for numbers in starts:
+            arrive(site, "red", numbers)
+    assert restarted.store.heads.prior_state.require() == unbroken.store.heads.prior_state.require()
+    assert restarted.records()[-1].confidence == unbroken.records()[-1].confidence
+
+
+def test_a_label_keeps_the_prior_and_a_new_species_starts_it_afresh(site):
+    site.teach(1, 12)
+    arrive(site, "red", range(1, 40))
+    site.label("new001.jpg", "red bird")
+    arrive(site, "red", [40])
+    assert current_prior(site.store)["red bird"] > 0.8
+    site.label("new003.jpg", "red bird; a tick")  # never alone, so the head does not learn it
+    arrive(site, "red", [42])
+    assert current_prior(site.store)["red bird"] > 0.8
+    site.run("label", "new002.jpg", "--as", "yeti")
+    assert current_prior(site.store)["yeti"] == pytest.approx(1 / 52)
+    arrive(site, "green", [41])
+    assert current_prior(site.store)["red bird"] < 0.5
+
+
+def test_the_prior_sways_the_species_within_bounds_and_never_towards_empty():
+    random = np.random.default_rng(0)
+    head = fit_head(random)
+    tracker = PriorTracker(head)
+    for target in [0, 1] * 300:
+        tracker.observe(head.posterior(embed(random, target, 0.3), []))
+    even = Posterior(np.log([0.3, 0.3, 0.3, 0.1]), False, 0)
+    deer, empty, fox, unlabelled = np.exp(tracker.adjust(even).log_probabilities)
+    assert (empty, unlabelled) == pytest.approx((0.3, 0.1))
+    assert 2 < deer / fox <= 4 + 1e-9
+
+
+def test_novel_frames_have_no_vote():
+    tracker = PriorTracker(fit_head(np.random.default_rng(0), events=6))
+    before = tracker.state()
+    tracker.observe(Posterior(np.log([0.7, 0.1, 0.1, 0.1]), True, 0))
+    assert tracker.state() == before

@@ -1,0 +1,102 @@
+import json
+import sqlite3
+from contextlib import closing
+
+import pytest
+import sqlite_utils
+import torch
+
+from edge_agoe.labelling.changes import apply_waiting
+from edge_agoe.serving.scorer import rescore_all
+from edge_agoe.station.layout import DATABASE
+from edge_agoe.status import read_status
+from edge_agoe.store.schema import migrations
+from edge_agoe.training.checkpoint import pack, unpack
+from edge_agoe.training.trainer import Trainer
+from tests.backbones import run_of
+from tests.site import picture
+
+
+def older_database(site, version):
+    """Replace the station's database by one of that format, with all that the format can hold."""
+    site.close()
+    newer = (site.state / DATABASE).rename(site.folder / "newer.db")
+    db = sqlite_utils.Database(site.state / DATABASE)
+    migrations().apply(db, stop_before=f"format_{version + 1}")
+    db.attach("newer", newer)
+    for table in set(db.table_names()) - {"sqlite_sequence", "_sqlite_migrations", "heads"}:
+        columns = ", ".join(db[table].columns_dict)
+        db.execute(f"insert into main.{table} select {columns} from newer.{table}")
+    db.execute("delete from main.facts where name = 'head_version'")
+    db.commit()
+    return db
+
+
+def to_format_1(site):
+    """Move all that the station holds into a database and a checkpoint of the first format."""
+    checkpoints = site.files.checkpoints
+    tensors = unpack(checkpoints.get(site.store.rounds.resume_point(0).checkpoint))
+    (group,) = json.loads(tensors["header"].numpy().tobytes())["param_groups"]
+    del group["units"]
+    for learner in group["learners"]:
+        del learner["agreement"], learner["energy"]
+    header = json.dumps({"version": 1, "param_groups": [group | {"wealth": 0.5}]})
+    tensors["header"] = torch.frombuffer(bytearray(header, "ascii"), dtype=torch.uint8)
+    checkpoint = checkpoints.put(pack(tensors), ".safetensors")
+    with closing(older_database(site, 1)) as db:
+        db.execute("update main.rounds set checkpoint = ?", [checkpoint])
+        db.commit()
+
+
+def test_a_format_1_station_opens_whole_and_goes_on_learning(site):
+    site.teach(1, 4)
+    rows = site.put_scenes(5, 8)
+    site.ingest()
+    Trainer(site.station).catch_up()
+    rescore_all(site.station)
+    before = site.records()
+    to_format_1(site)
+
+    site.open()
+    assert [vars(r) for r in site.records()] == [vars(r) | {"novel": None} for r in before]
+    rescore_all(site.station)
+    assert [r.novel for r in site.records()] == [r.novel for r in before]
+    site.label_rows(rows)
+    Trainer(site.station).catch_up()
+    (group,) = run_of(site).optimizer.param_groups
+    assert (group["step"], group["wealth"], group["units"]) == (16, 0.5, None)
+
+
+def test_a_format_2_station_opens_whole_and_sends_the_models_that_it_had(adapted, server):
+    rescore_all(adapted.station)
+    before = adapted.records(), read_status(adapted.station)
+    older_database(adapted, 2).close()
+
+    adapted.open()
+    assert (adapted.records(), read_status(adapted.station)) == before
+    server.enrol(adapted, "north")
+    assert server.model("north").id == before[1].model.id
+
+
+def test_a_format_3_station_opens_whole_and_its_waiting_label_is_a_rangers(site):
+    site.teach(1, 3)
+    site.label_rows([("late.jpg", "fox")])
+    before = site.records(), read_status(site.station)
+    older_database(site, 3).close()
+
+    site.open()
+    assert (site.records(), read_status(site.station)) == before
+    site.put("late.jpg", picture("late"))
+    site.ingest()
+    apply_waiting(site.store)
+    assert (site.records()[-1].label, site.records()[-1].label_source) == ("fox", "ranger")
+
+
+def test_a_migration_that_fails_leaves_the_first_format(tmp_path):
+    with closing(sqlite_utils.Database(tmp_path / DATABASE)) as db:
+        migrations().apply(db, stop_before="format_2")
+        db.execute("create index in_the_way on heads (bias)")
+        with pytest.raises(sqlite3.OperationalError):
+            migrations().apply(db)
+        assert db.execute("pragma user_version").fetchone() == (1,)
+        assert "novel" not in db["predictions"].columns_dict

@@ -1,0 +1,94 @@
+import hashlib
+import subprocess
+import sys
+from types import SimpleNamespace
+
+import numpy as np
+import onnxruntime
+import pytest
+
+from edge_agoe.errors import Refusal
+from edge_agoe.vision import onnx_encoder
+from edge_agoe.vision.onnx_encoder import OnnxEncoder
+from edge_agoe.vision.providers import CPU, CUDA, GPU_BATCH, TENSORRT, open_session
+from tests.site import picture
+
+HAS_CUDA = CUDA in onnxruntime.get_available_providers()
+
+
+@pytest.fixture
+def onnx(new_state):
+    return next(new_state.glob("models/*.onnx")).read_bytes()
+
+
+@pytest.fixture
+def faults(monkeypatch):
+    """Stands a CPU in for both GPU providers. Maps a provider and `half` to what goes wrong."""
+    faults = {}
+
+    def open_stand_in(onnx, providers, *, half=False, engine=None):
+        real, fault = open_session(onnx, [CPU]), faults.get((providers[0], half))
+        if providers[0] == CPU:
+            return real
+        if engine:
+            engine.mkdir(parents=True, exist_ok=True)
+        if fault == "raises":
+            raise RuntimeError("no kernel image")
+
+        def run(outputs, inputs):
+            assert len(inputs["pixels"]) == GPU_BATCH
+            return [real.run(outputs, inputs)[0] * (np.nan if fault == "overflows" else 1)]
+
+        return SimpleNamespace(get_providers=lambda: providers, run=run)
+
+    monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: [TENSORRT, CUDA, CPU])
+    monkeypatch.setattr(onnx_encoder, "open_session", open_stand_in)
+    return faults
+
+
+def test_full_precision_and_then_the_next_provider_are_tried(onnx, faults):
+    rungs, reached = [(name, half) for name in (TENSORRT, CUDA) for half in (True, False)], []
+    for rung, fault in zip(rungs, ["overflows", "raises"] * 2, strict=True):
+        faults[rung] = fault
+        made = OnnxEncoder(onnx)
+        reached.append((made.provider, len(made.failures)))
+    assert reached == [(TENSORRT, 1), (CUDA, 2), (CUDA, 3), (CPU, 4)]
+    with pytest.raises(Refusal, match="no kernel image"):
+        OnnxEncoder(onnx, "tensorrt")
+
+
+def test_an_engine_is_kept_under_its_models_hash_unless_it_fails(onnx, faults, tmp_path):
+    OnnxEncoder(onnx, engines=tmp_path / "engines")
+    assert [path.name for path in tmp_path.glob("engines/*")] == [hashlib.sha256(onnx).hexdigest()]
+    faults |= {(name, half): "raises" for name in (TENSORRT, CUDA) for half in (True, False)}
+    OnnxEncoder(onnx, engines=tmp_path / "engines")
+    assert list(tmp_path.glob("engines/*")) == []
+
+
+def test_a_gpus_padded_batches_give_each_image_its_own_embedding(onnx, faults):
+    copies = [picture(seed) for seed in range(GPU_BATCH + 2)]
+    alone = [OnnxEncoder(onnx, "cpu").embed([copy])[0] for copy in copies]
+    np.testing.assert_allclose(OnnxEncoder(onnx).embed(copies), alone, atol=1e-5)
+
+
+@pytest.mark.skipif(not HAS_CUDA, reason="this ONNX Runtime has no CUDA provider")
+def test_a_real_gpu_starts_in_half_precision(onnx, tmp_path):
+    assert OnnxEncoder(onnx, "cuda", tmp_path).failures == []
+
+
+@pytest.mark.skipif(HAS_CUDA, reason="CUDA would start")
+def test_a_silent_fall_back_to_the_cpu_is_reported(onnx, monkeypatch, caplog):
+    monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: [CUDA, CPU])
+    assert OnnxEncoder(onnx).provider == CPU
+    assert "did not start" in caplog.text
+    with pytest.raises(Refusal, match="did not start"):
+        OnnxEncoder(onnx, "cuda")
+
+
+def test_onnx_runtimes_telemetry_is_off_before_it_is_imported(monkeypatch):
+    monkeypatch.delenv("ORT_DISABLE_TELEMETRY")
+    program = (
+        "import edge_agoe, os, sys; "
+        "print(os.environ['ORT_DISABLE_TELEMETRY'], 'onnxruntime' in sys.modules)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program]) == b"1 False\n"
