@@ -55,9 +55,8 @@ def rollback(
     from edge_agoe.serving.scorer import rescore_all
 
     with opened(state) as station:
-        print(
-            f"Model {roll_back(station.store, station.files.models, model).id} serves.", flush=True
-        )
+        serving = roll_back(station.store, station.files.models, model)
+        print(f"Model {serving.id} serves.", flush=True)
         rescore_all(station)
 
 

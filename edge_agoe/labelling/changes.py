@@ -221,10 +221,7 @@ def _new_species(store: Store, labels: Sequence[Label]) -> dict[str, str | None]
             "Check that the species column is the right one."
         )
     new = {}
-    for (
-        name,
-        _,
-    ) in counts.most_common():  # of two near names in one sheet, the rarer is the misspelling
+    for name, _ in counts.most_common():  # of two near names, the rarer is the misspelling
         new[name] = near_name(name, known)
         known.add(name)
     return new

@@ -63,10 +63,7 @@ class Evictor:
                 self._wanted = [example.image for example in memory if example.evicted]
         if not self._wanted:
             return False
-        few, self._wanted = (
-            self._wanted[:_RESTORED_AT_ONCE],
-            self._wanted[_RESTORED_AT_ONCE:],
-        )
+        few, self._wanted = self._wanted[:_RESTORED_AT_ONCE], self._wanted[_RESTORED_AT_ONCE:]
         if copies := {image: copy for image in few if (copy := copy_again(store, image))}:
             with store.transaction():
                 for image, copy in copies.items():

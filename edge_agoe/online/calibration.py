@@ -72,7 +72,10 @@ USUAL = Calibration(_USUAL)
 
 
 def fit_calibration(evidence: Evidence, outcomes: Integers, importance: Floats) -> Calibration:
-    """The most probable weights within their bounds, by projected Newton steps. It is convex."""
+    """The most probable weights within their bounds, by projected Newton steps. It is convex.
+
+    Importing SciPy's optimisers would take the watcher past its memory aim.
+    """
     cues, offsets, rows = evidence.cues(), evidence.offsets(), np.arange(len(outcomes))
 
     def loss(weights: Floats) -> float:

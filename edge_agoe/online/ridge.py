@@ -128,6 +128,7 @@ def _invert_in_place(matrix: Floats) -> Floats:
     """Gauss-Jordan by blocks, which needs no pivoting as the matrix is positive definite.
 
     numpy's own inverse takes three more copies, and they would be the watcher's peak memory.
+    SciPy's works in place, but importing it would take the watcher past its memory aim.
     """
     blocks = [slice(start, start + _BLOCK) for start in range(0, len(matrix), _BLOCK)]
     for pivot in blocks:

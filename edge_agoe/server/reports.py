@@ -14,10 +14,8 @@ from edge_agoe.server.store.stations import StationRecord
 
 def receive(fleet: Fleet, station: StationRecord, signed: Signed, quota: int) -> Report:
     """All of it or none. The latest report may come again, and changes nothing then."""
-    report, digest = (
-        signed.open(Report, station.public_key),
-        hashlib.sha256(signed.body).hexdigest(),
-    )
+    report = signed.open(Report, station.public_key)
+    digest = hashlib.sha256(signed.body).hexdigest()
     if report.station != station.public_key:
         raise Refusal("The report names another station than the one that signed it.")
     with fleet.database.transaction() as store:

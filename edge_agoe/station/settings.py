@@ -72,7 +72,7 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
         return {ENV_PREFIX + name.upper(): str(value) for name, value in self}
 
 
-class _FromEnvironment(
+class _FromEnvironment(  # type: ignore[misc]
     Settings, BaseSettings, frozen=True, env_prefix=ENV_PREFIX, env_ignore_empty=True
 ):
     pass

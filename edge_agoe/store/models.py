@@ -10,18 +10,9 @@ from edge_agoe.store.facts import Fact
 from edge_agoe.store.heads import Heads
 from edge_agoe.vision.manifest import Manifest
 
-Outcome = Literal[
-    "initial",
-    "promoted",
-    "refused",
-    "reverted",
-    "rollback",
-    "fallback",
-    "adopted",
-    "merged",
-    "unmerged",
-    "declined",
-]
+_OfLearning = Literal["initial", "promoted", "refused", "reverted", "rollback", "fallback"]
+_OfReleases = Literal["adopted", "merged", "unmerged", "declined"]
+Outcome = _OfLearning | _OfReleases
 
 _ID_LENGTH = 12
 _SERVING = "select serving from decisions order by id desc limit 1"

@@ -30,10 +30,8 @@ def fill_outbox(station: Station) -> None:
     """Every kept model that has served gets an entry, and the serving one a fresh head."""
     store = station.store
     versions = {entry.model: entry.head_version for entry in store.outbox.entries()}
-    kept, serving = (
-        kept_models(store.models, station.settings.models_within_budget),
-        store.models.serving().id,
-    )
+    kept = kept_models(store.models, station.settings.models_within_budget)
+    serving = store.models.serving().id
     served = [each.serving for each in store.models.since_start() if each.serving in kept]
     wanted = list(dict.fromkeys(reversed(served)))[:MOST_ENTRIES]
     frozen = store.models.frozen().id
