@@ -73,6 +73,7 @@ def test_a_mistake_gets_one_message(site, arguments, message):
     assert (done.stdout, len(done.stderr.splitlines())) == ("", 1)
 
 
+@pytest.mark.slow
 def test_init_learns_from_class_folders(site, scenes):
     for path, (species,) in list(read_dataset(scenes).labels.items())[:32]:
         site.put(f"{species.upper()}/{path.name}", path.read_bytes())

@@ -94,6 +94,7 @@ def test_a_backup_restores_whole(released, tmp_path):
         ).read_text()
 
 
+@pytest.mark.slow
 def test_what_was_set_or_waiting_still_applies(released, tmp_path):
     state, inbox = released.folder / "ridge", tmp_path / "inbox"
     assert "Ridge survey" in output(state, "project")
@@ -138,6 +139,7 @@ def test_training_goes_on_from_the_checkpoint_and_the_old_model_can_be_rolled_ba
         assert by_file(state)["004.jpg"]["model"] == model
 
 
+@pytest.mark.slow
 def test_a_servers_data_opens_whole(released, make_server, tmp_path):
     data, told = ("--data", released.folder / "server"), released.told
     listed = json.loads(run("server", "stations", "--json", *data).stdout)

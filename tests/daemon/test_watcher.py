@@ -51,6 +51,7 @@ def test_the_station_learns_its_site_from_end_to_end(site):
     assert "Traceback" not in site.log.read_text()
 
 
+@pytest.mark.slow
 def test_a_swap_drops_no_image(site):
     site.teach(1, 4)
     first, second = site.store.models.frozen(), serve_backbone(site, 2)
@@ -94,6 +95,7 @@ def test_the_daemon_outlives_failed_writes_and_loses_nothing(site):
     wait_until(lambda: not site.status()["warnings"], "the warning's end")
 
 
+@pytest.mark.slow
 def test_a_file_that_crashes_the_decoder_stops_the_daemon_only_once(site, tmp_path):
     (tmp_path / "sitecustomize.py").write_text(
         "import ctypes, PIL.Image\n"
@@ -113,6 +115,7 @@ def test_a_file_that_crashes_the_decoder_stops_the_daemon_only_once(site, tmp_pa
     }
 
 
+@pytest.mark.slow
 def test_a_second_daemon_is_refused_with_the_first_ones_process_id(site):
     daemon = site.start_daemon()
     assert f"process {daemon.pid}" in site.run("watch", site.inbox, check=False).stderr
@@ -198,6 +201,7 @@ def test_a_hang_up_makes_it_scan_at_once(make_site):
     assert daemon.poll() is None
 
 
+@pytest.mark.slow
 def test_status_says_why_the_daemon_does_not_learn_and_images_still_come(make_site):
     site = make_site(min_free_mib=10**9)
     site.teach(1, 4)

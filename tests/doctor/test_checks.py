@@ -26,11 +26,15 @@ def troubles(state, board, *folders):
     return {(each.check, each.level): f"{each.detail} {each.remedy}" for each in found}
 
 
-def test_a_sound_station_passes_with_a_real_inference_and_a_failure_is_the_exit_code(site):
+def test_a_sound_station_passes_with_a_real_inference(site):
     site.put("a.jpg", picture(1))
     site.ingest()
     findings = json.loads(site.run("doctor", site.inbox, "--json").stdout)
     assert "ExecutionProvider" in {each["check"]: each["detail"] for each in findings}["inference"]
+
+
+@pytest.mark.slow
+def test_a_failure_is_the_exit_code(site):
     for path in site.state.rglob("*.onnx"):
         path.write_bytes(b"damaged")
     assert "models rollback" in site.run("doctor", check=False).stdout

@@ -37,6 +37,7 @@ def test_a_version_that_fails_doctor_never_meets_the_database_or_the_service(sta
     assert list((station.state / "snapshots").iterdir()) == []
 
 
+@pytest.mark.slow
 def test_a_daemon_that_keeps_restarting_is_taken_back_and_its_label_is_kept(station):
     crashing = """
         if [[ $1 == show && $root/opt/edge-agoe/current -ef $root/opt/edge-agoe/releases/2 ]]; then
@@ -51,6 +52,7 @@ def test_a_daemon_that_keeps_restarting_is_taken_back_and_its_label_is_kept(stat
     assert "deer" in (station.state / "set-aside/1/labels.csv").read_text()
 
 
+@pytest.mark.slow
 def test_a_kill_before_the_switch_leaves_the_old_version_working(station):
     station.stand_in("sync", "kill -KILL $PPID")
     station.install("2", database_format=2, succeeds=False)
@@ -58,6 +60,7 @@ def test_a_kill_before_the_switch_leaves_the_old_version_working(station):
     assert station.serving() == ("1", ["bobcat"])
 
 
+@pytest.mark.slow
 def test_a_version_that_does_not_start_is_taken_back_even_by_the_run_after_a_kill(station):
     station.stand_in("systemctl", "kill -KILL $PPID")
     station.install("2", database_format=2, fault="watch", succeeds=False)
@@ -68,6 +71,7 @@ def test_a_version_that_does_not_start_is_taken_back_even_by_the_run_after_a_kil
     assert not (station.state / "set-aside").exists()
 
 
+@pytest.mark.slow
 def test_a_dropped_terminal_takes_an_unproven_version_back(station):
     station.stand_in("sleep", 'rm "$0"; kill -HUP $PPID')
     station.install("2", succeeds=False)
@@ -121,6 +125,7 @@ def test_two_installs_cannot_run_at_once(station):
         assert "is running" in station.install("2", succeeds=False)
 
 
+@pytest.mark.slow
 def test_a_plain_virtual_environment_is_upgraded_and_can_be_gone_back_to(bare, shelf):
     bare.be_jetson()
     python = make_python(bare.prefix, (shelf / "nvidia").iterdir())
@@ -156,6 +161,7 @@ def test_snapshots_understand_the_real_database(site, snapshots):
     assert "lacks 1 label change(s) and 4 image(s)" in snapshots("restore", str(VERSION)).stderr
 
 
+@pytest.mark.slow
 def test_a_station_that_reads_clips_goes_on_reading_them(station):
     assert "av" not in station.installed()
     station.install("1", "--video")

@@ -31,6 +31,7 @@ def backup(site):
     return back_up(site.store, site.state, site.folder / "backup")
 
 
+@pytest.mark.slow
 def test_a_backup_beside_a_busy_daemon_makes_a_whole_station(site):
     rows = site.teach(1, 2)
     site.start_daemon("--no-learn")

@@ -117,6 +117,7 @@ def test_a_ranger_labels_corrects_undoes_adds_a_species_and_sees_predictions_cha
     expect(page.locator("#progress tr")).to_contain_text(["2025-01"])
 
 
+@pytest.mark.slow
 def test_the_keyboard_alone_is_enough_on_a_new_station(site, visit):
     site.put_scenes(1, 4)
     site.ingest()

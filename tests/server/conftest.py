@@ -6,7 +6,7 @@ import pytest
 from benchmarks.fleet.services import BUCKET
 
 
-@pytest.fixture(params=["sqlite", "postgresql"])
+@pytest.fixture(params=["sqlite", pytest.param("postgresql", marks=pytest.mark.slow)])
 def storage(request):
     """SQLite and a folder, and then an empty PostgreSQL database and S3 prefix."""
     if request.param == "sqlite":

@@ -82,6 +82,7 @@ def test_an_operator_sees_who_is_well_and_downloads_a_model(page, server, adapte
     assert page.evaluate("document.documentElement.scrollWidth") == 360
 
 
+@pytest.mark.slow
 def test_nothing_shows_without_a_login(page, server):
     server.caller("ridge").push(small_model())
     download = f"/stations/1/models/{small_model().manifest.id}.onnx"

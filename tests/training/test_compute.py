@@ -47,6 +47,7 @@ def fit_at_most(monkeypatch, frames):
     monkeypatch.setattr(Backbone, "tail", small_tail)
 
 
+@pytest.mark.slow
 def test_running_out_of_memory_loses_no_round(make_site, monkeypatch):
     site = make_site(device="cpu")
     site.teach(1, 4)

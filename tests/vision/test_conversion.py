@@ -14,6 +14,7 @@ from tests.backbones import random_weights
 from tests.site import picture
 
 
+@pytest.mark.slow
 def test_onnx_and_pytorch_agree_on_real_frames(data, device):
     start = read_weights(data / "weights" / "mobilenet_v2.safetensors")
     backbone = Backbone(start.manifest, start.tensors).to(device)
