@@ -9,7 +9,8 @@ unexport PYTHONDONTWRITEBYTECODE
 .PHONY: demo test test-slow test-services fuzz faults soak lint
 
 demo: .venv/installed
-	$(BIN)/edge-agoe demo
+	$(BIN)/edge-agoe demo --picture demo.jpg
+	@echo "demo.jpg shows some of the frames, with their boxes."
 
 test: .venv/installed
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal -m 'not slow'

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from benchmarks import ablation, comparison, growth, leads, offline
+from benchmarks import ablation, comparison, detection, growth, leads, offline
 from benchmarks.data import read_pictures
 from benchmarks.device import int8, page, speed
 from benchmarks.field import faults, mistakes, soak
@@ -19,6 +19,7 @@ from benchmarks.report import Report
 from benchmarks.scale import TINY, Scale
 from edge_agoe.errors import Refusal
 from edge_agoe.labelling.dataset import read_dataset
+from edge_agoe.station.settings import Settings
 
 RESULTS = Path("benchmark-results")
 
@@ -65,6 +66,22 @@ def run_leads(data: Data, weights: Weights, output: Output = RESULTS, tiny: Tiny
     """The pieces of the serving model, with the stream in several orders."""
     scale = _scale(tiny)
     _write(leads.weigh_leads(read_pictures(data, scale.lead_images), weights, scale), output)
+
+
+@app.command("detection")
+def run_detection(
+    data: Data,
+    weights: Annotated[str, typer.Option(help="In place of the default weights.")] = "",
+    detector: Annotated[str, typer.Option(help="In place of the default detector.")] = "default",
+    cache: Annotated[Path | None, typer.Option(help="As for `edge-agoe replay`.")] = None,
+    output: Output = RESULTS,
+    tiny: Tiny = False,
+    only: Parts = None,
+) -> None:
+    """What motion, scenery and crops each add to the detector."""
+    settings = Settings(weights=weights, detector=detector, input_size=_scale(tiny).input_size)
+    parts = _among(only, detection.PARTS, "part")
+    _write(detection.weigh_detection(read_dataset(data), settings, cache, parts), output)
 
 
 @app.command("growth")

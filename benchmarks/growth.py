@@ -23,7 +23,9 @@ log = logging.getLogger(__name__)
 
 def measure_growth(weights: Path, scale: Scale) -> Report:
     """One station grows. Each round runs in a new process, as the daemon's trainer does."""
-    settings = Settings(weights=str(weights), input_size=scale.input_size, export_rounds=10**6)
+    settings = Settings(
+        weights=str(weights), detector="none", input_size=scale.input_size, export_rounds=10**6
+    )
     seconds, mebibytes = [], []
     with (
         tempfile.TemporaryDirectory(prefix="edge-agoe-growth-") as scratch,

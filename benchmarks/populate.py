@@ -7,6 +7,7 @@ from hashlib import sha256
 from pathlib import Path
 from random import Random
 
+from edge_agoe.boxes import WHOLE
 from edge_agoe.ingest.inbox import SourceFile
 from edge_agoe.labelling.changes import Species, label_images
 from edge_agoe.labelling.dataset import read_dataset
@@ -55,7 +56,9 @@ def store_images(station: Station, inbox: Path, count: int) -> None:
     store, scorer, random = station.store, Scorer.of(station), Random(0)
     samples = range(1, min(_SAMPLES, store.images.counts().images) + 1)
     predictions, loaded = scorer.update(samples), scorer.loader.current
-    embeddings = EmbeddingCache(store, station.load_encoder).of(loaded.model, samples)
+    embeddings = EmbeddingCache(store, station.load_encoder, 1).of(
+        loaded.model, [(i, WHOLE) for i in samples]
+    )
     for first in range(0, count, _FOLDER_FILES):
         folder = inbox / f"DCIM/{100 + first // _FOLDER_FILES}TRAIL"
         folder.mkdir(parents=True)

@@ -61,6 +61,11 @@ def flush(*paths: Path) -> None:
             os.close(descriptor)
 
 
+def signature_of(status: os.stat_result) -> str:
+    """The change time catches new permissions, and a copy that keeps the size and the date."""
+    return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+
+
 def sha256_of(path: Path) -> str:
     """In pieces, as a clip may be larger than the memory."""
     digest = hashlib.sha256()

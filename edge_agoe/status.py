@@ -62,6 +62,8 @@ class Status:
     machine_labelled: int
     waiting_alerts: int
     evicted: int
+    detector: str | None
+    waiting_for_boxes: int
     stored_mib: int = field(compare=False)
 
 
@@ -79,9 +81,10 @@ def read_status(station: Station) -> Status:
         store.sync.release_refusal.get(),
         store.sync.failure.get(),
         store.alerts.failure.get(),
+        store.detections.failure.get(),
         over_budget(stored_mib, settings.storage_mib),
     ]
-    daemon = daemon_pid(station.folder)
+    daemon, detector = daemon_pid(station.folder), store.detections.detector()
     governor = Governor(settings, station.folder)
     waits = store.rounds.reason_to_wait.get() if daemon else _reason_to_wait(store, governor)
     return Status(
@@ -113,6 +116,8 @@ def read_status(station: Station) -> Status:
         machine_labelled=store.labels.count_images(machine_only=True),
         waiting_alerts=store.alerts.count_waiting(),
         evicted=store.predictions.count_fixed(),
+        detector=detector.name if detector else None,
+        waiting_for_boxes=store.detections.count_unseen(detector.onnx) if detector else 0,
         stored_mib=stored_mib,
     )
 

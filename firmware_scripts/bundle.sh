@@ -4,6 +4,7 @@
 #
 # Usage: bash bundle.sh --weights FILE [OPTION]... FOLDER
 #   --weights FILE     The starting weights. models/README.md says where they are published.
+#   --detector FILE    The detector, as for `edge-agoe init`, or none. By default, the default one.
 #   --nvidia SOURCE    NVIDIA's builds, as for install.sh. May be repeated.
 #   --cpu              Do without NVIDIA's builds
 #   --video            Also what reads video clips
@@ -15,13 +16,14 @@
 set -euo pipefail
 source "$(dirname "$(readlink -f "$0")")/layout.sh"
 
-bundle='' weights='' package=${SCRIPTS%/*} python=python3 choices=()
+bundle='' weights='' detector='' package=${SCRIPTS%/*} python=python3 choices=()
 while (($#)); do
   case $1 in
     --help | -h) show_help ;;
     --cpu | --video) choices+=("$1") && shift && continue ;;
     --nvidia) need_value "$@" && choices+=("$1" "$2") ;;
     --weights) need_value "$@" && weights=$2 ;;
+    --detector) need_value "$@" && detector=$2 ;;
     --package) need_value "$@" && package=$2 ;;
     --python) need_value "$@" && python=$2 ;;
     --root) need_value "$@" && set_root "$2" ;;
@@ -37,6 +39,8 @@ done
 [[ -n $bundle ]] || fail "Name the folder to make. See --help."
 [[ ! -e $bundle ]] || fail "$bundle exists. Remove it, or name a new folder."
 [[ -f $weights ]] || fail "A bundle needs the starting weights. Give their file with --weights FILE."
+[[ -z $detector || $detector == none || -f $detector ]] ||
+  fail "There is no file $detector. Check --detector."
 read_jetpack
 need_python "$python"
 
@@ -51,6 +55,12 @@ serving=$CURRENT
 mkdir "$partial/firmware_scripts"
 cp "$SCRIPTS"/*.{sh,py,service,rules,default} "$partial/firmware_scripts"
 cat -- "$weights" >"$partial/weights"
+if [[ -z $detector ]]; then
+  "$python" -I "$SCRIPTS/detector.py" "$partial/detector" ||
+    say "The bundle has no detector. To add one, make it again with a network or --detector FILE."
+elif [[ $detector != none ]]; then
+  cat -- "$detector" >"$partial/detector"
+fi
 platform_of "$python" >"$partial/platform"
 sums=$(cd "$partial" && find . -type f -printf '%P\0' | sort -z | xargs -0 sha256sum)
 printf '%s\n' "$sums" >"$partial/SHA256SUMS"

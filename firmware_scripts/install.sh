@@ -8,6 +8,7 @@
 #   --cpu               Do without NVIDIA's builds
 #   --video             Also read video clips. Later upgrades keep this.
 #   --weights FILE      Starting weights for a new station, in place of the download
+#   --detector FILE     The detector for a new station, in place of the download, or none
 #   --power-mode NAME   Also set this nvpmodel mode
 #   --log-mib N         Also cap this machine's journal, which holds the station's log
 #   --package WHEEL     Install this wheel of edge-agoe, in place of the clone
@@ -21,13 +22,15 @@ set -euo pipefail
 source "$(dirname "$(readlink -f "$0")")/layout.sh"
 source "$SCRIPTS/versions.sh"
 
-origin=${SCRIPTS%/*} python=python3 package='' weights='' power_mode='' log_mib='' choices=()
+origin=${SCRIPTS%/*} python=python3 package='' weights='' detector='' power_mode='' log_mib=''
+choices=()
 while (($#)); do
   case $1 in
     --help | -h) show_help ;;
     --cpu | --rebuild | --video) choices+=("$1") && shift && continue ;;
     --nvidia) need_value "$@" && choices+=("$1" "$2") ;;
     --weights) need_value "$@" && weights=$(realpath -m -- "$2") ;;
+    --detector) need_value "$@" && detector=$2 ;;
     --power-mode) need_value "$@" && power_mode=$2 ;;
     --log-mib) need_value "$@" && log_mib=$2 ;;
     --package) need_value "$@" && package=$2 ;;
@@ -44,8 +47,11 @@ check_bundle() {
   say "Checking the bundle."
   (cd "$origin" && sha256sum --check --strict --quiet SHA256SUMS >&2) ||
     fail "The bundle in $origin is damaged. $again"
+  local optional=()
+  [[ ! -e $origin/detector ]] || optional=("$origin/detector")
   # A list that was cut short still passes, and pip would take a wheel that someone added.
-  for file in "$origin"/{platform,weights,pip.zip} "$origin"/*/*.whl "$SCRIPTS"/*.{sh,py}; do
+  for file in "$origin"/{platform,weights,pip.zip} "${optional[@]}" "$origin"/*/*.whl \
+    "$SCRIPTS"/*.{sh,py}; do
     file=${file#"$origin"/}
     grep -qxF -- "$file" <(cut -c 67- "$origin/SHA256SUMS") ||
       fail "The bundle in $origin is damaged: $file has no checksum. $again"
@@ -108,6 +114,7 @@ create_station() {
     put_file "$weights" "$PREFIX/weights"
     flags=(--weights "$PREFIX/weights")
   fi
+  [[ -z $detector ]] || flags+=(--detector "$detector")
   as_station "$version/bin/edge-agoe" init "${flags[@]}" >&2 ||
     fail "The station could not be created. Mend what is said above, and run this again." \
       "With no network, add --weights FILE."
@@ -148,10 +155,15 @@ if [[ -e $origin/SHA256SUMS || -e $origin/platform ]]; then
   check_bundle
   choices+=(--bundle "$origin")
   weights=${weights:-$origin/weights}
+  if [[ -z $detector && -f $origin/detector ]]; then detector=$origin/detector; fi
 else
   choices+=(--package "${package:-$origin}")
 fi
 [[ -z $weights || -f $weights ]] || fail "There is no file $weights. Check --weights."
+if [[ -n $detector && $detector != none ]]; then
+  [[ -f $detector ]] || fail "There is no file $detector. Check --detector."
+  detector=$(realpath -- "$detector")
+fi
 [[ $log_mib =~ ^([1-9][0-9]*)?$ ]] || fail "--log-mib takes a whole number of MiB, not $log_mib."
 [[ -z $power_mode ]] || bash "$SCRIPTS/power-mode.sh" --root "$ROOT/" --check "$power_mode"
 
@@ -189,6 +201,10 @@ new_format=$(<"$version/format")
   fail "The station's database has format $stored_format, and this version reads up to $new_format." \
     "Install a newer version, or go back with edge-agoe-rollback."
 migrates=$((stored_format > 0 && stored_format < new_format))
+if [[ -n $detector && $detector != none ]]; then
+  put_file "$detector" "$PREFIX/detector" # where the service's user can read it
+  detector=$PREFIX/detector
+fi
 ((stored_format > 0)) || create_station
 examine
 
@@ -216,4 +232,7 @@ if [[ -d $STATE/snapshots ]]; then
   snapshots "$version" prune $((old_format < new_format ? old_format : 0))
 fi
 say "$("$version/bin/edge-agoe" --version) is installed. Try: sudo edge-agoe status"
+if ((stored_format > 0)) && [[ -n $detector ]]; then
+  say "The station's detector is as it was. To change it: sudo edge-agoe init --detector $detector"
+fi
 [[ -z $power_mode ]] || bash "$SCRIPTS/power-mode.sh" --root "$ROOT/" "$power_mode"

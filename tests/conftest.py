@@ -16,6 +16,7 @@ from playwright.sync_api import sync_playwright
 from benchmarks.fleet.services import find_program, postgresql, s3
 from edge_agoe.training.trainer import Trainer
 from tests.backbones import random_weights
+from tests.detectors import detector_file
 from tests.fleet import Server
 from tests.site import Site, create_station, write_tinted_scenes
 
@@ -28,6 +29,7 @@ hypothesis_settings.register_profile(
 hypothesis_settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "seeded"))
 
 TEST_DATA = os.environ.get("EDGE_AGOE_TEST_DATA")
+TEST_DETECTOR = os.environ.get("EDGE_AGOE_TEST_DETECTOR")
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -41,6 +43,7 @@ def _own_environment(tmp_path_factory):
         patch.setenv("EDGE_AGOE_MANIFESTS", str(Path(__file__).with_name("manifests")))
         patch.setenv("HF_HUB_OFFLINE", "1")
         patch.setenv("HF_HUB_CACHE", str(tmp_path_factory.mktemp("hub")))
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache-home")))
         patch.setenv("XDG_DATA_HOME", str(tmp_path_factory.mktemp("data-home")))
         yield
 
@@ -68,6 +71,13 @@ def data():
     if not TEST_DATA:
         pytest.skip("EDGE_AGOE_TEST_DATA does not name the folder of real frames and weights")
     return Path(TEST_DATA).resolve()
+
+
+@pytest.fixture(scope="session")
+def real_detector():
+    if not TEST_DETECTOR:
+        pytest.skip("EDGE_AGOE_TEST_DETECTOR does not name the default detector's wheel")
+    return Path(TEST_DETECTOR).resolve()
 
 
 @pytest.fixture(params=["cpu", "cuda"])
@@ -128,6 +138,13 @@ def make_site(tmp_path_factory, new_state, scenes):
 @pytest.fixture
 def site(make_site):
     return make_site()
+
+
+@pytest.fixture
+def detecting(site):
+    """A site with the detector of tests/detectors.py."""
+    site.use_detector(detector_file())
+    return site
 
 
 @pytest.fixture(scope="session")

@@ -27,6 +27,7 @@ from edge_agoe.serving.loader import ModelLoader
 from edge_agoe.serving.memory import replay_memory
 from edge_agoe.station.settings import Settings
 from edge_agoe.station.state import open_station
+from edge_agoe.training.detector_choice import DetectorChoice, install_detector
 from edge_agoe.training.initialisation import initialise
 
 INPUT_SIZE = 64
@@ -91,8 +92,8 @@ def wait_until(condition, what):
     return result
 
 
-def create_station(folder, weights):
-    settings = Settings(weights=str(weights), input_size=INPUT_SIZE)
+def create_station(folder, weights, detector="none"):
+    settings = Settings(weights=str(weights), detector=str(detector), input_size=INPUT_SIZE)
     with open_station(folder, settings, create=True) as station:
         initialise(station)
 
@@ -134,6 +135,9 @@ class Site:
         for row in rows:
             shutil.copy(self._scenes / row.file, self.inbox)
         return [(row.file, row.species) for row in rows]
+
+    def use_detector(self, onnx):
+        install_detector(self.store, self.files.models, DetectorChoice("test", "test.onnx", onnx))
 
     def ingest(self, order=None):
         paths = order or list(image_files(self.inbox))

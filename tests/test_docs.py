@@ -8,6 +8,7 @@ from edge_agoe.cli import app
 from edge_agoe.doctor.finding import Finding
 from edge_agoe.formats.records_csv import COLUMNS
 from edge_agoe.formats.survey import Camera
+from edge_agoe.replay.first_day import FirstDay
 from edge_agoe.replay.protocol import Report
 from edge_agoe.server.catalogue import Listing
 from edge_agoe.station.settings import Settings
@@ -37,7 +38,7 @@ def test_every_command_has_a_section_with_all_its_flags():
 
 
 def test_every_setting_column_and_key_is_in_the_reference():
-    kinds = Status, ServingModel, Sync, Report, Summary, Listing, Finding, Camera
+    kinds = Status, ServingModel, Sync, Report, FirstDay, Summary, Listing, Finding, Camera
     names = [*Settings.model_fields, *COLUMNS, *(f.name for kind in kinds for f in fields(kind))]
     assert [name for name in names if f"`{name}`" not in REFERENCE] == []
 

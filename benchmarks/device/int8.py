@@ -36,7 +36,7 @@ class _Frames(quantization.CalibrationDataReader):  # type: ignore[misc]
 
 def try_int8(dataset: Dataset, weights: Path, scale: Scale) -> Report:
     """Static, per channel, and calibrated on the site's own frames. Only convolutions change."""
-    settings = Settings(weights=str(weights), input_size=scale.input_size)
+    settings = Settings(weights=str(weights), detector="none", input_size=scale.input_size)
     with (
         tempfile.TemporaryDirectory(prefix="edge-agoe-int8-") as scratch,
         open_station(Path(scratch) / "state", settings, create=True) as station,

@@ -51,6 +51,7 @@ def measure_speed(jpegs: Path, weights: Path, scale: Scale, parts: Collection[st
 def _figures(card: Card, weights: Path, scale: Scale, parts: Collection[str]) -> Iterator[Figure]:
     settings = Settings(
         weights=str(weights),
+        detector="none",
         input_size=scale.input_size,
         memory_size=scale.full_memory,
         round_labels=scale.round_labels,

@@ -33,7 +33,7 @@ Rows = dict[str, list[bool]]
 
 
 def try_mistakes(dataset: Dataset, weights: Path, scale: Scale, parts: Sequence[str]) -> Report:
-    settings = Settings(weights=str(weights), input_size=scale.input_size)
+    settings = Settings(weights=str(weights), detector="none", input_size=scale.input_size)
     rows: Rows = {}
     with tempfile.TemporaryDirectory(prefix="edge-agoe-mistakes-") as scratch:
         if "round" in parts:

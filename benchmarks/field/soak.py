@@ -38,6 +38,7 @@ def soak(weights: Path, scale: Scale) -> Report:
     """A card arrives whole, some of it is labelled, and the next comes once those are learned."""
     settings = Settings(
         weights=str(weights),
+        detector="none",
         input_size=32,
         storage_mib=scale.soak_mib,
         memory_size=128,  # so that it is full within the first fifth

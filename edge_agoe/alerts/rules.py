@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from itertools import product
 from pathlib import Path
 
 from edge_agoe.disk import write_durably
@@ -72,11 +73,15 @@ def raise_alerts(store: Store, state: Path, people: PeopleFilter, images: Iterab
         return
     unwanted = people.hidden_species() if rules else frozenset()
     for image in images if rules else ():
-        first = store.predictions.first(image)
-        for rule in (rule for rule in rules if rule.matches(first.species, first.confidence)):
-            suppressed = store.alerts.is_suppressed(rule.id, image, 60 * rule.quiet_minutes)
-            if not suppressed and first.species not in unwanted:
-                store.alerts.add(rule.id, image, MOST_WAITING)
+        first, boxes = store.predictions.first(image), store.predictions.observations(image)
+        said = [(first.species, first.confidence), *((b.species, b.confidence) for b in boxes)]
+        if unwanted.intersection(species for species, _ in said):
+            continue
+        for rule, (species, confidence) in product(rules, said):
+            if rule.matches(species, confidence) and not store.alerts.is_suppressed(
+                rule.id, image, species, 60 * rule.quiet_minutes
+            ):
+                store.alerts.add(rule.id, image, species, confidence or 0, MOST_WAITING)
 
 
 def _write(state: Path, rules: Sequence[Rule]) -> None:

@@ -12,6 +12,8 @@ from edge_agoe.locks import exclusive
 from edge_agoe.station.people import PeopleFilter
 from edge_agoe.store import Store
 from edge_agoe.store.alerts import Alert
+from edge_agoe.vision.crops import with_boxes
+from edge_agoe.vision.decode import as_small_copy
 
 # Its warnings say why a service refused.
 logging.getLogger("apprise").addHandler(logging.StreamHandler())
@@ -70,14 +72,16 @@ def _send(store: Store, rule: Rule, alert: Alert) -> bool:
     record = store.records.get(alert.image)
     site = " ".join(store.cameras.names()[record.camera].split())
     when = f"at {record.taken}" if record.dated else "with no capture time"
-    body = (
-        f"{alert.species}, {alert.confidence:.0%} sure, {when}. Event {record.event}, {record.file}"
-    )
+    boxes = [(box, each.species) for each in record.best for box in each.boxes]
+    count = sum(species == alert.species for _, species in boxes)
+    what = f"{alert.species} ×{count}" if count > 1 else alert.species
+    body = f"{what}, {alert.confidence:.0%} sure, {when}. Event {record.event}, {record.file}"
     with tempfile.TemporaryDirectory(prefix="edge-agoe-") as scratch:
         attached = rule.with_image and store.copies.has(alert.image)
         picture = Path(scratch, f"event-{record.event}.jpg") if attached else None
         if picture:
-            picture.write_bytes(store.copies.of(alert.image))
+            copy = store.copies.of(alert.image)
+            picture.write_bytes(as_small_copy(with_boxes(copy, boxes)) if boxes else copy)
         return _notify(rule, f"{alert.species} at {site}", body, picture)
 
 

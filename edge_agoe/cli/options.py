@@ -29,6 +29,14 @@ Backbone = Annotated[
     str | None,
     typer.Option("--backbone", metavar="NAME", help="A manifest's name, if not MobileNetV2."),
 ]
+Detector = Annotated[
+    str | None,
+    typer.Option(
+        "--detector",
+        metavar="FILE",
+        help="A MegaDetector as ONNX, or MegadetectorLite's checkpoint; or default, or none.",
+    ),
+]
 Provider = Annotated[
     str | None, typer.Option("--provider", metavar="NAME", help="auto, tensorrt, cuda or cpu.")
 ]

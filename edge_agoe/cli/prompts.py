@@ -6,11 +6,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from edge_agoe.errors import Refusal
+from edge_agoe.formats.kinds import ANIMAL
 from edge_agoe.formats.names import as_text
 from edge_agoe.formats.species import UNKNOWN, near_name, require_species
-from edge_agoe.ingest.originals import original_of
 from edge_agoe.labelling.changes import Species, label_images, undo
 from edge_agoe.labelling.queue import LabelQueue, Query
+from edge_agoe.serving.originals import original_of
 from edge_agoe.serving.scorer import Scorer
 from edge_agoe.station.state import Station
 
@@ -62,11 +63,11 @@ class Prompts:
             _say(f"  {as_text(self._viewable(image, previews))}  {each.species}{sureness}")
         guesses = [prediction.species for prediction in predictions]
         commonest = max(guesses, key=guesses.count)
-        return "" if commonest == UNKNOWN else commonest
+        return "" if commonest in (UNKNOWN, ANIMAL) else commonest
 
     def _viewable(self, image: int, previews: Path) -> Path:
         """The original, or the small copy where the original has left or been overwritten."""
-        if original := original_of(self._store, image):
+        if self._store.files.of(image) and (original := original_of(self._store, image)):
             return original
         stem = Path(self._store.records.get(image).file).stem
         preview = previews / f"{image}-{stem[:100]}.jpg"

@@ -19,6 +19,10 @@ if TYPE_CHECKING:
 DEMO_EVENTS = 64
 DEMO_INPUT_SIZE = 128
 
+Picture = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Write a JPEG of some frames with their boxes.")
+]
+
 
 def replay(
     folder: Annotated[
@@ -27,6 +31,7 @@ def replay(
     state: State = DEFAULT_STATE,
     weights: options.Weights = None,
     backbone: options.Backbone = None,
+    detector: options.Detector = None,
     seed: options.Seed = None,
     offline_rounds: Annotated[
         int | None,
@@ -40,9 +45,14 @@ def replay(
     label_choice: Annotated[
         Choice, typer.Option(help="Who chooses them: the labelling queue, or chance.")
     ] = Choice.queue,
+    cache: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Keep the frozen models' outputs here, between runs."),
+    ] = None,
     encoding: options.Encoding = None,
     file_column: options.FileColumn = None,
     species_column: options.SpeciesColumn = None,
+    picture: Picture = None,
     as_json: Json = False,
 ) -> None:
     """Play a labelled folder through a scratch station, and report its error."""
@@ -51,11 +61,15 @@ def replay(
 
     options.configure_pillow()
     budget = LabelBudget(label_share, label_choice)
-    settings = load_settings(state, weights=weights, backbone=backbone, seed=seed)
+    settings = load_settings(
+        state, weights=weights, backbone=backbone, detector=detector, seed=seed
+    )
     dataset = read_dataset(folder, SheetOptions(encoding, file_column, species_column))
     from edge_agoe.replay import protocol
 
-    report = protocol.replay(dataset, settings, offline_rounds, budget)
+    report = protocol.replay(
+        dataset, settings, offline_rounds, budget, cache=cache, picture=picture
+    )
     _print_report(report, as_json, synthetic=False)
 
 
@@ -63,7 +77,9 @@ def demo(
     state: State = DEFAULT_STATE,
     weights: options.Weights = None,
     backbone: options.Backbone = None,
+    detector: options.Detector = None,
     seed: options.Seed = None,
+    picture: Picture = None,
     as_json: Json = False,
 ) -> None:
     """Replay generated scenes, to see the whole loop run without a camera."""
@@ -72,11 +88,13 @@ def demo(
     from edge_agoe.replay.scenes import write_scenes
     from edge_agoe.station.settings import load_settings
 
-    settings = load_settings(state, weights=weights, backbone=backbone, seed=seed)
+    settings = load_settings(
+        state, weights=weights, backbone=backbone, detector=detector, seed=seed
+    )
     settings = settings.model_copy(update={"input_size": settings.input_size or DEMO_INPUT_SIZE})
     with tempfile.TemporaryDirectory(prefix="edge-agoe-demo-") as folder:
         write_scenes(Path(folder), DEMO_EVENTS, settings.seed)
-        report = protocol.replay(read_dataset(Path(folder)), settings)
+        report = protocol.replay(read_dataset(Path(folder)), settings, picture=picture)
     _print_report(report, as_json, synthetic=True)
 
 
@@ -92,7 +110,8 @@ def _print_report(report: "Report", as_json: bool, *, synthetic: bool) -> None:
         f"{report.failed} files failed.\n"
         f"{report.labelled_events} of their {report.events} events were labelled, with "
         f"{report.labelled_frames} frames.\n"
-        f"{report.architecture} on {report.provider}, seed {report.seed}.\n\n"
+        f"{report.architecture} with {report.detector or 'no detector'}, on {report.provider}, "
+        f"seed {report.seed}.\n\n"
         f"{'':<16}{'Error':>7}{'Macro F1':>10}"
     )
     for name, measure in (
@@ -107,3 +126,15 @@ def _print_report(report: "Report", as_json: bool, *, synthetic: bool) -> None:
         f"Animal events in which it called every frame empty: {report.missed_events:.1f}%.\n"
         f"Adapted backbones promoted: {report.promotions} of {report.exports} candidates."
     )
+    if report.first_day and report.first_day_revised:
+        print(f"\n{'With no labels':<28}{'At arrival':>11}{'Revised':>9}")
+        for name, key in (
+            ("Animal events kept", "animal_events_kept"),
+            ("Animal frames kept", "animal_frames_kept"),
+            ("Empty frames dropped", "empty_frames_dropped"),
+            ("Top box right", "top_box"),
+            ("Count exactly right", "exact_count"),
+        ):
+            first, revised = (getattr(d, key) for d in (report.first_day, report.first_day_revised))
+            if first is not None:
+                print(f"{name:<28}{first:>10.1f}%{revised:>8.1f}%")

@@ -21,6 +21,7 @@ def init(
     state: State = DEFAULT_STATE,
     weights: options.Weights = None,
     backbone: options.Backbone = None,
+    detector: options.Detector = None,
     dataset: Annotated[
         Path | None,
         typer.Option(
@@ -32,20 +33,27 @@ def init(
     file_column: options.FileColumn = None,
     species_column: options.SpeciesColumn = None,
 ) -> None:
-    """Create the station."""
+    """Create the station, or give it another detector."""
     from edge_agoe.ingest.ingester import Ingester
     from edge_agoe.labelling.dataset import add_dataset, read_dataset
 
     options.configure_pillow()
     sheet = SheetOptions(encoding, file_column, species_column)
     labelled = read_dataset(dataset, sheet) if dataset else None
-    with opened(state, create=True, weights=weights, backbone=backbone, seed=seed) as station:
+    flags = {"weights": weights, "backbone": backbone, "detector": detector, "seed": seed}
+    with opened(state, create=True, brief=False, **flags) as station:
         from edge_agoe.training.initialisation import initialise
 
         new = initialise(station, labelled.input_size() if labelled else 0)
         verb = "Created a" if new else "There is already a"
         architecture = station.store.models.manifest.require().architecture
-        print(f"{verb} station in {station.folder}, on {architecture}.")
+        table = station.store.detections
+        using = f"the detector {file.name}" if (file := table.detector()) else "no detector"
+        print(f"{verb} station in {station.folder}, on {architecture}, with {using}.")
+        if file and (unseen := table.count_unseen(file.onnx)):
+            print(
+                f"The daemon, or `edge-agoe adapt`, will find the boxes of {unseen} earlier images."
+            )
         if labelled:
             print_summary(add_dataset(station.store, Ingester.of(station), labelled))
             _learn(station, judge_now=True)
@@ -61,6 +69,7 @@ def watch(
     ] = False,
     no_learn: Annotated[bool, typer.Option("--no-learn", help="Never start the trainer.")] = False,
     weights: options.Weights = None,
+    detector: options.Detector = None,
     provider: options.Provider = None,
 ) -> None:
     """Classify images as they arrive, and learn from labels. Runs init if needed."""
@@ -70,7 +79,9 @@ def watch(
 
     if not once:
         watcher.wait_for_room(state)
-    with opened(state, create=True, weights=weights, provider=provider) as station:
+    with opened(
+        state, create=True, weights=weights, detector=detector, provider=provider
+    ) as station:
 
         def child(*command: str) -> list[str]:
             return [sys.executable, "-m", "edge_agoe", *command, "--state", str(station.folder)]
@@ -101,11 +112,16 @@ def _import_numpy_with_one_thread() -> None:
 
 
 def _learn(station: "Station", *, judge_now: bool) -> None:
+    from edge_agoe.serving.detector import Backfill, DetectorLoader
     from edge_agoe.serving.scorer import rescore_all
+    from edge_agoe.station.locks import daemon_pid
     from edge_agoe.training.trainer import Trainer
 
     store = station.store
     before = store.rounds.count()
+    if not daemon_pid(station.folder):  # which does this itself, under the governor
+        options.configure_pillow()
+        Backfill(store, DetectorLoader(store, station.load_detector)).finish()
     Trainer(station).catch_up(judge_now=judge_now)
     rescore_all(station)
     print(

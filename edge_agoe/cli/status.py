@@ -25,6 +25,7 @@ def status(state: State = DEFAULT_STATE, as_json: Json = False) -> None:
     waiting = f", and {now.waiting_labels} waiting for their images" if now.waiting_labels else ""
     machine = f" ({now.machine_labelled} by a machine)" if now.machine_labelled else ""
     evicted = f"; {now.evicted} images have no small copy now" if now.evicted else ""
+    unseen = f"; {now.waiting_for_boxes} images wait for it" if now.waiting_for_boxes else ""
     species = ", ".join(f"{name} {count}" for name, count in now.species.items())
     prior = ", ".join(f"{name} {share:.0%}" for name, share in now.prior.items())
     lines = [
@@ -40,6 +41,7 @@ def status(state: State = DEFAULT_STATE, as_json: Json = False) -> None:
         ("Rounds", now.rounds),
         *([("Learning", f"waits. {now.learning_waits}")] if now.learning_waits else []),
         ("Model", f"{model.id} ({model.architecture}, {origin})"),
+        ("Detector", f"{now.detector}{unseen}" if now.detector else "none; see `init --detector`"),
         ("Provider", now.provider),
         ("Storage", f"{now.stored_mib:,} of {station.settings.storage_mib:,} MiB{evicted}"),
         *([("Fleet", ", ".join(now.fleet_species))] if now.fleet_species else []),

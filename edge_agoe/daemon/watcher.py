@@ -11,6 +11,7 @@ from pathlib import Path
 from edge_agoe.alerts.rules import raise_alerts
 from edge_agoe.daemon import systemd
 from edge_agoe.daemon.alert_scheduler import AlertScheduler
+from edge_agoe.daemon.backfill_scheduler import BackfillScheduler
 from edge_agoe.daemon.child import ChildProcess
 from edge_agoe.daemon.file_events import FileEvents
 from edge_agoe.daemon.heap import LoaderThread
@@ -25,6 +26,7 @@ from edge_agoe.ingest.isolation import CrashLog
 from edge_agoe.labelling.changes import apply_waiting
 from edge_agoe.maintenance.evictor import Evictor
 from edge_agoe.progress import Progress
+from edge_agoe.serving.detector import Backfill, DetectorLoader
 from edge_agoe.serving.loader import ModelLoader
 from edge_agoe.serving.scorer import Scorer
 from edge_agoe.station.locks import sole_daemon, write_daemon_error
@@ -38,8 +40,9 @@ log = logging.getLogger(__name__)
 # How often an idle daemon looks for labels and promotions. Files wake it sooner.
 TICK_SECONDS = 0.5
 RETRY_SECONDS = 10
+NO_DETECTOR = "There is no detector. Add one with `edge-agoe init --detector default`."
 HOW_TO_LABEL = (
-    "No labels yet, so images are recorded as unknown. Teach the station with "
+    "No labels yet, so no species can be named. Teach the station with "
     "`edge-agoe label FILE --as SPECIES`, `edge-agoe label --from SHEET` or `edge-agoe label`."
 )
 
@@ -72,11 +75,14 @@ def watch(station: Station, folders: Sequence[Path], commands: Commands, *, once
     signals.listen()
     with sole_daemon(station.folder):
         station.store.require_whole()
-        if not station.store.models.exist():
+        store, settings = station.store, station.settings
+        if not store.models.exist():
             log.info("Creating a station in %s.", station.folder)
-            _initialise(
-                station.store.models, ChildProcess(commands.init, station.settings), signals
-            )
+        if not store.models.exist() or settings.detector not in (
+            "",
+            store.detections.setting.get(),
+        ):
+            _initialise(store.models, ChildProcess(commands.init, settings), signals)
         if not signals.stop:
             with closing(Daemon(station, roots, commands, signals)) as daemon:
                 daemon.announce()
@@ -107,9 +113,11 @@ class Daemon:
         self._announced = self._loader.current.model
         self._scorer = Scorer(store, self._loader)
         self._crash_log = CrashLog(state)
+        detectors = DetectorLoader(store, station.load_detector)
         self._ingester = Ingester(
             store,
             self._scorer,
+            detectors,
             settings.event_gap_seconds,
             on_added=partial(raise_alerts, store, state, station.people),
             suspects=self._crash_log.suspects,
@@ -121,6 +129,7 @@ class Daemon:
         self._trainer = TrainerScheduler(store, governor, child(trainer)) if trainer else None
         self._sync = SyncScheduler(store, state, settings.sync_seconds, child(commands.sync))
         self._alerts = AlertScheduler(store.alerts, child(commands.alerts))
+        self._backfill = BackfillScheduler(Backfill(store, detectors), governor)
         self._evictor = Evictor(store, station.files, settings)
         self._progress = Progress("Classified")
         self._batch: Batch | None = None
@@ -135,6 +144,8 @@ class Daemon:
             store.models.provider.set(classifier.encoder.provider)
         self._announced = self._loader.current.model
         log.info("Model %s serves on %s.", self._announced.id, classifier.encoder.provider)
+        if not store.detections.detector():
+            log.info(NO_DETECTOR)
         if not classifier.species:
             log.info(HOW_TO_LABEL)
 
@@ -221,7 +232,7 @@ class Daemon:
             self._trainer.poll(backlog=ingested)
         busy = self._evictor.evict(grown=ingested or self._rescored) or ingested
         busy = busy or self._evictor.restore_copies()
-        self._rescored = not busy and self._scorer.rescore() > 0
+        self._rescored = not busy and (self._scorer.rescore() > 0 or self._backfill.step())
         if self._loader.current.model != self._announced:
             self.announce()
         return busy or self._rescored

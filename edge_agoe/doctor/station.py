@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,12 +9,12 @@ from edge_agoe.doctor.finding import Finding, failure, ok, refused, warning
 from edge_agoe.doctor.software import REBUILD
 from edge_agoe.errors import Refusal
 from edge_agoe.governor.limits import Governor
+from edge_agoe.inference.detector import Detector
+from edge_agoe.inference.encoder import Encoder
 from edge_agoe.station.file_store import DamagedFile, FileStore
 from edge_agoe.store import Store
+from edge_agoe.store.detections import DetectorFile
 from edge_agoe.store.models import Model, Models
-
-if TYPE_CHECKING:
-    from edge_agoe.vision.onnx_encoder import OnnxEncoder
 
 RESTORE = "Stop the daemon, save what `edge-agoe export` can read, and use `edge-agoe restore`."
 
@@ -40,9 +39,7 @@ def check_models(models: Models, files: FileStore) -> Finding:
     )
 
 
-def check_inference(
-    store: Store, load_encoder: Callable[[Model], "OnnxEncoder"]
-) -> Iterator[Finding]:
+def check_inference(store: Store, load_encoder: Callable[[Model], Encoder]) -> Iterator[Finding]:
     """A stored image is embedded again, which shows a library or a GPU that has begun to err."""
     from edge_agoe.vision.onnx_encoder import MAX_GPU_DISAGREEMENT, sample_image
     from edge_agoe.vision.providers import CPU
@@ -71,6 +68,17 @@ def check_inference(
     for cause in encoder.failures:
         yield warning("inference", cause, "Check the GPU's drivers and its free memory.")
     yield ok("inference", f"One image took {milliseconds:.0f} ms on {encoder.provider}.")
+
+
+def check_detector(store: Store, load_detector: Callable[[DetectorFile], Detector]) -> Finding:
+    """Loading it runs it once."""
+    if not (file := store.detections.detector()):
+        return ok("detector", "There is none. `edge-agoe init --detector default` adds one.")
+    try:
+        load_detector(file)
+    except Refusal as refusal:
+        return failure("detector", str(refusal), "Give it again with `edge-agoe init --detector`.")
+    return ok("detector", f"{file.name} runs.")
 
 
 def check_learning(store: Store, governor: Governor) -> Finding:

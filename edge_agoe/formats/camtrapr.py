@@ -24,6 +24,6 @@ def rows(visits: Sequence[Visit], root: str) -> Iterator[tuple[Cell, ...]]:
         yield (
             *(visit.site, what.species, when, *when.split()),
             *(seconds, round(seconds / 60), f"{seconds / 3600:.1f}", f"{seconds / 86400:.1f}"),
-            *(str(path.parent), path.name, len(visit.records), what.count, what.source),
+            *(str(path.parent), path.name, len(visit.records), what.number, what.source),
             what.confidence,
         )

@@ -1,5 +1,6 @@
 """COCO Camera Traps. Its annotations are labels, so a prediction is only a field of its image."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
@@ -7,10 +8,13 @@ from typing import Any
 from pydantic import BaseModel
 
 from edge_agoe import __version__
+from edge_agoe.boxes import Box
 from edge_agoe.formats.kinds import EMPTY
-from edge_agoe.formats.label_rows import LabelRow, as_count, as_taken
+from edge_agoe.formats.label_rows import STATION_BOXES, LabelRow, as_box, as_count, as_taken
 from edge_agoe.formats.survey import ImageRecord, Survey
 from edge_agoe.formats.visits import in_events
+
+log = logging.getLogger(__name__)
 
 
 class _Image(BaseModel, coerce_numbers_to_str=True):
@@ -18,6 +22,8 @@ class _Image(BaseModel, coerce_numbers_to_str=True):
     file_name: str
     sha256: str = ""  # ours
     datetime: Any = None
+    width: float | None = None
+    height: float | None = None
 
 
 class _Category(BaseModel, coerce_numbers_to_str=True):
@@ -29,7 +35,9 @@ class _Annotation(BaseModel, coerce_numbers_to_str=True):
     image_id: str
     category_id: str
     count: Any = None
-    label_source: str = ""  # ours
+    bbox: tuple[float, float, float, float] | tuple[()] | None = None
+    label_source: str = ""  # ours, like the next
+    box_source: str = ""
 
 
 class _Dataset(BaseModel):
@@ -49,11 +57,24 @@ def read(document: Any) -> Iterator[LabelRow]:
         taken = as_taken(image.datetime)
         if not notes[image.id]:
             yield LabelRow(*where, "")
+        counted = {note.category_id for note in notes[image.id] if note.count and not note.bbox}
         for note in notes[image.id]:
-            count, machine = as_count(note.count), note.label_source == "machine"
-            yield LabelRow(
-                *where, names[note.category_id], image.sha256, count, machine, taken=taken
-            )
+            box, machine = _box(note, image), note.label_source == "machine"
+            # A box is one animal, unless the image has a count of its own for them all.
+            is_one = note.bbox and not note.box_source and note.category_id not in counted
+            count = as_count(note.count) or (1 if is_one else None)
+            name = names[note.category_id]
+            yield LabelRow(*where, name, image.sha256, count, machine, taken=taken, box=box)
+
+
+def _box(note: _Annotation, image: _Image) -> Box | None:
+    if not note.bbox or note.box_source == STATION_BOXES:
+        return None
+    width, height = image.width or 0, image.height or 0
+    if not (width > 0 and height > 0):
+        log.warning("%r has no width and height, so its box is left out.", image.file_name[:200])
+        return None
+    return as_box(note.bbox, width, height)
 
 
 def document(survey: Survey) -> dict[str, Any]:
@@ -61,16 +82,23 @@ def document(survey: Survey) -> dict[str, Any]:
     names = [EMPTY, *sorted({label.species for _, label in labels} - {EMPTY})]
     categories = {name: number for number, name in enumerate(names)}
     annotations, given = [], defaultdict[int, int](int)
-    for record, label in labels:
+    for record, label, box, count in (
+        (*pair, *part) for pair in labels for part in pair[1].parts()
+    ):
         given[record.image] += 1
-        annotation = {
+        annotation: dict[str, Any] = {
             "id": f"{record.sha256}-{given[record.image]}",
             "image_id": record.sha256,
             "category_id": categories[label.species],
             "sequence_level_annotation": False,
             "label_source": label.source,
         }
-        annotations.append(annotation | ({"count": label.count} if label.count else {}))
+        if box:
+            source = label.source if label.own_boxes else STATION_BOXES
+            annotation |= {"bbox": _in_pixels(box, record), "box_source": source}
+        if count and (label.count or label.own_boxes):
+            annotation["count"] = count
+        annotations.append(annotation)
     return {
         "info": {
             "version": "1.0",
@@ -87,7 +115,7 @@ def document(survey: Survey) -> dict[str, Any]:
 
 
 def _image(record: ImageRecord, survey: Survey) -> dict[str, Any]:
-    image = {
+    image: dict[str, Any] = {
         "id": record.sha256,
         "file_name": record.file,
         "sha256": record.sha256,
@@ -100,4 +128,15 @@ def _image(record: ImageRecord, survey: Survey) -> dict[str, Any]:
         image["datetime"] = record.taken.isoformat(" ")
     if guess := record.prediction:
         image |= {"prediction": guess.species, "confidence": guess.confidence}
+    if guess and record.detected:
+        image["detections"] = [
+            {"bbox": _in_pixels(box, record), "score": box.score, "prediction": each.species}
+            for each in (guess, *record.also_predicted)
+            for box in each.boxes
+        ]
     return image
+
+
+def _in_pixels(box: Box, record: ImageRecord) -> list[float]:
+    left, top, right, bottom = (round(at, 2) for at in box.edges(record.width, record.height))
+    return [left, top, round(right - left, 2), round(bottom - top, 2)]

@@ -9,20 +9,26 @@ from edge_agoe.errors import Refusal
 from edge_agoe.formats.species import MAX_SPECIES, parse_species
 from edge_agoe.online.ridge import Equations
 from edge_agoe.online.sketch import RANK, Sketch
+from edge_agoe.online.views import FRAME_WEIGHT
 
-FORMAT = 1
+# Version 2 added `crop_features`. A reader of version 1 passes over them, and what it reads is a
+# true sketch of the frames alone. So `format`, the oldest version that can read the file, is 1.
+VERSION, FORMAT = 2, 1
 # No honest value exceeds the square root of twice the labels. Far larger ones overflow a fit.
 _LARGEST = 1e5
+_VIEWS = "features", "crop_features"
 
 
 def pack_head(sketch: Sketch) -> bytes:
-    features, constants = sketch.equations.design[:, :-1], sketch.equations.design[:, -1]
+    frames, design = sketch.with_views(1).equations.design, sketch.equations.design
+    features, constants = np.hstack([frames[:, :-1], design[:, sketch.width : -1]]), design[:, -1]
     scales = np.maximum(np.abs(features).max(axis=1) / 127, 1e-12).astype(np.float32)
-    header = json.dumps({"format": FORMAT, "species": dict(sketch.counts)})
+    header = json.dumps({"format": FORMAT, "version": VERSION, "species": dict(sketch.counts)})
+    views = np.hsplit(np.rint(features / scales[:, None]).astype(np.int8), sketch.views)
     return safetensors.numpy.save(
         {
             "header": np.frombuffer(header.encode("ascii"), np.uint8),
-            "features": np.rint(features / scales[:, None]).astype(np.int8, order="C"),
+            **dict(zip(_VIEWS, map(np.ascontiguousarray, views), strict=False)),
             "scales": scales,
             "constants": constants.astype(np.float32),
             "outputs": sketch.equations.outputs.astype(np.float32, order="C"),
@@ -34,15 +40,18 @@ def unpack_head(data: bytes) -> Sketch:
     try:
         tensors = safetensors.numpy.load(data)
         header = json.loads(tensors["header"].tobytes())
-        if header["format"] > FORMAT:
+        if header["format"] > VERSION:
             raise Refusal(f"The head has format {header['format']}. Upgrade edge-agoe.")
         counts, outputs = dict(header["species"].items()), tensors["outputs"].astype(float)
-        features = tensors["features"] * tensors["scales"].astype(float)[:, None]
+        views = [tensors[name] for name in _VIEWS if name in tensors]
+        views[0] = views[0] * (FRAME_WEIGHT if len(views) > 1 else 1)
+        features = np.hstack(views) * tensors["scales"].astype(float)[:, None]
         design = np.column_stack([features, tensors["constants"]])
         sound = (
             counts
             and all(type(count) is int and 0 < count < 2**40 for count in counts.values())
-            and design.shape == (len(features), tensors["features"].shape[1] + 1)
+            and design.shape == (len(features), len(views) * tensors["features"].shape[1] + 1)
+            and len({view.shape for view in views}) == 1
             and outputs.shape == (len(design), len(counts))
             and len(design) <= max(RANK, len(counts))
             and all(np.abs(values).max() < _LARGEST for values in (design, outputs))
@@ -58,7 +67,7 @@ def unpack_head(data: bytes) -> Sketch:
         raise Refusal("The file is not a head.") from error
     if not sound:
         raise Refusal("The head's numbers do not fit together, or are not finite.")
-    return Sketch(counts, Equations(design, outputs))
+    return Sketch(counts, Equations(design, outputs), len(views))
 
 
 def unpack_remote_head(data: bytes, width: int) -> Sketch:

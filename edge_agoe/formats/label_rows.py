@@ -1,13 +1,17 @@
 """What any file of labels comes down to."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from edge_agoe.boxes import Box
 from edge_agoe.errors import Refusal
 
 MAX_BYTES = 100 * 2**20
 MAX_COUNT = 100_000
+# In our exports, it marks a label's boxes as the station's, so that an import leaves them out.
+STATION_BOXES = "station"
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,6 +25,7 @@ class LabelRow:
     confidence: float | None = None
     scientific_name: str = ""
     taken: str = ""  # ISO 8601 on the camera's clock, which tells them apart too
+    box: Box | None = None
 
 
 @dataclass(frozen=True)
@@ -47,6 +52,13 @@ def as_count(value: object) -> int | None:
     except ValueError:
         return None
     return int(number) if number.is_integer() and 1 <= number <= MAX_COUNT else None
+
+
+def as_box(edges: Sequence[float], width: float = 1, height: float = 1) -> Box | None:
+    """From x, y, width and height. One around the whole frame is how a format says "no box"."""
+    x, y, across, down = edges
+    box = Box.clipped(x / width, y / height, across / width, down / height)
+    return None if box is None or box.is_whole else box
 
 
 def as_taken(value: object) -> str:

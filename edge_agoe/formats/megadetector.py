@@ -1,6 +1,7 @@
 """MegaDetector's results: out for Timelapse and AddaxAI, and in as machine labels."""
 
 import mimetypes
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Annotated, Any
@@ -8,8 +9,9 @@ from typing import Annotated, Any
 from pydantic import BaseModel, Field
 
 from edge_agoe import __version__
+from edge_agoe.boxes import WHOLE
 from edge_agoe.formats.kinds import ANIMAL, EMPTY, HUMAN, VEHICLE
-from edge_agoe.formats.label_rows import LabelRow
+from edge_agoe.formats.label_rows import STATION_BOXES, LabelRow, as_box
 from edge_agoe.formats.speciesnet import names_in
 from edge_agoe.formats.survey import Identification, ImageRecord, Survey
 
@@ -17,7 +19,6 @@ from edge_agoe.formats.survey import Identification, ImageRecord, Survey
 DETECTION_THRESHOLD = 0.2
 
 _CATEGORIES = {ANIMAL: "1", HUMAN: "2", VEHICLE: "3"}
-_WHOLE_IMAGE = [0, 0, 1, 1]
 
 _Score = Annotated[float, Field(ge=0, le=1.001)]
 
@@ -25,6 +26,9 @@ _Score = Annotated[float, Field(ge=0, le=1.001)]
 class _Detection(BaseModel, coerce_numbers_to_str=True):
     category: str
     conf: _Score
+    bbox: tuple[float, float, float, float] = WHOLE[:4]
+    frame_number: int | None = None
+    box_source: str = ""  # ours
     classifications: list[tuple[str, _Score]] | None = None
     person_as: str | None = None  # ours: the ranger's own word
 
@@ -55,11 +59,24 @@ def read(document: Any) -> Iterator[LabelRow]:
         elif surest < DETECTION_THRESHOLD / 2:
             yield replace(open_row, species=EMPTY)
         else:
-            rows = [_name(b, results, open_row) for b in boxes if b.conf >= DETECTION_THRESHOLD]
-            named = [row for row in rows if row.species != ANIMAL]
-            # A box that the classifier passed over is most often another of the same animal.
-            has_species = any(row.species not in (HUMAN, VEHICLE) for row in named)
-            yield from (named if has_species else rows) or [open_row]
+            boxes = [box for box in boxes if box.conf >= DETECTION_THRESHOLD]
+            yield from _rows(boxes, results, open_row) or [open_row]
+
+
+def _rows(boxes: list[_Detection], results: _Results, row: LabelRow) -> list[LabelRow]:
+    rows = [_name(box, results, row) for box in boxes]
+    people = {HUMAN, *(box.person_as for box in boxes)}
+    named = [each for each in rows if each.species not in (ANIMAL, VEHICLE, *people)]
+    if named:  # a box that the classifier passed over is most often another of the same animal
+        surest = max(named, key=lambda each: each.confidence or 0)
+        rows = [surest if each.species == ANIMAL else each for each in rows]
+    # In a clip, only the frame with the most boxes is counted.
+    fullest = [number for number, _ in Counter(box.frame_number for box in boxes).most_common(1)]
+    for place, box in enumerate(boxes):
+        edges = as_box(box.bbox)
+        if edges and box.frame_number in fullest and box.box_source != STATION_BOXES:
+            rows[place] = replace(rows[place], count=1, box=edges.scored(min(1, box.conf)))
+    return rows
 
 
 def _name(box: _Detection, results: _Results, row: LabelRow) -> LabelRow:
@@ -97,8 +114,9 @@ def _image(record: ImageRecord, survey: Survey, classes: Mapping[str, str]) -> d
     if record.clip:
         image |= {"frame_rate": record.clip.frame_rate, "frames_processed": record.clip.sampled}
     if not record.best:  # an empty list would call it blank
-        return image | {"failure": "The station knows no species yet.", "detections": None}
-    boxes = [_box(each, survey, classes) for each in record.best if each.species != EMPTY]
+        return image | {"failure": "The station cannot say what it shows yet.", "detections": None}
+    present = (each for each in record.best if each.species != EMPTY)
+    boxes = [box for each in present for box in _boxes(each, survey, classes)]
     if record.clip:
         boxes = [box | {"frame_number": record.clip.frame} for box in boxes]
     return image | {"label_source": record.best[0].source, "detections": boxes}
@@ -111,14 +129,19 @@ def _failed(file: str, cause: str) -> dict[str, Any]:
     return {"file": file, "failure": cause, "detections": None} | frames
 
 
-def _box(what: Identification, survey: Survey, classes: Mapping[str, str]) -> dict[str, Any]:
+def _boxes(
+    what: Identification, survey: Survey, classes: Mapping[str, str]
+) -> Iterator[dict[str, Any]]:
     kind = survey.kind(what.species)
     score = 1.0 if what.confidence is None else round(what.confidence, 3)
-    # The doubt is mostly over which animal it is. A reader's threshold must not make that a blank.
-    presence = max(score, DETECTION_THRESHOLD)
-    box: dict[str, Any] = {"category": _CATEGORIES[kind], "conf": presence, "bbox": _WHOLE_IMAGE}
+    shared: dict[str, Any] = {}
     if what.species in classes:
-        box["classifications"] = [[classes[what.species], score]]
+        shared["classifications"] = [[classes[what.species], score]]
     elif kind == HUMAN:
-        box["person_as"] = what.species
-    return box
+        shared["person_as"] = what.species
+    if what.boxes and not what.own_boxes and what.source != "prediction":
+        shared["box_source"] = STATION_BOXES
+    for box in what.boxes or [WHOLE.scored(score)]:
+        # A reader's threshold must not turn into a blank what the station calls an animal.
+        presence = max(round(box.score, 3), DETECTION_THRESHOLD)
+        yield {"category": _CATEGORIES[kind], "conf": presence, "bbox": box[:4]} | shared

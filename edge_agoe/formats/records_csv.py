@@ -13,6 +13,7 @@ COLUMNS = (
     *("file", "captured_at", "event", "prediction", "confidence", "label", "model", "failure"),
     *("first_prediction", "first_confidence", "first_model", "time_source", "folder", "sha256"),
     *("novel", "label_source", "count", "camera", "clip_frame", "camera_time"),
+    *("detections", "other_predictions"),
 )
 _UNKNOWN = Identification(UNKNOWN, "prediction")
 
@@ -35,6 +36,7 @@ def _row(record: ImageRecord) -> Row:
     labels, joined = record.labels, f"{SEPARATOR} ".join
     now, first = record.prediction or _UNKNOWN, record.first_prediction or _UNKNOWN
     counts = [str(each.count or "") for each in labels]
+    boxes = sum(len(each.boxes) for each in record.best)
     return {
         "captured_at": record.captured_at,
         "event": record.event,
@@ -53,6 +55,8 @@ def _row(record: ImageRecord) -> Row:
         "camera": record.camera,
         "clip_frame": record.clip.frame if record.clip else None,
         "camera_time": record.camera_time,
+        "detections": boxes if boxes or record.detected else None,
+        "other_predictions": joined(each.species for each in record.also_predicted) or None,
     }
 
 

@@ -8,6 +8,7 @@ from pathlib import PurePosixPath
 from typing import Literal
 from zoneinfo import ZoneInfo
 
+from edge_agoe.boxes import Box
 from edge_agoe.formats import kinds
 
 Source = Literal["ranger", "machine", "prediction"]
@@ -23,6 +24,26 @@ class Identification:
     source: Source
     count: int | None = None
     confidence: float | None = None
+    boxes: tuple[Box, ...] = ()
+    own_boxes: bool = False  # they came with the label, and not from the station's detector
+
+    @property
+    def number(self) -> int | None:
+        """A count that was given wins over that of the boxes."""
+        return self.count or len(self.boxes) or None
+
+    @property
+    def clarity(self) -> tuple[int, float]:
+        """Higher for a frame that shows more of the animals, and shows them better."""
+        return len(self.boxes), max((box.score * box.area**0.5 for box in self.boxes), default=0)
+
+    def parts(self) -> list[tuple[Box | None, int | None]]:
+        """For a format with a row for each box. The counts add up to `number`, if there is one."""
+        rest = (self.number or 0) - len(self.boxes)
+        rows: list[tuple[Box | None, int | None]] = [
+            (box, 1 if place < (self.number or 0) else None) for place, box in enumerate(self.boxes)
+        ]
+        return [*rows, (None, rest or None)] if rest > 0 or not rows else rows
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,7 +69,7 @@ class ImageRecord:
     moment: float  # on the camera's clock, read as UTC; or if not `dated`, the file's time
     captured_at: str | None
     labels: tuple[Identification, ...]
-    prediction: Identification | None  # None while the station knows no species
+    prediction: Identification | None  # None while it is unknown
     first_prediction: Identification | None = None
     clip: Clip | None = None
     camera_time: str | None = None  # what the file says, if `captured_at` has been shifted
@@ -56,6 +77,8 @@ class ImageRecord:
     first_model: str | None = None
     novel: bool | None = None
     in_sample: bool = False  # of the random sample that accuracy is measured on
+    detected: bool = False  # a detector has seen it
+    also_predicted: tuple[Identification, ...] = ()  # the species of other boxes than the best
 
     @property
     def dated(self) -> bool:
@@ -67,7 +90,7 @@ class ImageRecord:
 
     @property
     def best(self) -> tuple[Identification, ...]:
-        return self.labels or ((self.prediction,) if self.prediction else ())
+        return self.labels or ((self.prediction, *self.also_predicted) if self.prediction else ())
 
     @property
     def by_ranger(self) -> bool:

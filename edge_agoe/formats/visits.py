@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from edge_agoe.formats.kinds import ANIMAL, EMPTY
+from edge_agoe.formats.kinds import ANIMAL, EMPTY, PEOPLE, VEHICLE
 from edge_agoe.formats.survey import Camera, Identification, ImageRecord
 
 _TRUST = {"ranger": 2, "machine": 1, "prediction": 0}
@@ -30,7 +30,8 @@ def identify(records: Sequence[ImageRecord]) -> list[Identification]:
     """What an event shows. One frame with an animal outweighs any number of empty ones.
 
     A ranger may name several species. Machines get the one that they are surest of over all the
-    frames, as their disagreements are far more often mistakes than a second animal.
+    frames, as their disagreements are far more often mistakes than a second animal. A second one
+    counts only if it is beside the first in a third of that one's frames.
     """
     said = [each for record in records for each in record.best]
     present = [each for each in said if each.species != EMPTY]
@@ -38,21 +39,29 @@ def identify(records: Sequence[ImageRecord]) -> list[Identification]:
         # The event counts as confirmed empty only if a ranger has seen every frame.
         least = min(said, key=lambda each: _TRUST[each.source], default=None)
         return [least] if least and all(record.best for record in records) else []
-    named = [each for each in present if each.species != ANIMAL or each.source == "ranger"]
-    source = max((each.source for each in named or present), key=_TRUST.__getitem__)
+    if {each.species for each in present} - {ANIMAL, VEHICLE, *PEOPLE}:
+        present = [each for each in present if each.species != ANIMAL or each.source == "ranger"]
+    source = max((each.source for each in present), key=_TRUST.__getitem__)
     by_species = defaultdict(list)
-    for each in (each for each in named or present if each.source == source):
+    for each in (each for each in present if each.source == source):
         by_species[each.species].append(each)
     groups = sorted(by_species.values(), key=lambda g: -sum(each.confidence or 1 for each in g))
-    return [_most(group) for group in (groups if source == "ranger" else groups[:1])]
+    if source != "ranger":
+        frames = [{each.species for each in record.best} for record in records]
+        frames = [names for names in frames if groups[0][0].species in names]
+        groups = [g for g in groups if 3 * sum(g[0].species in f for f in frames) >= len(frames)]
+    return list(map(_most, groups))
 
 
 def cover(records: Sequence[ImageRecord], said: Sequence[Identification]) -> ImageRecord:
-    """The first frame that shows the first thing that `identify` said of them."""
-    showing = (
-        s for s in records if said and any(each.species == said[0].species for each in s.best)
-    )
-    return next(showing, records[0])
+    """The frame that best shows the first thing that `identify` said of them."""
+    showing = [
+        (each.clarity, -place, record)
+        for place, record in enumerate(records)
+        for each in record.best
+        if said and each.species == said[0].species
+    ]
+    return max(showing)[-1] if showing else records[0]
 
 
 def find_visits(
@@ -81,6 +90,10 @@ def find_visits(
 
 
 def _most(same: Sequence[Identification]) -> Identification:
-    """The surest of them, with the largest count: the fewest animals that can have been there."""
+    """The surest of them, with the most in one frame: the fewest animals that were there."""
     surest = max(same, key=lambda each: (_TRUST[each.source], each.confidence or 0))
-    return replace(surest, count=max(each.count or 0 for each in same) or None)
+    clearest = max(same, key=lambda each: each.clarity)
+    counted = [each for each in same if each.count]
+    counted = [each for each in counted if each.source == "ranger"] or counted
+    count = max((each.count or 0 for each in counted), default=None)
+    return replace(surest, count=count, boxes=clearest.boxes, own_boxes=clearest.own_boxes)

@@ -1,18 +1,41 @@
 """A whole model: an encoder, and a head that was fitted on its embeddings."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 
+import numpy as np
+
+from edge_agoe.boxes import Box, Detection
+from edge_agoe.formats.kinds import ANIMAL, EMPTY, HUMAN, PEOPLE
 from edge_agoe.formats.species import UNKNOWN
-from edge_agoe.inference.encoder import Encoder, embed
+from edge_agoe.inference.detector import PRESENT, Detector, detect, focus, presence, select, sigmoid
+from edge_agoe.inference.encoder import Encoder, embed, embed_crops
 from edge_agoe.inference.examples import Example
 from edge_agoe.inference.head import CONTEXT_FRAMES, Head, classes
-from edge_agoe.inference.prediction import Prediction
+from edge_agoe.inference.motion import Motion
+from edge_agoe.inference.prediction import Observation, Prediction
 from edge_agoe.inference.prior_tracker import PriorTracker
+from edge_agoe.inference.thumbnails import thumbnail
 from edge_agoe.online.ridge import Floats
 from edge_agoe.online.sketch import Sketch
-from edge_agoe.vision.decode import Unreadable, decode
+from edge_agoe.online.views import frame_view, join
+from edge_agoe.vision.crops import crop, side_needed
+from edge_agoe.vision.decode import Frame, Unreadable, decode, upright
+
+# In a larger herd, the other boxes take the species of the best one.
+MOST_CROPS = 6
+# Two boxes in a frame are far more often one species than two.
+_SECOND_SPECIES = 0.6
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A frame to classify. Only the crops that are asked for get cut and embedded."""
+
+    features: Callable[[Box], Floats]
+    detections: Sequence[Detection] | None = None  # None if no detector has seen it
 
 
 @dataclass(frozen=True)
@@ -20,47 +43,121 @@ class Classifier:
     encoder: Encoder
     species: Sequence[str] = ()
     head: Head | None = None  # None until two species are known
+    # To a head that reads crops, a frame with no box looks empty. This one is for frames that no
+    # detector has seen, and is fitted only when one comes.
+    frames_head: Callable[[], Head] | None = None
 
     @classmethod
     def fit(
         cls,
         encoder: Encoder,
         examples: Sequence[Example],
-        embeddings: Floats,
+        features: Floats,
         counts: Mapping[str, int] | None = None,
         fleet: Sketch | None = None,
+        presences: Floats | None = None,
     ) -> "Classifier":
         """`counts` is of all the labels, if the examples are only a sample of them."""
         species, _ = classes(examples, fleet)
         counts = counts or Counter(example.species for example in examples)
-        head = Head(examples, embeddings, counts, fleet) if len(species) >= 2 else None
-        return cls(encoder, species, head)
+        if len(species) < 2:
+            return cls(encoder, species)
+
+        @cache
+        def frames_head() -> Head:
+            return Head(examples, frame_view(features), counts, fleet and fleet.with_views(1))
+
+        head = Head(examples, features, counts, fleet, presences, crops=encoder.takes_crops)
+        return cls(encoder, species, head, frames_head if encoder.takes_crops else None)
 
     def predict(
-        self, images: Iterable[bytes], *, burst: bool = False
+        self, images: Iterable[bytes], detector: Detector | None = None, *, burst: bool = False
     ) -> list[Prediction | Unreadable]:
         """For each image file's bytes. In a `burst`, the frames before each one are its context."""
         results: list[Prediction | Unreadable] = []
         earlier: list[Floats] = []
-        for frame in map(decode, images):
-            if isinstance(frame, Unreadable):
+        seen: list[tuple[Floats, Sequence[Detection] | None]] = []  # thumbnails, and their boxes
+        for data in images:
+            if isinstance(frame := decode(data), Unreadable):
                 results.append(frame)
                 continue
-            (embedding,) = embed(self.encoder, [frame.small_copy])
-            results.append(self.classify(embedding, earlier))
+            found = detect(detector, frame.small_copy) if detector else None
+            own, candidates = thumbnail(frame.small_copy), found
+            if found is not None and seen:
+                others, their_boxes = zip(*seen, strict=True)
+                candidates = Motion(own, np.array(others)).candidates(found, their_boxes)
+            subject = self._subject(data, frame, None if candidates is None else select(candidates))
+            results.append(self.classify(subject, earlier))
             if burst:
-                earlier = [embedding, *earlier][:CONTEXT_FRAMES]
+                earlier = [subject.features(focus(subject.detections)), *earlier][:CONTEXT_FRAMES]
+                seen = [(own, found), *seen][:CONTEXT_FRAMES]
         return results
 
     def classify(
-        self, embedding: Floats, earlier: Sequence[Floats] = (), tracker: PriorTracker | None = None
+        self, subject: Subject, earlier: Sequence[Floats] = (), tracker: PriorTracker | None = None
     ) -> Prediction:
         """A `tracker` adjusts the prediction to the current class prior, and learns from it."""
-        if self.head is None:
-            return Prediction(next(iter(self.species), UNKNOWN))
-        posterior = self.head.posterior(embedding, earlier)
-        if tracker is None:
-            return self.head.decide(posterior)
-        adjusted = tracker.adjust(posterior)
-        tracker.observe(posterior)
-        return self.head.decide(adjusted)
+        best = focus(subject.detections)
+        if self.frames_head and subject.detections is None:
+            head, frame = self.frames_head(), frame_view(subject.features(best))
+            prediction = head.decide(head.posterior(frame, list(map(frame_view, earlier))))
+        elif self.head:
+            odds = None if subject.detections is None else presence(best)
+            posterior = self.head.posterior(subject.features(best), earlier, odds)
+            prediction = self.head.decide(tracker.adjust(posterior) if tracker else posterior)
+            if tracker:
+                tracker.observe(posterior)
+        elif subject.detections is None:
+            prediction = Prediction(UNKNOWN)
+        else:
+            chance = sigmoid(presence(best))
+            prediction = Prediction(ANIMAL if chance >= 0.5 else EMPTY, max(chance, 1 - chance))
+        return self._with_observations(prediction, subject) if subject.detections else prediction
+
+    def _with_observations(self, prediction: Prediction, subject: Subject) -> Prediction:
+        detections, observations = subject.detections or (), list[Observation]()
+        for place, each in enumerate(detections):
+            if each.kind != ANIMAL and each.box.score >= PRESENT:
+                said = Prediction(self._name_of(each), each.box.score)
+            elif place == 0:
+                said = prediction
+            else:
+                # The frame's own prediction is of the best box, which may be a person.
+                same = prediction
+                if detections[0].kind != ANIMAL:
+                    same = Prediction(ANIMAL, each.box.score)
+                said = self._other_species(subject, each.box, same) if place < MOST_CROPS else same
+            if said.species != EMPTY:
+                observations.append(
+                    Observation(each.box, said.species, said.confidence, each.source)
+                )
+        if not observations:
+            return prediction
+        first = observations[0]
+        return Prediction(first.species, first.confidence, prediction.novel, tuple(observations))
+
+    def _other_species(self, subject: Subject, box: Box, same: Prediction) -> Prediction:
+        """With no context, which would only repeat the best box's species."""
+        if self.head is None or same.species == EMPTY:
+            return same
+        said = self.head.decide(self.head.posterior(subject.features(box), (), presence(box)))
+        is_sure = (said.confidence or 0) >= _SECOND_SPECIES and said.species != ANIMAL
+        return said if is_sure else same
+
+    def _name_of(self, detection: Detection) -> str:
+        """A person gets the rangers' own word, if they have one."""
+        words = PEOPLE.intersection(self.species) if detection.kind == HUMAN else ()
+        return min(words, default=detection.kind)
+
+    def _subject(self, data: bytes, frame: Frame, detections: list[Detection] | None) -> Subject:
+        (embedding,) = embed(self.encoder, [frame.small_copy])
+
+        def features(box: Box) -> Floats:
+            if not self.encoder.takes_crops:
+                return embedding
+            side = side_needed(box, frame.width, frame.height)
+            picture = None if box.is_whole else upright(data, side)
+            (cut,) = embed_crops(self.encoder, [crop(picture, box)]) if picture else [embedding]
+            return join(embedding, cut, box)
+
+        return Subject(features, detections)

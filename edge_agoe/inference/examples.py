@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Example:
-    """An image with exactly one current label, which is what can be learned from."""
+    """A current label that can be learned from: its image's only one, or one with a box."""
 
     label: int  # its id, which rises in the order of labelling
     image: int

@@ -3,14 +3,25 @@
 from dataclasses import dataclass
 from typing import Any, TypedDict
 
+from edge_agoe.boxes import Box
+
+
+@dataclass(frozen=True)
+class Observation:
+    box: Box
+    species: str
+    confidence: float | None
+    source: str  # of the box
+
 
 @dataclass(frozen=True)
 class Prediction:
-    """The last two are None until the classifier has two species to choose between."""
+    """The species is that of the best box. A frame that is called empty has no observations."""
 
     species: str
-    confidence: float | None = None
-    novel: bool | None = None  # unlike any labelled image
+    confidence: float | None = None  # None if it is unknown
+    novel: bool | None = None  # unlike any labelled image; None until there is a head
+    observations: tuple[Observation, ...] = ()
 
 
 class PriorState(TypedDict):

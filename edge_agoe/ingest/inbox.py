@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
 
+from edge_agoe.disk import signature_of
 from edge_agoe.ingest.folders import Scanner, image_files, is_clip_name, is_system_file
 from edge_agoe.vision.clips import CAN_READ_CLIPS
 
@@ -40,8 +41,7 @@ class SourceFile:
             return None
         if not stat.S_ISREG(status.st_mode):
             return None
-        # The change time catches new permissions, and a copy that keeps the size and the date.
-        signature = f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+        signature = signature_of(status)
         if is_clip_name(path.name) and not CAN_READ_CLIPS:
             signature += ":unread"  # so that it counts as changed once it can be read
         still_since = time.monotonic() - max(0.0, time.time() - status.st_ctime)

@@ -8,25 +8,33 @@ from datetime import timezone
 from pathlib import Path
 from time import monotonic
 
+from PIL import Image
+
+from edge_agoe.boxes import Detection
 from edge_agoe.formats.names import as_text, camera_folder
+from edge_agoe.inference.detector import detect
 from edge_agoe.inference.encoder import Encoder, embed
 from edge_agoe.ingest.inbox import SourceFile
 from edge_agoe.ingest.isolation import read_in_subprocess
 from edge_agoe.ingest.reader import Contents, read_file
 from edge_agoe.online.ridge import Floats
 from edge_agoe.progress import Progress
+from edge_agoe.serving.detector import DetectorLoader, LoadedDetector
+from edge_agoe.serving.originals import read_picture
 from edge_agoe.serving.scorer import Scorer
 from edge_agoe.station.state import Station
 from edge_agoe.store import Store
 from edge_agoe.store.files import FileRecord
 from edge_agoe.store.images import Place
-from edge_agoe.vision.decode import Unreadable
+from edge_agoe.vision.decode import Frame, Unreadable
 from edge_agoe.workers import in_batches, workers
 
 log = logging.getLogger(__name__)
 
 # Files to a transaction. A fresh image may wait for three of these.
 BATCH = 8
+
+Inferred = tuple[Floats, Sequence[Detection] | None]
 
 
 @dataclass(frozen=True)
@@ -35,6 +43,7 @@ class Batch:
 
     sources: Sequence[SourceFile]
     encoder: Encoder
+    detector: LoadedDetector | None
     readings: Sequence[Future[list[Contents | Unreadable]]]
 
     def cancel(self) -> None:
@@ -49,6 +58,7 @@ class Ingester:
         self,
         store: Store,
         scorer: Scorer,
+        detectors: DetectorLoader,
         event_gap: float,
         *,
         on_added: Callable[[Collection[int]], None] = lambda images: None,
@@ -56,22 +66,26 @@ class Ingester:
     ) -> None:
         """`on_added` runs inside the images' transaction. `suspects` are read in a subprocess."""
         self._store, self._scorer, self._event_gap = store, scorer, event_gap
-        self._on_added, self._suspects = on_added, suspects
+        self._detectors, self._on_added, self._suspects = detectors, on_added, suspects
 
     @classmethod
-    def of(cls, station: Station) -> "Ingester":
-        return cls(station.store, Scorer.of(station), station.settings.event_gap_seconds)
+    def of(cls, station: Station, scorer: Scorer | None = None) -> "Ingester":
+        store, gap = station.store, station.settings.event_gap_seconds
+        detectors = DetectorLoader(store, station.load_detector)
+        return cls(store, scorer or Scorer.of(station), detectors, gap)
 
     def is_recorded(self, source: SourceFile) -> bool:
         return self._store.files.signature_at(source.path) == source.signature
 
     def begin(self, sources: Sequence[SourceFile]) -> Batch:
         encoder = self._scorer.loader.refresh().classifier.encoder
+        detector = self._detectors.refresh()
         files = [(source, self._store.files.at(source.path)) for source in sources]
         jobs = [
-            workers.submit(self._work, encoder, few) for few in in_batches(files, encoder.batch)
+            workers.submit(self._work, encoder, detector, few)
+            for few in in_batches(files, encoder.batch)
         ]
-        return Batch(sources, encoder, jobs)
+        return Batch(sources, encoder, detector, jobs)
 
     def finish(
         self, batch: Batch, patience: float = 0, *, one_camera: bool = False
@@ -91,10 +105,13 @@ class Ingester:
             elif not self.is_recorded(source):  # a scan may offer again what is being read
                 whole.append((source, reading))
         with self._store.transaction():
-            new: dict[int, Floats] = {}
+            new: dict[int, Inferred] = {}
             for source, reading in whole:
                 self._record(source, reading, one_camera, new)
-            self._scorer.score_new(new)
+            for image, (_, found) in new.items():
+                if batch.detector:
+                    self._scorer.site.add(image, batch.detector.onnx, found)
+            self._scorer.score_new({image: embedding for image, (embedding, _) in new.items()})
             self._on_added(new)
         return unfinished
 
@@ -108,7 +125,10 @@ class Ingester:
             progress.update(done := done + len(few), len(paths))
 
     def _work(
-        self, encoder: Encoder, files: Sequence[tuple[SourceFile, FileRecord | None]]
+        self,
+        encoder: Encoder,
+        detector: LoadedDetector | None,
+        files: Sequence[tuple[SourceFile, FileRecord | None]],
     ) -> list[Contents | Unreadable]:
         readings = [
             read_in_subprocess(source, before)
@@ -119,20 +139,33 @@ class Ingester:
         frames = [f for each in readings if isinstance(each, Contents) for f in each.frames]
         embeddings = iter(embed(encoder, [frame.small_copy for frame in frames]))
         return [
-            replace(each, embeddings=[next(embeddings) for _ in each.frames])
+            replace(
+                each,
+                embeddings=[next(embeddings) for _ in each.frames],
+                detections=[self._detect(detector, source, f) for f in each.frames],
+            )
             if isinstance(each, Contents)
             else each
-            for each in readings
+            for each, (source, _) in zip(readings, files, strict=True)
         ]
+
+    def _detect(
+        self, loaded: LoadedDetector | None, source: SourceFile, frame: Frame
+    ) -> Sequence[Detection] | None:
+        def larger(side: int) -> Image.Image | None:
+            is_safe = source.path not in self._suspects
+            return read_picture(source.path, side, frame.number, frame.rate) if is_safe else None
+
+        return detect(loaded.detector, loaded.picture(frame.small_copy, larger)) if loaded else None
 
     def _record(
         self,
         source: SourceFile,
         reading: Contents | Unreadable,
         one_camera: bool,
-        new: dict[int, Floats],
+        new: dict[int, Inferred],
     ) -> None:
-        """An image that was not known goes into `new`, with its embedding."""
+        """An image that was not known goes into `new`, with what the models made of it."""
         images, signature = self._store.images, source.signature
         folder, file = as_text(source.root), as_text(source.path.relative_to(source.root))
         before = self._store.files.at(source.path)
@@ -156,7 +189,7 @@ class Ingester:
                 added = images.add_clip(reading.sha256, reading.frames, place, gap)
             else:
                 added = [images.add(reading.sha256, reading.frames[0], place, gap)]
-            new |= zip(added, reading.embeddings, strict=True)
+            new |= zip(added, zip(reading.embeddings, reading.detections, strict=True), strict=True)
             image = added[0]
         else:
             return  # an identical file grew within this batch; the next scan reads it as new

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from edge_agoe.boxes import Detection
 from edge_agoe.disk import sha256_of
 from edge_agoe.ingest.folders import is_clip_name, size_limit
 from edge_agoe.ingest.inbox import SourceFile
@@ -20,6 +21,7 @@ class Contents:
     sha256: str
     frames: Sequence[Frame] = ()  # none if the file is known
     embeddings: Sequence[Floats] = ()
+    detections: Sequence[Sequence[Detection] | None] = ()  # None where no detector saw the frame
     grown_from: int | None = None  # the image that the file held before more was appended
 
 

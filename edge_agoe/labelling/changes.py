@@ -17,6 +17,7 @@ from edge_agoe.labelling.matching import (
     Found,
     NamedLabel,
     at_time,
+    for_frames,
     images_of,
     named_labels,
     resolve,
@@ -97,7 +98,11 @@ def rename_species(store: Store, old: str, new: str) -> LabelSummary:
     def renamed(label: Label) -> Label:
         counts = Counter(label.counts)
         counts[new] += counts.pop(old, 0)
-        return replace(label, species=label.species - {old} | {new}, counts=dict(+counts))
+        boxes = dict(label.boxes)
+        if old in boxes:
+            boxes[new] = boxes.pop(old) + boxes.get(new, ())
+        species = label.species - {old} | {new}
+        return replace(label, species=species, counts=dict(+counts), boxes=boxes)
 
     with store.transaction():
         labels = {i: renamed(store.labels.current(i)) for i in store.labels.images_of(old)}
@@ -145,7 +150,7 @@ def _apply_change(store: Store, waiting: Sequence[WaitingLabel]) -> int:
         if not each.target.sha256 and len(came) == 1:
             images = images_of(store, came)
         for image in images:
-            store.labels.add(each.change, image, each.label)
+            store.labels.add(each.change, image, for_frames(each.label, images))
         if images:
             store.waiting.remove(each)
             applied += 1

@@ -6,7 +6,9 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from edge_agoe.boxes import MOST_BOXES
 from edge_agoe.errors import Refusal
+from edge_agoe.formats.kinds import EMPTY
 from edge_agoe.formats.label_rows import MAX_COUNT, LabelRow
 from edge_agoe.formats.names import as_text
 from edge_agoe.formats.species import parse_species
@@ -45,7 +47,8 @@ def named_labels(
         if confidence is not None and confidence < min_confidence:
             species = frozenset()
         counts = dict.fromkeys(species, row.count) if row.count else {}
-        label = Label(species, counts, row.machine, confidence)
+        boxes = dict.fromkeys(species - {EMPTY}, (row.box,)) if row.box else {}
+        label = Label(species, counts, row.machine, confidence, boxes)
         taken = "" if row.sha256 else as_text(row.taken)
         target = ImageName(as_text(row.file), as_text(row.sha256).lower(), taken)
         if first := given.get(target):
@@ -65,7 +68,17 @@ def combined(first: Label, second: Label, *, add: bool = False) -> Label:
         pair = first.counts.get(name, 0), second.counts.get(name, 0)
         counts[name] = min(MAX_COUNT, sum(pair) if add else max(pair))
     scores = [each.confidence for each in (first, second) if each.confidence is not None]
-    return Label(first.species | second.species, counts, first.machine, min(scores, default=None))
+    boxes = {}
+    for name in first.boxes.keys() | second.boxes.keys():
+        both = dict.fromkeys([*first.boxes.get(name, ()), *second.boxes.get(name, ())])
+        boxes[name] = tuple(both)[:MOST_BOXES]
+    species = first.species | second.species
+    return Label(species, counts, first.machine, min(scores, default=None), boxes)
+
+
+def for_frames(label: Label, frames: Sequence[int]) -> Label:
+    """A box in a clip is true of one moment only."""
+    return replace(label, boxes={}) if len(frames) > 1 else label
 
 
 def resolve(
@@ -99,8 +112,9 @@ def resolve(
                 paths = [each.path for each in files]
                 raise Refusal(named.origin + lookup.explain_ambiguity(name, paths))
             images = images_of(store, files)
+        label = for_frames(named.label, images)
         for image in images:
-            labels[image] = combined(labels.get(image, named.label), named.label)
+            labels[image] = combined(labels.get(image, label), label)
         if not images:
             waiting.append(named)
     return labels, waiting

@@ -11,6 +11,7 @@ from pydantic import BaseModel, Field
 
 from edge_agoe.disk import flush, sha256_of, write_durably
 from edge_agoe.errors import Refusal
+from edge_agoe.serving.retention import essential_files
 from edge_agoe.station.file_store import DamagedFile
 from edge_agoe.station.files import StateFiles
 from edge_agoe.station.layout import BACKUP_INDEX, CHECKPOINTS, CONFIG, DATABASE, MODELS, SECRETS
@@ -93,8 +94,8 @@ def _write(store: Store, state: Path, folder: Path) -> Index:
             require_room(folder, store.used_bytes() + sum(sizes))
 
         with suppress(DamagedFile):  # which mends them from their spares, if need be
-            stored.models.get(store.models.frozen().weights)
-            stored.models.get(store.models.frozen().onnx)
+            for name in essential_files(store):
+                stored.models.get(name)
         store.copy_to(folder / DATABASE, hold_files)
         flush(folder / DATABASE)
         files = {DATABASE: sha256_of(folder / DATABASE)}

@@ -17,6 +17,7 @@ from edge_agoe.maintenance.backup import (
     next_numbered,
     require_room,
 )
+from edge_agoe.serving.retention import essential_files
 from edge_agoe.station.layout import BACKUP_INDEX, CHECKPOINTS, DATABASE, MODELS, SECRETS
 from edge_agoe.station.locks import using
 from edge_agoe.station.settings import Settings
@@ -87,8 +88,7 @@ def _stage(backup: Path, index: Index, staging: Path) -> None:
         if sha256_of(copy) != sha256:
             raise Refusal(f"{backup / name} is damaged. Nothing was changed. Use another backup.")
     with open_station(staging, Settings()) as station:  # which migrates an older one
-        frozen = station.store.models.frozen()
-        station.files.models.keep_spares([frozen.onnx, frozen.weights])
+        station.files.models.keep_spares(essential_files(station.store))
 
 
 def _set_aside(state: Path) -> Path | None:

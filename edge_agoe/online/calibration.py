@@ -1,4 +1,4 @@
-"""From a head's outputs to honest probabilities, by five weights fitted on held-out frames.
+"""From a head's outputs to honest probabilities, by six weights fitted on held-out frames.
 
 The outcomes are the classes and one more, the last: a class that has no label yet. Without it, a
 model is sure of itself exactly when a new animal walks by.
@@ -11,10 +11,10 @@ import numpy as np
 from edge_agoe.online.ridge import LOGIT_SCALE, Floats, Integers, log_softmax
 
 # One for each cue of `Evidence.cues`. Few labels leave them near here.
-_USUAL = np.array([6.0, 2.0, 1.0, -1.0, 1.0])
+_USUAL = np.array([6.0, 2.0, 1.0, -1.0, 1.0, 1.0])
 _PULL = 0.3
 # So that wrong labels cannot turn the head upside down, and a clear frame outweighs its event.
-_LEAST = np.array([1.0, 0.0, 0.0, -np.inf, 0.0])
+_LEAST = np.array([1.0, 0.0, 0.0, -np.inf, 0.0, 0.0])
 _UNSEEN = -50.0
 _NEWTON_STEPS = 20
 
@@ -27,6 +27,7 @@ class Evidence:
     context: Floats  # from `event_context`
     counts: Floats  # of each class's labels, in the head that gave the logits
     novelty: Floats
+    detector: Floats | float = 0.0  # its evidence for each class
 
     def cues(self) -> Floats:
         """Frames × outcomes × cues."""
@@ -39,6 +40,7 @@ class Evidence:
         cues[:, :-1, 2] = outputs * rarity
         cues[:, -1, 3] = 1
         cues[:, -1, 4] = self.novelty
+        cues[:, :-1, 5] = self.detector
         return cues
 
     def offsets(self) -> Floats:
@@ -47,17 +49,26 @@ class Evidence:
         return np.pad(unseen, ((0, 0), (0, 1)))
 
 
-def event_context(earlier_logits: Floats, background: int | None) -> Floats:
+def event_context(earlier_logits: Floats, background: int | None, *, crops: bool = False) -> Floats:
     """How far each class trails the one that an event's earlier frames showed.
 
     An event says which animal is about, and not whether it is still in view. So the `background`
     class never trails, and neither does the leading animal.
+
+    Whole frames of one event are nearly the same, so they are averaged. Its `crops` show the animal
+    in different poses, so their evidence grows with the root of their number.
     """
     animals = np.arange(earlier_logits.shape[1]) != background
     if not len(earlier_logits):
         return np.zeros(len(animals))
-    seen = np.maximum(earlier_logits, 0).mean(axis=0) / LOGIT_SCALE
-    return np.where(animals, seen - seen[animals].max(), 0)
+    outputs = earlier_logits / LOGIT_SCALE
+    if crops:
+        shown = 1 - outputs[:, ~animals].sum(axis=1).clip(0, 1)
+        seen = shown @ outputs / np.sqrt(1 + shown.sum())
+    else:
+        seen = np.maximum(outputs, 0).mean(axis=0)
+    trail = np.where(animals, seen - seen[animals].max(), 0)
+    return trail.clip(min=-1) if crops else trail  # so that a clear frame still outweighs them
 
 
 @dataclass(frozen=True)

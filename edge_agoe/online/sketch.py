@@ -13,6 +13,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from edge_agoe.online.ridge import Equations, Floats, LinearHead, regularised_gram, with_constant
+from edge_agoe.online.views import FRAME_WEIGHT, frame_view
 
 RANK = 32  # or the number of classes, if that is more
 _POWER_STEPS = 4
@@ -23,16 +24,28 @@ _MERGED_AT_ONCE = 16
 class Sketch:
     counts: Mapping[str, int]  # of the labels behind it, in the order of the outputs
     equations: Equations
+    views: int = 1  # the embeddings in a row: a frame's, and perhaps a crop's
 
     @classmethod
-    def of(cls, features: Floats, names: Sequence[str]) -> "Sketch":
+    def of(cls, features: Floats, names: Sequence[str], views: int = 1) -> "Sketch":
         counts = dict(sorted(Counter(names).items()))
         onehot = (np.array(names)[:, None] == np.array(list(counts))).astype(float)
-        return cls(counts, _compressed(Equations(with_constant(features), onehot)))
+        return cls(counts, _compressed(Equations(with_constant(features), onehot), views), views)
 
     @property
     def width(self) -> int:
-        return int(self.equations.design.shape[1]) - 1
+        """Of one embedding."""
+        return (int(self.equations.design.shape[1]) - 1) // self.views
+
+    def with_views(self, views: int) -> "Sketch":
+        """One view becomes two as if no frame had a box. Two become one by dropping the crops."""
+        if views == self.views:
+            return self
+        if views == 1:
+            return Sketch(self.counts, _frames_alone(self.equations))
+        design = self.equations.design
+        design = np.hstack([FRAME_WEIGHT * design[:, :-1], design])
+        return Sketch(self.counts, replace(self.equations, design=design), views)
 
     def head(self) -> LinearHead:
         return self.equations.head()
@@ -51,7 +64,7 @@ class Sketch:
         anchors, design = with_constant(before), self.equations.design.copy()
         mixtures = np.linalg.solve(regularised_gram(anchors), anchors @ design.T)
         design[:, :-1] += mixtures.T @ (after - before)
-        return Sketch(self.counts, replace(self.equations, design=design))
+        return replace(self, equations=replace(self.equations, design=design))
 
 
 def merge(sketches: Sequence[Sketch]) -> Sketch:
@@ -63,8 +76,9 @@ def merge(sketches: Sequence[Sketch]) -> Sketch:
         sketches = [merge(sketches[:half]), merge(sketches[half:])]
     counts = sum((Counter(sketch.counts) for sketch in sketches), Counter[str]())
     classes = sorted(counts)
-    stacked = Equations.stacked([sketch.among(classes) for sketch in sketches])
-    return Sketch({name: counts[name] for name in classes}, _compressed(stacked))
+    views = max(sketch.views for sketch in sketches)
+    stacked = Equations.stacked([each.with_views(views).among(classes) for each in sketches])
+    return Sketch({name: counts[name] for name in classes}, _compressed(stacked, views), views)
 
 
 def merges_of_the_others(
@@ -79,15 +93,21 @@ def merges_of_the_others(
         yield from merges_of_the_others(second, [merge([*outside, *first])])
 
 
-def _compressed(full: Equations) -> Equations:
+def _frames_alone(both: Equations) -> Equations:
+    return replace(both, design=np.hstack([frame_view(both.design[:, :-1]), both.design[:, -1:]]))
+
+
+def _compressed(full: Equations, views: int) -> Equations:
     design, outputs = full.design, full.outputs
     rank = max(RANK, outputs.shape[1])
     if len(design) > rank:
         largest = np.random.default_rng(0).normal(size=(len(design), RANK))
         for _ in range(_POWER_STEPS):
             largest = np.linalg.qr(design @ (design.T @ largest))[0]
-        residuals = outputs - design @ full.solve()
-        basis = np.linalg.qr(np.hstack([residuals, outputs, largest])[:, :rank])[0]
+        # With the frames' own residuals, it also gives the head of a station with no detector.
+        fits = [full, _frames_alone(full)] if views > 1 else [full]
+        residuals = [outputs - fit.design @ fit.solve() for fit in fits]
+        basis = np.linalg.qr(np.hstack([*residuals, outputs, largest])[:, :rank])[0]
         design, outputs = basis.T @ design, basis.T @ outputs
     # With orthogonal rows, rounding a long one cannot drown what a short one says.
     turn = np.linalg.eigh(design @ design.T)[1]

@@ -1,12 +1,14 @@
 """Playing a labelled folder through a scratch station: predict each round, then learn from it."""
 
 import logging
+import shutil
 import tempfile
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +22,8 @@ from edge_agoe.labelling.changes import Species, label_images
 from edge_agoe.labelling.dataset import Dataset, ingest
 from edge_agoe.online.calibration import calibration_error
 from edge_agoe.replay.budget import ALL_LABELS, LabelBudget
+from edge_agoe.replay.cache import CachingStation
+from edge_agoe.replay.first_day import FirstDay, contact_sheet, play_first_day
 from edge_agoe.replay.measures import Measure, measure, missed_events
 from edge_agoe.replay.ranger import SimulatedRanger
 from edge_agoe.serving.embeddings import EmbeddingCache
@@ -62,6 +66,9 @@ class Report:
     missed_events: float
     exports: int  # the candidates that the gate judged
     promotions: int
+    detector: str | None
+    first_day: FirstDay | None  # at arrival, with no labels at all
+    first_day_revised: FirstDay | None  # and once all the frames have come
 
 
 def replay(
@@ -69,7 +76,13 @@ def replay(
     settings: Settings,
     offline_rounds: int | None = None,
     budget: LabelBudget = ALL_LABELS,
+    *,
+    cache: Path | None = None,
+    picture: Path | None = None,
 ) -> Report:
+    """`cache` keeps the frozen models' outputs between runs. `picture` gets a contact sheet."""
+    if picture and (picture.is_dir() or not picture.parent.is_dir()):
+        raise Refusal(f"Cannot write {picture}. Give --picture a file in a folder that exists.")
     rounds = into_rounds(list(dataset.labels), settings.event_gap_seconds, dataset.in_class_folders)
     offline = offline_rounds or offline_stage(len(rounds))
     if len(rounds) <= offline:
@@ -77,12 +90,22 @@ def replay(
             f"{dataset.root} makes {len(rounds)} round(s) of {ROUND_FRAMES} frames or more, and "
             f"the offline stage takes {offline}. That leaves none to score: give more events."
         )
-    with (
-        tempfile.TemporaryDirectory(prefix="edge-agoe-replay-") as scratch,
-        open_station(Path(scratch), settings, create=True) as station,
-    ):
-        initialise(station, dataset.input_size())
-        return _play(station, dataset, rounds, offline, budget)
+    with tempfile.TemporaryDirectory(prefix="edge-agoe-replay-") as name:
+        scratch = Path(name)
+        cache = cache or scratch / "cache"
+        with open_station(scratch / "learning", settings, create=True) as station:
+            initialise(station, dataset.input_size())
+            has_detector = station.store.detections.detector() is not None
+        days: Sequence[FirstDay | None] = None, None
+        if has_detector:
+            shutil.copytree(scratch / "learning", scratch / "unlabelled")
+            with open_station(scratch / "unlabelled", settings) as station:
+                cached = CachingStation(**vars(station), cache=cache)
+                days = play_first_day(cached, dataset, list(chain.from_iterable(rounds)))
+        with open_station(scratch / "learning", settings) as station:
+            cached = CachingStation(**vars(station), cache=cache)
+            report = _play(cached, dataset, rounds, offline, budget, picture)
+    return replace(report, first_day=days[0], first_day_revised=days[1])
 
 
 def offline_stage(rounds: int) -> int:
@@ -115,14 +138,19 @@ def into_rounds(paths: Sequence[Path], event_gap: float, shuffle_undated: bool) 
 
 
 def _play(
-    station: Station, dataset: Dataset, rounds: list[list[Path]], offline: int, budget: LabelBudget
+    station: Station,
+    dataset: Dataset,
+    rounds: list[list[Path]],
+    offline: int,
+    budget: LabelBudget,
+    picture: Path | None,
 ) -> Report:
     store, scorer, trainer = station.store, Scorer.of(station), Trainer(station)
-    ingester = Ingester(store, scorer, station.settings.event_gap_seconds)
-    ranger = SimulatedRanger(store, scorer, budget)
+    ingester, ranger = Ingester.of(station, scorer), SimulatedRanger(store, scorer, budget)
     baseline = partial(Baseline, EmbeddingCache(store, station.load_encoder), store.models.frozen())
     first = ingest(store, ingester, dataset, [p for paths in rounds[:offline] for p in paths])
     label_images(store, first, "replay")
+    _revise(scorer)
     trainer.catch_up()
     fix = baseline(store.labels.examples())
     truth: dict[int, Species] = {}
@@ -139,7 +167,9 @@ def _play(
         unforeseeable += sum(map(store.labels.species_counts().keys().isdisjoint, labels.values()))
         so_far = measure(list(truth.values()), guesses["station"]).error
         log.info("Replayed %d of %d rounds: error %.1f%%.", number, len(rounds), so_far)
+        _revise(scorer)
         ranger.visit(labels)
+        _revise(scorer)
         trainer.catch_up()
     if not truth:
         raise Refusal(f"No new, readable image in {dataset.root} comes after the offline stage.")
@@ -148,7 +178,12 @@ def _play(
     right = [guess in species for guess, species in zip(guesses["station"], answers, strict=True)]
     confidences = [store.predictions.first(image).confidence or 0.0 for image in truth]
     outcomes = Counter(decision.outcome for decision in store.models.decisions()[1:])
+    if picture:
+        contact_sheet(store, list(truth)).save(picture, "JPEG", quality=90)
     return Report(
+        first_day=None,
+        first_day_revised=None,
+        detector=detector.name if (detector := store.detections.detector()) else None,
         architecture=store.models.manifest.require().architecture,
         provider=scorer.loader.current.classifier.encoder.provider,
         seed=station.settings.seed,
@@ -171,6 +206,12 @@ def _play(
     )
 
 
+def _revise(scorer: Scorer) -> None:
+    """As an idle daemon does. No first prediction is changed by it."""
+    while scorer.revise():
+        pass
+
+
 class Baseline:
     """The starting backbone, with a ridge head fitted on all of these examples."""
 
@@ -184,5 +225,5 @@ class Baseline:
     def guesses(self, images: Sequence[int]) -> list[str]:
         if self._head is None or not images:
             return [UNKNOWN] * len(images)
-        logits = self._head.logits(self._embeddings.of(self._frozen, images))
+        logits = self._head.logits(self._embeddings.of_images(self._frozen, images))
         return [self._species[best] for best in logits.argmax(axis=1)]

@@ -1,13 +1,14 @@
 """Synthetic camera-trap scenes, for the demo and the tests. They prove nothing about wildlife."""
 
 import csv
+import json
 import random
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from PIL import ExifTags, Image, ImageDraw, ImageEnhance, ImageFilter
+from PIL import ExifTags, Image, ImageChops, ImageDraw, ImageEnhance, ImageFilter
 
-from edge_agoe.formats.kinds import EMPTY
+from edge_agoe.formats.kinds import ANIMAL, EMPTY
 
 SIZE = (320, 240)
 BURST = 4
@@ -22,13 +23,13 @@ _ANIMALS = {
 
 
 def write_scenes(folder: Path, events: int, seed: int = 0) -> None:
-    """Write dated bursts from one imaginary camera, and their `labels.csv`.
+    """Write dated bursts from one imaginary camera, with `labels.csv` and `boxes.json`.
 
     Spring turns to autumn, some events are at night, and the last species comes only late.
     """
     folder.mkdir(parents=True, exist_ok=True)
     chance, names = random.Random(seed), [EMPTY, *_ANIMALS]
-    rows = [("file", "species")]
+    rows, boxes = [("file", "species")], {}
     for event in range(events):
         season = event / events
         species = chance.choice(names if season > 0.4 else names[:-1])
@@ -36,20 +37,30 @@ def write_scenes(folder: Path, events: int, seed: int = 0) -> None:
         start = datetime(2025, 3, 1, 2 if night else 14) + timedelta(days=event)
         x, y = chance.uniform(70, 190), chance.uniform(125, 170)
         for shot in range(BURST):
-            image = _site(season)
+            image, name = _site(season), f"SYNTHETIC_{len(rows):04}.JPG"
             if species != EMPTY:
                 _draw_animal(ImageDraw.Draw(image), species, x + 18 * shot, y)
+                boxes[name] = ImageChops.difference(image, _site(season)).getbbox()
             image = ImageEnhance.Color(image).enhance(0 if night else 1)
             image = ImageEnhance.Brightness(image).enhance(chance.uniform(0.8, 1.1) - 0.25 * night)
             exif = Image.Exif()
             exif[ExifTags.Base.Make] = "Synthetic"
             taken = f"{start + timedelta(seconds=shot):%Y:%m:%d %H:%M:%S}"
             exif[ExifTags.IFD.Exif] = {ExifTags.Base.DateTimeOriginal: taken}
-            name = f"SYNTHETIC_{len(rows):04}.JPG"
             image.filter(ImageFilter.GaussianBlur(0.7)).save(folder / name, exif=exif)
             rows.append((name, species))
     with (folder / "labels.csv").open("w", newline="", encoding="utf-8") as file:
         csv.writer(file).writerows(rows)
+    coco = {
+        "images": [{"id": n, "file_name": n, "width": SIZE[0], "height": SIZE[1]} for n in boxes],
+        "categories": [{"id": 1, "name": ANIMAL}],
+        "annotations": [
+            {"image_id": name, "category_id": 1, "bbox": [b[0], b[1], b[2] - b[0], b[3] - b[1]]}
+            for name, b in boxes.items()
+            if b
+        ],
+    }
+    (folder / "boxes.json").write_text(json.dumps(coco), encoding="utf-8")
 
 
 def _site(season: float) -> Image.Image:

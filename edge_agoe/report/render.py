@@ -9,9 +9,10 @@ from datetime import date, timedelta
 from itertools import islice, pairwise
 
 import jinja2
-from PIL import Image
 
-from edge_agoe.formats.survey import ImageRecord
+from edge_agoe.boxes import Box
+from edge_agoe.formats.kinds import ANIMAL
+from edge_agoe.formats.survey import Identification, ImageRecord
 from edge_agoe.formats.visits import Visit, find_visits, in_events
 from edge_agoe.online.intervals import accuracy_interval
 from edge_agoe.station.state import Station
@@ -19,6 +20,7 @@ from edge_agoe.store.copies import Copies
 from edge_agoe.store.selection import Selection
 from edge_agoe.survey.metadata import read_project
 from edge_agoe.survey.records import bring_up_to_date
+from edge_agoe.vision.crops import with_boxes
 
 BEST_FRAMES = 3
 PICTURED_SPECIES = 60
@@ -74,7 +76,9 @@ def render_report(station: Station, selection: Selection, independence: float) -
         )
         for place, (name, each) in enumerate(sorted(visits.items(), key=lambda i: -len(i[1])))
     ]
-    checked = [record for record in records if record.by_ranger and record.first_prediction]
+    # "animal" names no species, so no label can confirm it or correct it.
+    named = [r for r in records if r.first_prediction and r.first_prediction.species != ANIMAL]
+    checked = [record for record in named if record.by_ranger]
     confusions = Counter(
         ("; ".join(label.species for label in record.labels), first.species)
         for record in checked
@@ -123,22 +127,29 @@ def _weeks(days: Iterable[date]) -> list[date]:
 
 
 def _pictures(copies: Copies, visits: Sequence[Visit]) -> list[tuple[str, ImageRecord, Visit]]:
-    """From different visits. A ranger's come first, and then those that the model is surest of."""
+    """From different visits. A ranger's come first, and then the surest and largest animals."""
+    species = visits[0].what.species
 
-    def merit(record: ImageRecord) -> tuple[bool, float]:
+    def what(record: ImageRecord) -> Identification:
+        return next(each for each in record.best if each.species == species)
+
+    def merit(record: ImageRecord) -> tuple[bool, float, float]:
         guess = record.prediction
-        agrees = guess and guess.species == visits[0].what.species
-        return record.by_ranger, (guess.confidence or 0) if guess and agrees else 0
+        sureness = (guess.confidence or 0) if guess and guess.species == species else 0
+        return record.by_ranger, what(record).clarity[1] * (1 + sureness), sureness
 
     best = [(max(each.records, key=merit), each) for each in visits]
     best.sort(key=lambda pair: merit(pair[0]), reverse=True)
     kept = islice((pair for pair in best if copies.has(pair[0].image)), BEST_FRAMES)
-    return [(_inline(copies.of(record.image)), record, visit) for record, visit in kept]
+    return [
+        (_inline(copies.of(record.image), what(record).boxes), record, visit)
+        for record, visit in kept
+    ]
 
 
-def _inline(small_copy: bytes) -> str:
+def _inline(small_copy: bytes, boxes: Sequence[Box]) -> str:
     file = io.BytesIO()
-    with Image.open(io.BytesIO(small_copy)) as image:
+    with with_boxes(small_copy, ((box, "") for box in boxes)) as image:
         image.thumbnail((_PICTURE_SIDE, _PICTURE_SIDE))
         image.save(file, "JPEG", quality=80)
     return f"data:image/jpeg;base64,{base64.b64encode(file.getvalue()).decode()}"

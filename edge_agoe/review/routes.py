@@ -11,6 +11,7 @@ from fastapi.responses import JSONResponse
 from fastapi.staticfiles import StaticFiles
 from pydantic import BaseModel, Field
 
+from edge_agoe.boxes import MOST_BOXES, Box
 from edge_agoe.errors import Refusal, first_problem
 from edge_agoe.formats.kinds import EMPTY
 from edge_agoe.formats.label_rows import MAX_COUNT
@@ -39,6 +40,10 @@ class Skipped(BaseModel):
 class Seen(BaseModel):
     species: str
     count: Annotated[int, Field(ge=1, le=MAX_COUNT)] | None = None
+    # Each is x, y, width and height. With None they stay as they are.
+    boxes: (
+        Annotated[list[tuple[Share, Share, Share, Share]], Field(max_length=MOST_BOXES)] | None
+    ) = None
 
 
 class Answer(BaseModel):
@@ -140,4 +145,11 @@ def _label(seen: list[Seen]) -> Label:
     counts = {name: each.count for each in seen for name in require_species(each.species)}
     if len(counts) > 1:
         counts.pop(EMPTY, None)
-    return Label(frozenset(counts), {n: c for n, c in counts.items() if c and n != EMPTY})
+    boxes = {
+        name: tuple(filter(None, (Box.clipped(*edges) for edges in each.boxes)))
+        for each in seen
+        for name in require_species(each.species) - {EMPTY}
+        if each.boxes is not None
+    }
+    counted = {name: count for name, count in counts.items() if count and name != EMPTY}
+    return Label(frozenset(counts), counted, boxes=boxes)

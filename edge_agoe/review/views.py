@@ -11,10 +11,10 @@ from edge_agoe.errors import Refusal
 from edge_agoe.formats.kinds import EMPTY
 from edge_agoe.formats.survey import ImageRecord
 from edge_agoe.formats.visits import cover, identify, in_events
-from edge_agoe.ingest.originals import copy_again, original_of
 from edge_agoe.labelling import changes
 from edge_agoe.labelling.queue import LabelQueue
 from edge_agoe.serving.fleet_head import known_species
+from edge_agoe.serving.originals import copy_again, original_of
 from edge_agoe.station.locks import daemon_pid
 from edge_agoe.station.people import PeopleFilter
 from edge_agoe.store import Store
@@ -149,10 +149,12 @@ def _summary(records: Sequence[ImageRecord]) -> View:
     return {
         "size": len(records),
         "cover": cover(records, said).sha256,
-        "said": list(map(asdict, said)),
+        "said": [asdict(each) | {"count": each.number} for each in said],
     }
 
 
 def _frame(record: ImageRecord) -> View:
-    said = list(map(asdict, record.best))
-    return {"sha256": record.sha256, "file": record.file, "event": record.event, "said": said}
+    view: View = {
+        name: getattr(record, name) for name in ("sha256", "file", "event", "width", "height")
+    }
+    return view | {"said": list(map(asdict, record.best))}

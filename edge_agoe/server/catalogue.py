@@ -95,7 +95,7 @@ def as_onnx(fleet: Fleet, model: ModelManifest) -> bytes:
     heads = [unpack_remote_head(fleet.read(file), built.width) for file in model.heads()]
     if not heads:
         return built.onnx
-    sketch = merge(heads)
+    sketch = merge(heads).with_views(1)  # the file has no detector, so it sees no crops
     return with_head(built.onnx, sketch.head(), list(sketch.counts))
 
 

@@ -7,10 +7,10 @@ from edge_agoe.store import Store
 from edge_agoe.store.models import Model
 
 
-def fleet_head(store: Store, model: Model) -> Sketch | None:
+def fleet_head(store: Store, model: Model, views: int = 1) -> Sketch | None:
     """Each backbone has its own, as it has its own embeddings."""
     data = store.heads.fleet_head(model.id)
-    return unpack_head(data) if data else None
+    return unpack_head(data).with_views(views) if data else None
 
 
 def known_species(store: Store) -> list[str]:

@@ -3,8 +3,10 @@
 from concurrent.futures import Executor, Future, wait
 from dataclasses import dataclass
 
+import numpy as np
+
 from edge_agoe.inference.classifier import Classifier
-from edge_agoe.inference.encoder import Encoder
+from edge_agoe.inference.detector import focus, presence
 from edge_agoe.serving.embeddings import EmbeddingCache
 from edge_agoe.serving.fleet_head import fleet_head
 from edge_agoe.serving.memory import replay_memory
@@ -24,6 +26,10 @@ class LoadedModel:
     model: Model
     head_version: int
     classifier: Classifier
+
+    @property
+    def views(self) -> int:
+        return 1 + self.classifier.encoder.takes_crops
 
 
 class ModelLoader:
@@ -68,14 +74,17 @@ def _load(station: Station, last: LoadedModel | None) -> LoadedModel:
     store = station.store
     # The version is read first, so that a change during the fit causes another fit.
     version, model = store.heads.version(), store.models.serving()
+    same = last and (last.model, last.views) == (model, store.detections.views())
     try:
-        encoder: Encoder = (
-            last.classifier.encoder if last and last.model == model else station.load_encoder(model)
-        )
+        encoder = last.classifier.encoder if last and same else station.load_encoder(model)
     except DamagedFile as damage:
         fall_back(store, station.files.models, model, damage)
         return _load(station, last)
     memory = replay_memory(store, station.settings.memory_size)
-    embeddings = EmbeddingCache(store, lambda _: encoder).of_examples(model, memory)
-    counts, fleet = store.labels.species_counts(), fleet_head(store, model)
-    return LoadedModel(model, version, Classifier.fit(encoder, memory, embeddings, counts, fleet))
+    views = 1 + encoder.takes_crops
+    features = EmbeddingCache(store, lambda _: encoder, views).of_examples(model, memory)
+    counts, fleet = store.labels.species_counts(), fleet_head(store, model, views)
+    # From the detector's boxes and never a label's, as that is all that a new image will have.
+    presences = np.array([presence(focus(store.detections.kept(each.image))) for each in memory])
+    classifier = Classifier.fit(encoder, memory, features, counts, fleet, presences)
+    return LoadedModel(model, version, classifier)

@@ -13,17 +13,24 @@ def kept_models(models: Models, count: int) -> set[str]:
     return {models.frozen().id, models.latest_candidate().id, *newest_first[:count]}
 
 
+def essential_files(store: Store) -> list[str]:
+    """No other file could stand in for these, so each has a spare."""
+    frozen, detector = store.models.frozen(), store.detections.detector()
+    return [frozen.onnx, frozen.weights, *([detector.onnx] if detector else [])]
+
+
 def prune(store: Store, files: StateFiles, count: int) -> None:
     """Delete the files and embeddings that nothing needs. The caller holds the trainer's lock."""
     with store.transaction():  # which also keeps a rollback from choosing a file as it goes
         kept = [store.models.get(id_) for id_ in kept_models(store.models, count)]
         unsent = {store.models.get(id_).weights for id_ in store.outbox.unsent_models()}
-        files.models.keep_only(unsent.union(*((model.onnx, model.weights) for model in kept)))
-        for engine in files.engines.glob("[0-9a-f]" * 64):
-            if not any(model.onnx.startswith(engine.name) for model in kept):
+        names = unsent.union(essential_files(store), *((m.onnx, m.weights) for m in kept))
+        files.models.keep_only(names)
+        for engine in files.engines.glob("[0-9a-f]" * 64 + "*"):
+            if f"{engine.stem}.onnx" not in names:
                 shutil.rmtree(engine)
         store.heads.keep_fleet_heads({model.id for model in kept})
         frozen = store.models.frozen()
         in_use = frozen, store.models.serving(), store.models.latest_candidate()
         store.embeddings.keep_only({model.id for model in in_use})
-    files.models.keep_spares([frozen.onnx, frozen.weights])
+    files.models.keep_spares(essential_files(store))

@@ -2,24 +2,28 @@
 
 from collections.abc import Mapping, Sequence
 
+from edge_agoe.inference.classifier import MOST_CROPS, Subject
 from edge_agoe.inference.head import CONTEXT_FRAMES
 from edge_agoe.inference.prediction import Prediction
 from edge_agoe.inference.prior_tracker import PriorTracker
 from edge_agoe.online.ridge import Floats
 from edge_agoe.progress import Progress
 from edge_agoe.serving.embeddings import EmbeddingCache
+from edge_agoe.serving.focus import boxes_of
 from edge_agoe.serving.loader import LoadedModel, ModelLoader
+from edge_agoe.serving.site import SiteModel
 from edge_agoe.station.locks import daemon_pid
 from edge_agoe.station.state import Station
 from edge_agoe.store import Store
 
 # After a swap each of these needs a new embedding, and a fresh image waits meanwhile.
 RESCORE_BATCH = 24
+REVISE_BATCH = 8
 
 
 class Scorer:
     def __init__(self, store: Store, loader: ModelLoader) -> None:
-        self._store, self.loader = store, loader
+        self._store, self.loader, self.site = store, loader, SiteModel(store)
         self._tracker: PriorTracker | None = None
         self._tracked_version: int | None = None
 
@@ -33,8 +37,8 @@ class Scorer:
         tracker = self._tracker_for(loaded)
         for image, embedding in embeddings.items():
             store.embeddings.put(loaded.model.id, image, embedding)
-        for image, embedding in embeddings.items():
-            prediction = loaded.classifier.classify(embedding, self._context(image), tracker)
+        for image in embeddings:
+            prediction = self._classify(loaded, image, tracker)
             store.predictions.put(image, prediction, loaded.model.id, loaded.head_version)
         if embeddings and tracker:
             store.heads.prior_state.set(tracker.state())
@@ -47,9 +51,8 @@ class Scorer:
         store, loaded = self._store, self.loader.refresh()
         earlier = (store.images.before(image, CONTEXT_FRAMES) for image in images)
         wanted = list(dict.fromkeys([*images, *(image for each in earlier for image in each)]))
-        cache = EmbeddingCache(store, lambda _: loaded.classifier.encoder)
-        embeddings = dict(zip(wanted, cache.of(loaded.model, wanted), strict=True))
-        predictions = [loaded.classifier.classify(embeddings[i], self._context(i)) for i in images]
+        self._cache(loaded).of_images(loaded.model, wanted)
+        predictions = [self._classify(loaded, image) for image in images]
         with store.transaction():
             self._drop_outdated_prior(loaded)
             for image, prediction in zip(images, predictions, strict=True):
@@ -57,18 +60,39 @@ class Scorer:
         return predictions
 
     def rescore(self) -> int:
-        """Bring some predictions up to date, and return how many."""
+        """Bring some predictions up to date, and return how many. Their boxes go first."""
+        if count := self.revise():
+            return count
         version = self.loader.refresh().head_version
         if self.loader.is_loading:
             return 0
         images = self._store.predictions.older_than(version, RESCORE_BATCH)
         return len(self.update(images)) if images else 0
 
-    def _context(self, image: int) -> list[Floats]:
+    def revise(self) -> int:
+        """Compare some frames' boxes with the frames and labels that came later."""
+        if not self._store.detections.stale(1):
+            return 0
+        with self._store.transaction():
+            stale = self._store.detections.stale(REVISE_BATCH)
+            for image, relabelled in stale.items():
+                self.site.revise(image, relabelled=relabelled)
+        return len(stale)
+
+    def _classify(
+        self, loaded: LoadedModel, image: int, tracker: PriorTracker | None = None
+    ) -> Prediction:
         """Just after a swap, an earlier frame may have no embedding yet, and is left out."""
-        store, model = self._store, self.loader.current.model.id
-        earlier = store.images.before(image, CONTEXT_FRAMES)
-        return [found for i in earlier if (found := store.embeddings.get(model, i)) is not None]
+        store, model, cache = self._store, loaded.model, self._cache(loaded)
+        subject = Subject(lambda box: cache.of(model, [(image, box)])[0], boxes_of(store, image))
+        # A crop is cut now even if no head reads it yet, as the card may be gone by then.
+        cache.of(model, [(image, each.box) for each in (subject.detections or ())[:MOST_CROPS]])
+        before = store.images.before(image, CONTEXT_FRAMES) if loaded.classifier.head else []
+        before = [other for other in before if store.embeddings.get(model.id, other) is not None]
+        return loaded.classifier.classify(subject, list(cache.of_images(model, before)), tracker)
+
+    def _cache(self, loaded: LoadedModel) -> EmbeddingCache:
+        return EmbeddingCache(self._store, lambda _: loaded.classifier.encoder, loaded.views)
 
     def _tracker_for(self, loaded: LoadedModel) -> PriorTracker | None:
         if loaded.head_version != self._tracked_version:
@@ -94,4 +118,4 @@ def rescore_all(station: Station) -> None:
     total = station.store.predictions.count_outdated()
     while count := scorer.rescore():
         done += count
-        progress.update(done, total)
+        progress.update(done, max(done, total))

@@ -27,6 +27,7 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
 
     backbone: str = ""
     weights: str = ""
+    detector: str = ""
     input_size: int = Field(default=0, ge=0, le=1024)
     seed: int = Field(default=0, ge=0, le=2**32)
     provider: Annotated[Literal["auto", "tensorrt", "cuda", "cpu"], _ANY_CASE] = "auto"

@@ -14,10 +14,12 @@ from edge_agoe.station.people import PeopleFilter
 from edge_agoe.station.settings import Settings, load_settings
 from edge_agoe.store import Store
 from edge_agoe.store.database import DamagedDatabase, StoreError
+from edge_agoe.store.detections import DetectorFile
 from edge_agoe.store.models import Model
 
 if TYPE_CHECKING:
-    from edge_agoe.vision.onnx_encoder import OnnxEncoder
+    from edge_agoe.inference.detector import Detector
+    from edge_agoe.inference.encoder import Encoder
 
 
 class NoStation(Refusal):
@@ -40,11 +42,17 @@ class Station:
     def people(self) -> PeopleFilter:
         return PeopleFilter(self.store, hide=self.settings.people == "hide")
 
-    def load_encoder(self, model: Model) -> "OnnxEncoder":
+    def load_encoder(self, model: Model) -> "Encoder":
         from edge_agoe.vision.onnx_encoder import OnnxEncoder  # most commands never need it
 
-        files = self.files
-        return OnnxEncoder(files.models.get(model.onnx), self.settings.provider, files.engines)
+        onnx, crops = self.files.models.get(model.onnx), self.store.detections.views() > 1
+        return OnnxEncoder(onnx, self.settings.provider, self.files.engines, crops=crops)
+
+    def load_detector(self, file: DetectorFile) -> "Detector":
+        from edge_agoe.vision.onnx_detector import OnnxDetector
+
+        onnx = self.files.models.get(file.onnx)
+        return OnnxDetector(onnx, self.settings.provider, self.files.engines)
 
 
 @contextmanager

@@ -5,7 +5,9 @@ from pathlib import Path
 from edge_agoe.store.alerts import Alerts
 from edge_agoe.store.cameras import Cameras
 from edge_agoe.store.copies import Copies
+from edge_agoe.store.crops import Crops
 from edge_agoe.store.database import Database
+from edge_agoe.store.detections import Detections
 from edge_agoe.store.embeddings import Embeddings
 from edge_agoe.store.files import Files
 from edge_agoe.store.heads import Heads
@@ -38,6 +40,8 @@ class Store:
         self.alerts = Alerts(database)
         self.cameras = Cameras(database)
         self.copies = Copies(database)
+        self.crops = Crops(database)
+        self.detections = Detections(database)
         self.embeddings = Embeddings(database)
         self.files = Files(database)
         self.heads = Heads(database)

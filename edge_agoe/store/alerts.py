@@ -20,7 +20,7 @@ class Alerts(Table):
         super().__init__(db)
         self.failure = Fact(db, "alert_failure", str)
 
-    def is_suppressed(self, rule: int, image: int, quiet_seconds: float) -> bool:
+    def is_suppressed(self, rule: int, image: int, species: str, quiet_seconds: float) -> bool:
         """By an alert for its event, or for its species at that camera within the quiet period.
 
         The period is on the camera's clock, so a card that is read at once gets the same alerts.
@@ -35,13 +35,15 @@ class Alerts(Table):
                 join predictions on predictions.image = other.id
                 where this.id = ?2 and rule = ?1
                     and other.moment > this.moment - ?3 and other.moment < this.moment + ?3
-                    and first_species = (select first_species from predictions where image = ?2)
+                    and coalesce(alerts.species, first_species) = ?4
             )
         """
-        return bool(self._db.value(sql, rule, image, quiet_seconds))
+        return bool(self._db.value(sql, rule, image, quiet_seconds, species))
 
-    def add(self, rule: int, image: int, most_waiting: int) -> None:
-        self._db.insert("alerts", rule=rule, image=image)
+    def add(
+        self, rule: int, image: int, species: str, confidence: float, most_waiting: int
+    ) -> None:
+        self._db.insert("alerts", rule=rule, image=image, species=species, confidence=confidence)
         sql = """
             update alerts set state = 'dropped' where id in (
                 select id from alerts where rule = ? and state = 'waiting'
@@ -52,7 +54,8 @@ class Alerts(Table):
 
     def waiting(self, rule: int) -> list[Alert]:
         sql = """
-            select id, image, first_species, first_confidence
+            select id, image, coalesce(alerts.species, first_species),
+                coalesce(alerts.confidence, first_confidence)
             from alerts join predictions using (image)
             where rule = ? and state = 'waiting' order by id
         """

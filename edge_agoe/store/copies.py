@@ -6,6 +6,7 @@ from collections.abc import Collection
 
 from edge_agoe.errors import Refusal
 from edge_agoe.formats.kinds import EMPTY
+from edge_agoe.store.crops import Crops
 from edge_agoe.store.database import Table
 from edge_agoe.store.embeddings import Embeddings
 from edge_agoe.store.heads import Heads
@@ -38,6 +39,7 @@ class Copies(Table):
         self._db.write("delete from copies where image = ?", image)
         self._db.write("update images set evicted = 1 where id = ?", image)
         Embeddings(self._db).remove(image)
+        Crops(self._db).keep_only(image, ())
         Predictions(self._db).set_fixed(image, True)
 
     def restore(self, image: int, jpeg: bytes) -> None:

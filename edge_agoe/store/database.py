@@ -15,7 +15,7 @@ from edge_agoe.store.schema import VERSION, migrations
 DAMAGE_NOTE = "station.damaged"
 
 _BUSY_SECONDS = 60
-_BULKY = {"copies", "embeddings"}
+_BULKY = {"copies", "crops", "embeddings", "crop_embeddings"}
 
 
 class StoreError(Refusal):
@@ -56,6 +56,10 @@ class Database:
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
+        """Inside another, it is a part of that one."""
+        if self._db.in_transaction:
+            yield
+            return
         if damage := self.known_damage():
             raise damage
         # SQLite before 3.51.3 can lose a write that races a WAL checkpoint. Checkpoints run inside

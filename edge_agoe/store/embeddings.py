@@ -1,9 +1,12 @@
-"""Each backbone's embeddings of the images."""
+"""Each backbone's embeddings of the images, and of their crops."""
 
+import json
 from collections.abc import Collection
 from typing import TYPE_CHECKING
 
+from edge_agoe.boxes import WHOLE, Box
 from edge_agoe.inference.encoder import EMBEDDING_TYPE
+from edge_agoe.store.crops import CROP, crop_key
 from edge_agoe.store.database import Table
 
 if TYPE_CHECKING:
@@ -11,12 +14,16 @@ if TYPE_CHECKING:
 
 
 class Embeddings(Table):
-    def get(self, model: str, image: int) -> "Floats | None":
+    def get(self, model: str, image: int, box: Box = WHOLE) -> "Floats | None":
         """None too if it is damaged enough to spoil a head: 0x4000 marks 2 or more, or NaN."""
         import numpy as np  # not at the top, where `label` and `status` would wait for it
 
-        sql = "select vector from embeddings where model = ? and image = ?"
-        blob = self._db.value(sql, model, image)
+        if box.is_whole:
+            sql = "select vector from embeddings where model = ? and image = ?"
+            blob = self._db.value(sql, model, image)
+        else:
+            sql = f"select vector from crop_embeddings where model = ? and crop = ({CROP})"
+            blob = self._db.value(sql, model, image, crop_key(box))
         if blob is None or (np.frombuffer(blob, "<u2") & 0x4000).any():
             return None
         return np.frombuffer(blob, EMBEDDING_TYPE)
@@ -26,9 +33,13 @@ class Embeddings(Table):
         image: int | None = self._db.value(sql, model)
         return image
 
-    def put(self, model: str, image: int, vector: "Floats") -> None:
+    def put(self, model: str, image: int, vector: "Floats", box: Box = WHOLE) -> None:
         blob = vector.astype(EMBEDDING_TYPE).tobytes()
-        self._db.write("insert or replace into embeddings values (?, ?, ?)", model, image, blob)
+        if box.is_whole:
+            self._db.write("insert or replace into embeddings values (?, ?, ?)", model, image, blob)
+        else:
+            sql = f"insert or replace into crop_embeddings select id, ?, ? from ({CROP})"
+            self._db.write(sql, model, blob, image, crop_key(box))
 
     def remove(self, image: int) -> None:
         sql = "delete from embeddings where model in (select id from models) and image = ?"
@@ -37,3 +48,5 @@ class Embeddings(Table):
     def keep_only(self, models: Collection[str]) -> None:
         for model in set(self._db.column("select id from models")).difference(models):
             self._db.write("delete from embeddings where model = ?", model)
+        sql = "delete from crop_embeddings where model not in (select value from json_each(?))"
+        self._db.write(sql, json.dumps(list(models)))

@@ -127,6 +127,45 @@ class Images(Table):
         """
         return self._db.column(sql, image, limit)
 
+    def burst(self, image: int, limit: int, until: int | None) -> list[int]:
+        """Other frames of its event, the nearest first. None is later to arrive than `until`."""
+        sql = """
+            select abs(other.moment - this.moment), abs(other.id - this.id), other.id
+            from images as this join images as other using (event)
+            where this.id = ?1 and (other.moment, other.id) {} (this.moment, this.id)
+                and other.id <= coalesce(?2, other.id) and not other.evicted
+            order by other.moment {side}, other.id {side} limit ?3
+        """
+        sides = sql.format("<", side="desc"), sql.format(">", side="asc")
+        rows = sorted(row for side in sides for row in self._db.rows(side, image, until, limit))
+        return [row[-1] for row in rows]
+
+    def in_other_events(
+        self, image: int, gaps: Sequence[float], until: int | None
+    ) -> dict[int, float]:
+        """For each gap, the camera's nearest dated frames that far before and after.
+
+        Each is from another event, and comes with its seconds from this image.
+        """
+        sql = """
+            select other.id, other.moment - this.moment, other.event
+            from images as this join images as other using (camera)
+            where this.id = ?1 and other.moment {} ?2 and other.id <= coalesce(?3, other.id)
+                and other.event not in (select value from json_each(?4))
+                and other.captured_at is not null and not other.evicted
+            order by other.moment {} limit 1
+        """
+        found, events = {}, [self.event_of(image)]
+        for side in sql.format("<= this.moment -", "desc"), sql.format(">= this.moment +", "asc"):
+            for gap in gaps:
+                for other, seconds, event in self._db.rows(side, image, gap, until, str(events)):
+                    found[other] = seconds
+                    events.append(event)
+        return found
+
+    def is_dated(self, image: int) -> bool:
+        return bool(self._db.value("select captured_at from images where id = ?", image))
+
     def regroup(self, camera: int, gap: float) -> None:
         """Find a camera's events again after its times have moved, keeping their numbers."""
         sql = """

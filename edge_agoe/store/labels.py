@@ -4,9 +4,20 @@ import json
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
+from edge_agoe.boxes import Box
+from edge_agoe.formats.kinds import EMPTY
 from edge_agoe.inference.examples import Example
 from edge_agoe.store.database import Table, now
+from edge_agoe.store.detections import Detections
 from edge_agoe.store.heads import Heads
+
+# A label can be learned from if it is its image's only one, or if a box says which animal it means.
+_LEARNABLE = """(
+    boxes != '[]' or not exists (
+        select 1 from labels as other
+        where other.image = labels.image and other.current and other.id != labels.id
+    )
+)"""
 
 
 @dataclass(frozen=True)
@@ -17,10 +28,20 @@ class Label:
     counts: Mapping[str, int] = field(default_factory=dict)
     machine: bool = False
     confidence: float | None = None
+    # A species that is not here leaves its boxes to the detector.
+    boxes: Mapping[str, tuple[Box, ...]] = field(default_factory=dict)
 
     def adds_to(self, earlier: "Label") -> bool:
         same = (self.species, self.machine) == (earlier.species, earlier.machine)
-        return not (same and self.counts.items() <= earlier.counts.items())
+        known = self.counts.items() <= earlier.counts.items()
+        return not (same and known and self.boxes.items() <= earlier.boxes.items())
+
+    def boxes_after(self, earlier: "Label") -> Mapping[str, tuple[Box, ...]]:
+        """Naming an animal, or correcting its name, keeps its boxes."""
+        gone, come = earlier.species - self.species, self.species - earlier.species - {EMPTY}
+        renamed = dict(zip(gone, come, strict=True)) if len(gone) == len(come) == 1 else {}
+        kept = {renamed.get(name, name): boxes for name, boxes in earlier.boxes.items()}
+        return {**(kept if self.machine <= earlier.machine else {}), **self.boxes}
 
 
 @dataclass(frozen=True)
@@ -37,11 +58,15 @@ class Labels(Table):
         return self.current(image).species
 
     def current(self, image: int) -> Label:
-        sql = "select species, count, machine, confidence from labels where image = ? and current"
+        sql = """
+            select species, count, machine, confidence, boxes from labels
+            where image = ? and current
+        """
         rows = self._db.rows(sql, image)
-        machine, confidence = rows[0][2:] if rows else (False, None)
+        machine, confidence = rows[0][2:4] if rows else (False, None)
         counts = {species: count for species, count, *_ in rows if count}
-        return Label(frozenset(row[0] for row in rows), counts, bool(machine), confidence)
+        boxes = {row[0]: as_boxes(json.loads(row[4])) for row in rows if row[4]}
+        return Label(frozenset(row[0] for row in rows), counts, bool(machine), confidence, boxes)
 
     def images_of(self, species: str) -> list[int]:
         return self._db.column("select image from labels where species = ? and current", species)
@@ -51,12 +76,7 @@ class Labels(Table):
         return dict(self._db.rows(sql))
 
     def learnable_species(self) -> set[str]:
-        """Those that some image shows alone."""
-        sql = """
-            select distinct species from
-                (select species from labels where current group by image having count(*) = 1)
-        """
-        return set(self._db.column(sql))
+        return set(self._db.column(f"select species from labels where current and {_LEARNABLE}"))
 
     def count_images(self, *, machine_only: bool = False) -> int:
         sql = "select count(distinct image) from labels where current and machine >= ?"
@@ -64,12 +84,11 @@ class Labels(Table):
 
     def examples(self, *, with_copy: bool = False) -> list[Example]:
         """In the order in which they were labelled."""
-        sql = """
+        sql = f"""
             select labels.id, image, sha256, event, species, round is null,
                 moment, captured_at is not null, machine, evicted
             from labels join images on images.id = image
-            where current and not (? and evicted)
-            group by image having count(*) = 1 order by labels.id
+            where current and not (? and evicted) and {_LEARNABLE} order by labels.id
         """
         return [Example(*row) for row in self._db.stream(sql, with_copy)]
 
@@ -91,16 +110,18 @@ class Labels(Table):
 
     def add(self, change: int, image: int, label: Label) -> None:
         """A species that the image has already keeps its round, and its count if none is given."""
+        boxes = label.boxes_after(self.current(image))
         for name in sorted(label.species):
             self._db.write(
                 """
                 insert or ignore into labels
-                    (change, image, species, machine, confidence, count, round)
+                    (change, image, species, machine, confidence, count, round, boxes)
                 select ?1, ?2, ?3, ?4, ?5, coalesce(?6, max(count) filter (where machine = ?4)),
-                    max(round)
+                    max(round), ?7
                 from labels where image = ?2 and +species = ?3 and current
                 """,
                 *(change, image, name, label.machine, label.confidence, label.counts.get(name)),
+                json.dumps(boxes[name]) if name in boxes and name != EMPTY else None,
             )
         self._mark_current([image])
 
@@ -133,4 +154,11 @@ class Labels(Table):
         """
         for image in images:
             self._db.write(sql, image)
+            ever_empty = "select 1 from labels where image = ? and +species = ? and not machine"
+            if self._db.value(ever_empty, image, EMPTY):  # which bears on what is scenery
+                Detections(self._db).mark_stale([image], relabelled=True)
         Heads(self._db).advance()
+
+
+def as_boxes(stored: Iterable[Iterable[float]]) -> tuple[Box, ...]:
+    return tuple(Box(*box) for box in stored)

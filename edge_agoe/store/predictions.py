@@ -1,28 +1,51 @@
 """Each image's first prediction, which is kept for good, and its current one."""
 
+import json
 from collections.abc import Sequence
 
+from edge_agoe.boxes import Box
+from edge_agoe.formats.kinds import ANIMAL
 from edge_agoe.formats.species import UNKNOWN
-from edge_agoe.inference.prediction import Prediction
+from edge_agoe.inference.prediction import Observation, Prediction
 from edge_agoe.store.database import Table
 from edge_agoe.store.heads import Heads
 
+# These name no species, so no label can confirm them or correct them.
+_UNNAMED = UNKNOWN, ANIMAL
 _OUTDATED = "from predictions where head < ? and not fixed"
 
 
 class Predictions(Table):
     def put(self, image: int, prediction: Prediction, model: str, head_version: int) -> None:
         """It replaces only the prediction of an earlier head."""
+        sql = "select 1 from predictions where image = ? and (head >= ? or fixed)"
+        if self._db.value(sql, image, head_version):
+            return
         self._db.write(
             """
             insert into predictions values (?1, ?2, ?3, ?4, ?2, ?3, ?4, ?5, ?6, false)
             on conflict (image) do update
             set species = ?2, confidence = ?3, model = ?4, head = ?5, novel = ?6
-            where head < ?5 and not fixed
             """,
             *(image, prediction.species, prediction.confidence),
             *(model, head_version, prediction.novel),
         )
+        self._db.write("delete from observations where image = ?", image)
+        for each in prediction.observations:
+            self._db.insert(
+                "observations", image=image, **vars(each) | {"box": json.dumps(each.box)}
+            )
+
+    def outdate(self, image: int) -> None:
+        self._db.write("update predictions set head = 0 where image = ?", image)
+
+    def observations(self, image: int) -> list[Observation]:
+        sql = (
+            "select box, species, confidence, source from observations where image = ? order by id"
+        )
+        return [
+            Observation(Box(*json.loads(box)), *rest) for box, *rest in self._db.rows(sql, image)
+        ]
 
     def set_fixed(self, image: int, fixed: bool) -> None:
         """An image without its small copy cannot be predicted again."""
@@ -42,7 +65,12 @@ class Predictions(Table):
         return self._db.column(sql, head_version, limit)
 
     def count_outdated(self) -> int:
-        return int(self._db.value(f"select count(*) {_OUTDATED}", Heads(self._db).version()))
+        """With those whose boxes are due to be compared again."""
+        sql = f"""
+            select count(*) from
+                (select image {_OUTDATED} union select image from detections where stale)
+        """
+        return int(self._db.value(sql, Heads(self._db).version()))
 
     def count_fixed(self) -> int:
         return int(self._db.value("select count(*) from predictions where fixed"))
@@ -64,9 +92,9 @@ class Predictions(Table):
             """
             select count(*) filter (where labels.species = first_species), count(distinct image)
             from labels join predictions using (image) join images on images.id = image
-            where current and not machine and first_species != ? and drawn >= ?
+            where current and not machine and first_species not in (?, ?) and drawn >= ?
             """,
-            UNKNOWN,
+            *_UNNAMED,
             in_sample,
         )[0]
         return right, checked
@@ -77,7 +105,7 @@ class Predictions(Table):
             select substr(coalesce(captured_at, arrived_at), 1, 7),
                 count(*) filter (where labels.species = first_species), count(distinct image)
             from labels join predictions using (image) join images on images.id = image
-            where current and not machine and first_species != ?
+            where current and not machine and first_species not in (?, ?)
             group by 1 order by 1 desc limit ?
         """
-        return self._db.rows(sql, UNKNOWN, limit)[::-1]
+        return self._db.rows(sql, *_UNNAMED, limit)[::-1]

@@ -1,21 +1,31 @@
 """Images with all that is known of them, for the page, the report and the exports."""
 
 import json
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
+from edge_agoe.boxes import Box
+from edge_agoe.formats.kinds import EMPTY, PEOPLE, VEHICLE
 from edge_agoe.formats.species import UNKNOWN
 from edge_agoe.formats.survey import Clip, FailedFile, Identification, ImageRecord
 from edge_agoe.store.database import Table
+from edge_agoe.store.labels import as_boxes
 from edge_agoe.store.selection import BY_RANGER, EVERYTHING, Selection
 
 WALKED_EVENTS = 1000
 
 _IMAGES = "images left join predictions on predictions.image = images.id"
 _LABELS = """(
-    select json_group_array(json_array(labels.species, machine, count, labels.confidence))
-    from labels where image = images.id and current
+    select json_group_array(
+        json_array(labels.species, machine, count, labels.confidence, json(boxes))
+    ) from labels where image = images.id and current
 )"""
+_OBSERVATIONS = """(
+    select json_group_array(json_array(id, json(box), seen.species, seen.confidence))
+    from observations as seen where image = images.id
+)"""
+_DETECTED = "exists (select 1 from detections where image = images.id and kept is not null)"
 
 
 class Records(Table):
@@ -27,7 +37,8 @@ class Records(Table):
         sql = f"""
             select images.id, images.sha256, folder, file, width, height, camera, event, moment,
                 captured_at, {_LABELS}, species, confidence, first_species, first_confidence,
-                clips.sha256, frame_rate, clip_frame, camera_time, model, first_model, novel, drawn
+                clips.sha256, frame_rate, clip_frame, camera_time, model, first_model, novel, drawn,
+                {_DETECTED}, {_OBSERVATIONS}
             from {_IMAGES} left join clips on clips.id = clip
             where failure is null and {where} order by {"" if by_arrival else "moment,"} images.id
         """
@@ -47,7 +58,10 @@ class Records(Table):
         return [FailedFile(*row) for row in self._db.stream(sql, *parameters)]
 
     def species(self) -> set[str]:
-        sql = "select species from labels where current union select species from predictions"
+        sql = """
+            select species from labels where current
+            union select species from predictions union select species from observations
+        """
         return set(self._db.column(sql))
 
     def newest_events(self, selection: Selection, before: int | None, limit: int) -> list[int]:
@@ -81,25 +95,55 @@ class Records(Table):
             where current and {among} and {scope}
             union select event from predictions join images on images.id = image
             where {among} and not {BY_RANGER} and {scope}
+            union select event from observations join images on images.id = image
+            where {among} and not {BY_RANGER} and {scope}
         """
         return set(self._db.column(sql, json.dumps(list(species))))
 
 
 def _record(row: tuple[Any, ...]) -> ImageRecord:
-    labels = tuple(
-        Identification(species, "machine" if machine else "ranger", count, confidence)
-        for species, machine, count, confidence in sorted(json.loads(row[10]))
-    )
+    observed, prediction = _observed(json.loads(row[24])), _prediction(*row[11:13])
+    labels = [
+        Identification(name, "machine" if machine else "ranger", count, confidence)
+        if boxes is None
+        else Identification(
+            name, "machine" if machine else "ranger", count, confidence, as_boxes(boxes), True
+        )
+        for name, machine, count, confidence, boxes in sorted(json.loads(row[10]))
+    ]
     fields: list[Any] = [
         *row[:10],
-        labels,
-        _prediction(*row[11:13]),
+        tuple(each if each.own_boxes else _boxed(each, labels, observed) for each in labels),
+        replace(prediction, boxes=observed[0].boxes) if prediction and observed else prediction,
         _prediction(*row[13:15]),
         Clip(*row[15:18]) if row[15] else None,
         *row[18:21],
-        *(None if flag is None else bool(flag) for flag in row[21:]),
+        *(None if flag is None else bool(flag) for flag in row[21:24]),
+        tuple(observed[1:]),
     ]
     return ImageRecord(*fields)
+
+
+def _observed(rows: list[Any]) -> list[Identification]:
+    """One for each species, in the order of their best boxes."""
+    species: dict[str, Identification] = {}
+    for _, box, name, confidence in sorted(rows):
+        if known := species.get(name) or _prediction(name, confidence):
+            species[name] = replace(known, boxes=(*known.boxes, Box(*box)))
+    return list(species.values())
+
+
+def _boxed(
+    label: Identification, labels: Sequence[Identification], observed: Sequence[Identification]
+) -> Identification:
+    """With the station's boxes of that species. An image's only label takes all the animals'."""
+    if label.species == EMPTY:
+        return label
+    same = [each for each in observed if each.species == label.species]
+    animals = [each for each in observed if each.species not in {VEHICLE, *PEOPLE}]
+    is_only = len(labels) == 1 and not (same and label.species in {VEHICLE, *PEOPLE})
+    boxes = tuple(box for each in (animals if is_only else same) for box in each.boxes)
+    return replace(label, boxes=boxes[: label.count])
 
 
 def _prediction(species: str | None, confidence: float | None) -> Identification | None:

@@ -8,6 +8,9 @@ from datetime import date
 _LABELS = "from labels where image = images.id and current"
 BY_RANGER = f"exists (select 1 {_LABELS} and not machine)"
 _AMONG = "in (select value from json_each(?))"
+_OBSERVED = f"""exists (
+    select 1 from observations where image = images.id and +observations.species {_AMONG}
+)"""
 _CONFIDENCE = f"""
     coalesce((select min(coalesce(labels.confidence, 1)) {_LABELS}), predictions.confidence, 0)
 """
@@ -51,9 +54,9 @@ class Selection:
         if self.species:
             sql = f"""
                 images.id in (select image from labels where current and labels.species {_AMONG})
-                or predictions.species {_AMONG} and not exists (select 1 {_LABELS})
+                or (predictions.species {_AMONG} or {_OBSERVED}) and not exists (select 1 {_LABELS})
             """
-            tests.append((sql, [_json(self.species)] * 2))
+            tests.append((sql, [_json(self.species)] * 3))
         for bound, sign in ((self.min_confidence, ">="), (self.max_confidence, "<=")):
             if bound is not None:
                 tests.append((f"{_CONFIDENCE} {sign} ?", [bound]))
@@ -79,11 +82,15 @@ class Selection:
         if not tests and not self.by_ranger:
             return "true", []
         condition, parameters = _all_of(tests)
-        sql = f"""images.id in (
-            select image from labels where current
-            union all select image from predictions where {"false" if self.by_ranger else condition}
-        )"""
-        return sql, [] if self.by_ranger else parameters
+        images = ["select image from labels where current"]
+        if self.by_ranger:
+            parameters = []
+        else:
+            images.append(f"select image from predictions where {condition}")
+        if self.species and not self.by_ranger:
+            images.append(f"select image from observations where species {_AMONG}")
+            parameters.append(_json(self.species))
+        return f"images.id in ({' union all '.join(images)})", parameters
 
 
 EVERYTHING = Selection()

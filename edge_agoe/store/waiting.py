@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from edge_agoe.formats.names import folded_parts
 from edge_agoe.store.database import Table
 from edge_agoe.store.files import named
-from edge_agoe.store.labels import Label
+from edge_agoe.store.labels import Label, as_boxes
 
 _STANDING = "from waiting join changes on changes.id = change where undone_at is null"
 
@@ -38,6 +38,7 @@ class Waiting(Table):
             last_part=folded_parts(target.name)[-1],
             species=json.dumps(sorted(label.species)),
             counts=json.dumps(label.counts),
+            boxes=json.dumps(label.boxes),
             machine=label.machine,
             confidence=label.confidence,
             after_file=after_file,
@@ -66,18 +67,16 @@ class Waiting(Table):
     def _select(self, condition: str) -> list[WaitingLabel]:
         rows = self._db.stream(f"""
             select waiting.id, change, after_file, name, sha256, taken,
-                species, counts, machine, confidence
+                species, counts, machine, confidence, boxes
             {_STANDING} and ({condition}) order by waiting.id
         """)
         return [
-            WaitingLabel(
-                id_,
-                change,
-                ImageName(*target),
-                Label(
-                    frozenset(json.loads(species)), json.loads(counts), bool(machine), confidence
-                ),
-                after_file,
-            )
-            for id_, change, after_file, *target, species, counts, machine, confidence in rows
+            WaitingLabel(id_, change, ImageName(*rest[:3]), _label(*rest[3:]), after_file)
+            for id_, change, after_file, *rest in rows
         ]
+
+
+def _label(species: str, counts: str, machine: int, confidence: float | None, boxes: str) -> Label:
+    drawn = {name: as_boxes(stored) for name, stored in json.loads(boxes).items()}
+    names = frozenset(json.loads(species))
+    return Label(names, json.loads(counts), bool(machine), confidence, drawn)

@@ -68,5 +68,6 @@ def _whole_clip(frames: Sequence[ImageRecord], sha256: str) -> ImageRecord:
         sha256=sha256,
         labels=tuple(each for each in said if each.source != "prediction"),
         prediction=next(iter(guess), None),
+        also_predicted=tuple(guess[1:]),
         clip=shown and replace(shown, sampled=sampled),
     )

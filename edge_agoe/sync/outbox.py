@@ -55,8 +55,8 @@ def enqueue(station: Station, model: Model) -> None:
     weights, _ = weight_files(store.models, station.files.models, model)
     sketch = None
     if memory:
-        embeddings = EmbeddingCache(store, station.load_encoder).of_examples(model, memory)
-        sketch = Sketch.of(embeddings, [example.species for example in memory])
+        cache, names = EmbeddingCache(store, station.load_encoder), [e.species for e in memory]
+        sketch = Sketch.of(cache.of_examples(model, memory), names, cache.views)
     head, fleet = pack_head(sketch) if sketch else None, store.heads.fleet_head(model.id)
     line = store.models.lineage()
     manifest = ModelManifest(

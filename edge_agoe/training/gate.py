@@ -52,6 +52,7 @@ class ValidationSet:
             "machine_frames": sum(each.machine for each in compress(self.memory, self._judged)),
         }
 
+        self.views = embeddings.views
         self._features = cache(partial(embeddings.of_examples, examples=self.memory))
 
     @property
@@ -88,7 +89,7 @@ def judge(
     if validation.shortfall:
         return Verdict("refused", serving, validation.shortfall, figures)
     fleets = {
-        model: validation.carry(fleet_head(store, serving), serving, model)
+        model: validation.carry(fleet_head(store, serving, validation.views), serving, model)
         for model in (candidate, serving, frozen)
     }
     scores = {model: validation.score(model, fleet) for model, fleet in fleets.items()}
@@ -116,7 +117,8 @@ def judge_offer(
         return Verdict(outcome, offered, "There are no labels to judge by.", fleet=fleet)
     if validation.shortfall:
         return Verdict("declined", serving, validation.shortfall, validation.figures)
-    present = fleet_head(store, serving)
+    present = fleet_head(store, serving, validation.views)
+    fleet = fleet and fleet.with_views(validation.views)
     fleets = {
         model: validation.carry(fleet, offered, model)
         if fleet

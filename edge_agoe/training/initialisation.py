@@ -7,12 +7,14 @@ from pathlib import Path
 
 from edge_agoe.errors import Refusal
 from edge_agoe.formats.names import as_text
+from edge_agoe.serving.retention import essential_files
 from edge_agoe.station.files import StateFiles
 from edge_agoe.station.settings import Settings
 from edge_agoe.station.state import Station
 from edge_agoe.store import Store
 from edge_agoe.store.models import Models
 from edge_agoe.training.checkpoint import pack, unpack
+from edge_agoe.training.detector_choice import choose_detector, install_detector
 from edge_agoe.vision.backbone import Backbone
 from edge_agoe.vision.conversion import to_onnx
 from edge_agoe.vision.manifest import MIN_INPUT_SIZE, Manifest
@@ -21,7 +23,7 @@ from edge_agoe.vision.weights import download_weights, read_weights
 
 
 def initialise(station: Station, input_size: int = 0) -> bool:
-    """True if the station is new. One that exists is left as it is.
+    """True if the station is new. One that exists is left as it is, but for a named detector.
 
     `input_size` overrides the manifest's, and the user's setting overrides both.
     """
@@ -29,13 +31,18 @@ def initialise(station: Station, input_size: int = 0) -> bool:
     with station.files.trainer_lock():
         if store.models.exist():
             _check_same_start(store.models, settings)
+            if settings.detector:
+                install_detector(store, station.files.models, choose_detector(settings.detector))
             return False
         if 0 < (input_size := settings.input_size or input_size) < MIN_INPUT_SIZE:
             raise Refusal(f"input_size must be {MIN_INPUT_SIZE} or more, not {input_size}.")
         path, backbone = settings.weights, settings.backbone
         start = read_weights(Path(path), backbone) if path else download_weights(backbone)
         manifest = replace(start.manifest, input_size=input_size or start.manifest.input_size)
-        start_from(store, station.files, settings, manifest, pack(start.tensors), start.source)
+        detector = choose_detector(settings.detector)
+        with store.transaction():  # so that a kill leaves no station without its detector
+            start_from(store, station.files, settings, manifest, pack(start.tensors), start.source)
+            install_detector(store, station.files.models, detector)
     return True
 
 
@@ -54,7 +61,6 @@ def start_from(
     onnx = to_onnx(Backbone(manifest, unpack(weights)))
     provider = OnnxEncoder(onnx, settings.provider, files.engines).provider
     onnx_name = files.models.put(onnx, ".onnx")
-    files.models.keep_spares([name, onnx_name])
     with store.transaction():
         model = models.add(onnx_name, name, None)
         models.decide("initial", model.id, f"Starting weights: {as_text(source)}.")
@@ -63,6 +69,7 @@ def start_from(
             store.rounds.seed.set(settings.seed)
         models.provider.set(provider)
         models.manifest.set(manifest)
+    files.models.keep_spares(essential_files(store))
 
 
 def _check_same_start(models: Models, settings: Settings) -> None:

@@ -11,6 +11,7 @@ from edge_agoe.inference.examples import Example
 from edge_agoe.inference.head import classes
 from edge_agoe.serving.embeddings import EmbeddingCache
 from edge_agoe.serving.fleet_head import set_fleet_head
+from edge_agoe.serving.focus import focus_of
 from edge_agoe.serving.memory import replay_memory
 from edge_agoe.serving.retention import prune
 from edge_agoe.serving.rollback import drop_damaged_models
@@ -114,12 +115,14 @@ class Trainer:
     def _training_set(self, memory: Sequence[Example], fresh: set[int]) -> TrainingSet:
         """The head too is fitted without the held-out events, or they would leak in through it."""
         examples = schedule.trainable(memory)
-        _, targets = classes(examples)
+        (_, targets), embeddings = classes(examples), self._embeddings()
+        with_crops = examples if embeddings.views > 1 else ()
         return TrainingSet(
             images=np.array([example.image for example in examples]),
             targets=targets,
             fresh=[place for place, example in enumerate(examples) if example.label in fresh],
-            head=self._embeddings().fit_ridge(self._store.models.latest_candidate(), examples),
+            head=embeddings.fit_ridge(self._store.models.latest_candidate(), examples),
+            boxes=[focus_of(self._store, each.image, each.species) for each in with_crops],
         )
 
     def _embeddings(self) -> EmbeddingCache:

@@ -3,7 +3,7 @@
 import importlib.util
 import threading
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -32,18 +32,39 @@ def sample_clip(path: Path) -> list[Frame] | Unreadable:
     import av
 
     try:
-        with _ONE_AT_A_TIME, path.open("rb") as file:
-            # Left to guess, FFmpeg would follow a playlist that is named like a clip.
-            kind = "avi" if file.read(4) == b"RIFF" else "mp4"
-            file.seek(0)
-            with av.open(file, "r", kind, metadata_errors="replace") as container:
-                return _sample(container)
+        with _opened(path) as container:
+            return _sample(container)
     except av.FFmpegError as error:
         return Unreadable(
             f"Not an AVI or MP4 clip, or it is damaged or cut short: {error.strerror}."
         )
     except (ValueError, OverflowError, MemoryError) as error:
         return Unreadable(f"The clip is damaged or cut short: {error}.")
+
+
+def clip_frame(path: Path, number: int, rate: float, side: int) -> Image.Image | None:
+    """A frame that `sample_clip` has read, with its longer side at most `side`."""
+    with suppress(Exception), _opened(path) as container:
+        (picture,) = _at_times(container, [_start(container) + number / rate], rate)
+        return _upright(picture, side)
+    return None
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator["InputContainer"]:
+    import av
+
+    with _ONE_AT_A_TIME, path.open("rb") as file:
+        # Left to guess, FFmpeg would follow a playlist that is named like a clip.
+        kind = "avi" if file.read(4) == b"RIFF" else "mp4"
+        file.seek(0)
+        with av.open(file, "r", kind, metadata_errors="replace") as container:
+            yield container
+
+
+def _start(container: "InputContainer") -> float:
+    stream = container.streams.video[0]
+    return float((stream.start_time or 0) * (stream.time_base or 0))
 
 
 def _sample(container: "InputContainer") -> list[Frame]:
@@ -56,7 +77,7 @@ def _sample(container: "InputContainer") -> list[Frame]:
     # The header's count of frames outlasts a cut, where the duration may be worked out afresh.
     seconds = stream.frames / rate or (container.duration or 0) / 1e6
     count = max(1, min(MOST_FRAMES, int(seconds)))
-    first = float((stream.start_time or 0) * stream.time_base)
+    first = _start(container)
     frames = {}
     for picture in _at_times(container, [first + seconds * n / count for n in range(count)], rate):
         since = picture.time - first
@@ -71,7 +92,7 @@ def _at_times(
 ) -> Iterator["VideoFrame"]:
     stream = container.streams.video[0]
     for time in times:
-        if time != times[0]:
+        if time != _start(container):
             container.seek(int(time / float(stream.time_base or 1)), stream=stream)
         later = (
             f for f in container.decode(stream) if f.pts is not None and f.time > time - 0.5 / rate
@@ -81,14 +102,17 @@ def _at_times(
         yield picture
 
 
-def _small(picture: "VideoFrame") -> Frame:
-    shrink = min(1.0, COPY_SIDE / max(picture.width, picture.height))
+def _upright(picture: "VideoFrame", side: int) -> Image.Image:
+    shrink = min(1.0, side / max(picture.width, picture.height))
     width, height = (max(1, round(side * shrink)) for side in (picture.width, picture.height))
     pixels = picture.to_ndarray(width=width, height=height, format="rgb24", interpolation="AREA")
-    upright = Image.fromarray(pixels).rotate(picture.rotation, expand=True)
+    return Image.fromarray(pixels).rotate(picture.rotation, expand=True)
+
+
+def _small(picture: "VideoFrame") -> Frame:
     full = picture.width, picture.height
     width, height = full[::-1] if picture.rotation % 180 else full
-    return Frame(as_small_copy(upright), width, height, Capture())
+    return Frame(as_small_copy(_upright(picture, COPY_SIDE)), width, height, Capture())
 
 
 def _creation_time(container: "InputContainer") -> datetime | None:

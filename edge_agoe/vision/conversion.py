@@ -18,21 +18,28 @@ OPSET = 17
 def to_onnx(backbone: Backbone) -> bytes:
     """The same weights give the same bytes, whichever device they were trained on."""
     portable = copy.deepcopy(backbone).to("cpu", memory_format=torch.contiguous_format)  # type: ignore[call-overload]
-    example = torch.zeros(1, 3, backbone.input_size, backbone.input_size)
+    shape = 1, 3, backbone.input_size, backbone.input_size
+    return export(portable, shape, "embedding", any_batch=True)
+
+
+def export(
+    network: torch.nn.Module, shape: tuple[int, ...], output: str, *, any_batch: bool = False
+) -> bytes:
     file = io.BytesIO()
     with warnings.catch_warnings():
         # The TorchScript exporter is deprecated, but it is several times faster than its
         # successor, needs no further package, and is the one that works on JetPack 6.
         warnings.simplefilter("ignore", DeprecationWarning)
+        warnings.filterwarnings("ignore", ".* constant.* trace")  # sizes are meant to be constants
         torch.onnx.export(
-            portable,
-            (example,),
+            network,
+            (torch.zeros(shape),),
             file,  # type: ignore[arg-type]
             dynamo=False,
             opset_version=OPSET,
             input_names=["pixels"],
-            output_names=["embedding"],
-            dynamic_axes={"pixels": {0: "batch"}, "embedding": {0: "batch"}},
+            output_names=[output],
+            dynamic_axes={"pixels": {0: "batch"}, output: {0: "batch"}} if any_batch else None,
         )
     return file.getvalue()
 

@@ -75,6 +75,15 @@ def decode(data: bytes) -> Frame | Unreadable:
         return Unreadable(f"The image is damaged or cut short: {error}")
 
 
+def upright(data: bytes, side: int) -> Image.Image | None:
+    """A file that `decode` has read, with its longer side at least `side` where it has that."""
+    with suppress(Exception):
+        image = Image.open(io.BytesIO(data), formats=_FORMATS)
+        orientation = read_capture(image).orientation
+        return _turned(_shrunk(image, side, 2 * side), image.format, orientation)
+    return None
+
+
 def capture_time(path: Path) -> datetime | None:
     """From the header alone. None also where the file cannot be read."""
     with suppress(Exception), Image.open(path, formats=_FORMATS) as image:
@@ -119,22 +128,34 @@ def _decode(data: bytes) -> Frame | Unreadable:
     if end == -1:
         return Unreadable("The JPEG is cut short: it is truncated before its end marker.")
     capture = read_capture(image)
-    shrink = min(1.0, LEAST_COPY_SIDE / max(width, height))
+    copy = _shrunk(image, LEAST_COPY_SIDE, COPY_SIDE)
+    if end and not image.info.get("progressive") and _ends_in_grey(copy) and _runs_out(data[:end]):
+        return Unreadable("The JPEG is cut short: a part of the picture is missing from it.")
+    if capture.orientation in range(5, 9) and image.format != "TIFF":
+        width, height = height, width
+    copy = _turned(copy, image.format, capture.orientation)
+    return Frame(as_small_copy(copy), width, height, capture)
+
+
+def _shrunk(image: Image.Image, least_side: int, most_side: int) -> Image.Image:
+    width, height = image.size
+    shrink = min(1.0, least_side / max(width, height))
     image.draft("RGB", (max(1, int(width * shrink)), max(1, int(height * shrink))))
     # A progressive JPEG is held at full size while it decodes, however small it comes out.
     held = width * height if image.info.get("progressive") else image.width * image.height
     with _ONE_LARGE_AT_A_TIME if held > _LARGE_PIXELS else nullcontext():
         image.load()
         copy = _as_rgb(image)
-        copy.thumbnail((COPY_SIDE, COPY_SIDE), Image.Resampling.BILINEAR)
-    if end and not image.info.get("progressive") and _ends_in_grey(copy) and _runs_out(data[:end]):
-        return Unreadable("The JPEG is cut short: a part of the picture is missing from it.")
+        copy.thumbnail((most_side, most_side), Image.Resampling.BILINEAR)
+    return copy
+
+
+def _turned(copy: Image.Image, format_: str | None, orientation: int) -> Image.Image:
     # Pillow turns a TIFF as it loads. Its exif_transpose would turn the rest, but it also writes
     # their EXIF again, and fails on a camera's malformed tag.
-    if capture.orientation in _TURNS and image.format != "TIFF":
-        copy = copy.transpose(_TURNS[capture.orientation])
-        width, height = (height, width) if capture.orientation > 4 else (width, height)
-    return Frame(as_small_copy(copy), width, height, capture)
+    return (
+        copy.transpose(_TURNS[orientation]) if orientation in _TURNS and format_ != "TIFF" else copy
+    )
 
 
 def _ends_in_grey(copy: Image.Image) -> bool:

@@ -1,22 +1,17 @@
-"""A backbone's ONNX file, running on the best execution provider that works."""
+"""A backbone's ONNX file as an encoder of frames, and of crops."""
 
 import hashlib
 import io
-import logging
-import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
-from numpy.typing import NDArray
 from PIL import Image
 
-from edge_agoe.errors import Refusal
+from edge_agoe.vision.crops import crop_input_size
 from edge_agoe.vision.decode import model_input
-from edge_agoe.vision.providers import CPU, GPU_BATCH, choose_providers, open_session
-
-log = logging.getLogger(__name__)
+from edge_agoe.vision.network import Network, ParityCheck, Values
+from edge_agoe.vision.providers import GPU_BATCH
 
 # From the CPU's embedding, of length √2. Two unrelated frames of one camera are about 0.9 apart.
 MAX_GPU_DISAGREEMENT = 0.1
@@ -25,53 +20,32 @@ MAX_GPU_DISAGREEMENT = 0.1
 class OnnxEncoder:
     """An `Encoder`. A GPU provider is used only after it has given the CPU's answer."""
 
-    def __init__(self, onnx: bytes, provider: str = "auto", engines: Path | None = None) -> None:
-        """TensorRT's engines are kept in `engines`, each under its model's hash."""
-        wanted = choose_providers(provider, onnxruntime.get_available_providers())
-        self._session = open_session(onnx, [CPU])
-        self.input_size: int = self._session.get_inputs()[0].shape[-1]
-        self.provider, self.batch = CPU, 1
-        self.failures: list[str] = []  # why better providers were passed over
+    def __init__(
+        self,
+        onnx: bytes,
+        provider: str = "auto",
+        engines: Path | None = None,
+        *,
+        crops: bool = False,
+    ) -> None:
+        """TensorRT's engines are kept in `engines`, each under its model's hash.
+
+        Crops are smaller than frames, so they take a second copy of the network.
+        """
         engine = engines and engines / hashlib.sha256(onnx).hexdigest()
-        for place, name in enumerate(wanted[:-1]):
-            for half in (True, False):
-                if not (failure := self._switch_to(onnx, wanted[place:], engine, half=half)):
-                    return
-                self.failures.append(f"{name} in float{16 if half else 32} {failure}.")
-                log.warning(self.failures[-1])
-                if engine:  # one that is cut short, or from another TensorRT, would fail for good
-                    shutil.rmtree(engine.parent, ignore_errors=True)
-            if provider != "auto":
-                raise Refusal(
-                    f"{name} {failure}. Check the GPU's drivers, or set provider to auto."
-                )
+        self._frames = _network(onnx, provider, engine)
+        self.input_size: int = self._frames.shape[-1]
+        self.provider, self.batch = self._frames.provider, self._frames.batch
+        self.failures, self.takes_crops = self._frames.failures, crops
+        if crops:
+            smaller = _with_input_size(onnx, crop_input_size(self.input_size))
+            self._crops = _network(smaller, provider, engine and engine.with_suffix(".crops"))
 
-    def embed(self, small_copies: Sequence[bytes]) -> list[NDArray[np.float32]]:
-        embeddings: list[NDArray[np.float32]] = []
-        for start in range(0, len(small_copies), self.batch):
-            copies = small_copies[start : start + self.batch]
-            pixels = [model_input(copy, self.input_size) for copy in copies]
-            embeddings.extend(_run(self._session, pixels, self.batch))
-        return embeddings
+    def embed(self, small_copies: Sequence[bytes]) -> list[Values]:
+        return _embed(self._frames, small_copies)
 
-    def _switch_to(
-        self, onnx: bytes, providers: Sequence[str], engine: Path | None, *, half: bool
-    ) -> str | None:
-        """Switch to the first of these providers, or return why it cannot be used."""
-        sample = model_input(sample_image(), self.input_size)
-        try:
-            session = open_session(onnx, providers, half=half, engine=engine)
-            # ONNX Runtime falls back without a word, so ask what it really took.
-            if session.get_providers()[0] != providers[0]:
-                return "is installed but did not start"
-            answer = _run(session, [sample], GPU_BATCH)
-        except Exception as error:  # noqa: BLE001  ONNX Runtime's errors have no common base
-            return f"did not start: {error}".partition("\n")[0].rstrip(".")
-        distance = np.linalg.norm(answer - _run(self._session, [sample], 1))
-        if not distance <= MAX_GPU_DISAGREEMENT:
-            return f"disagrees with the CPU, by {distance:.3g}"
-        self._session, self.provider, self.batch = session, providers[0], GPU_BATCH
-        return None
+    def embed_crops(self, crops: Sequence[bytes]) -> list[Values]:
+        return _embed(self._crops, crops)
 
 
 def sample_image() -> bytes:
@@ -83,9 +57,28 @@ def sample_image() -> bytes:
     return file.getvalue()
 
 
-def _run(
-    session: onnxruntime.InferenceSession, pixels: Sequence[NDArray[np.float32]], batch: int
-) -> NDArray[np.float32]:
-    padded = np.stack([*pixels, *[pixels[0]] * (batch - len(pixels))])
-    embeddings: NDArray[np.float32] = session.run(None, {"pixels": padded})[0]
-    return embeddings[: len(pixels)]
+def _network(onnx: bytes, provider: str, engine: Path | None) -> Network:
+    network = Network(onnx)
+    sample = model_input(sample_image(), network.shape[-1])
+    check = ParityCheck(sample, lambda a, b: float(np.linalg.norm(a - b)), MAX_GPU_DISAGREEMENT)
+    network.accelerate(onnx, provider, check, GPU_BATCH, engine)
+    return network
+
+
+def _embed(network: Network, jpegs: Sequence[bytes]) -> list[Values]:
+    embeddings = []
+    for start in range(0, len(jpegs), network.batch):
+        few = jpegs[start : start + network.batch]
+        embeddings += network.run([model_input(jpeg, network.shape[-1]) for jpeg in few])
+    return embeddings
+
+
+def _with_input_size(onnx: bytes, size: int) -> bytes:
+    """A backbone is convolutions and pooling, so only its input names a size."""
+    from onnx import load_from_string
+
+    model = load_from_string(onnx)
+    for side in model.graph.input[0].type.tensor_type.shape.dim[2:]:
+        side.dim_value = size
+    data: bytes = model.SerializeToString()
+    return data

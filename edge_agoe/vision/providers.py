@@ -36,7 +36,12 @@ def choose_providers(asked: str, available: Sequence[str]) -> list[str]:
 
 
 def open_session(
-    onnx: bytes, providers: Sequence[str], *, half: bool = False, engine: Path | None = None
+    onnx: bytes,
+    providers: Sequence[str],
+    *,
+    half: bool = False,
+    engine: Path | None = None,
+    batch: int = GPU_BATCH,
 ) -> onnxruntime.InferenceSession:
     """`engine` is this model's own folder, because TensorRT's cache takes no notice of weights."""
     options = onnxruntime.SessionOptions()
@@ -46,7 +51,7 @@ def open_session(
         # An arena is one session's for good. Without, two sessions and the decoder share memory.
         options.enable_cpu_mem_arena = options.enable_mem_pattern = False
     else:
-        options.add_free_dimension_override_by_name("batch", GPU_BATCH)
+        options.add_free_dimension_override_by_name("batch", batch)
     settings: dict[str, dict[str, object]] = {
         TENSORRT: {"trt_fp16_enable": half, "trt_max_workspace_size": _GPU_BYTES},
         CUDA: {

@@ -11,6 +11,7 @@ from edge_agoe.alerts.sending import send_waiting
 from edge_agoe.errors import Refusal
 from edge_agoe.ingest.folders import image_files
 from edge_agoe.ingest.ingester import Ingester
+from edge_agoe.serving.detector import DetectorLoader
 from edge_agoe.serving.scorer import Scorer
 from edge_agoe.status import read_status
 from edge_agoe.survey.metadata import name_species
@@ -51,7 +52,13 @@ def webhook():
 def watch(site, first, last):
     site.put_scenes(first, last)
     on_added = partial(raise_alerts, site.store, site.state, site.station.people)
-    ingester = Ingester(site.store, Scorer.of(site.station), 60, on_added=on_added)
+    ingester = Ingester(
+        site.store,
+        Scorer.of(site.station),
+        DetectorLoader(site.store, site.station.load_detector),
+        60,
+        on_added=on_added,
+    )
     ingester.ingest_dataset(site.inbox, list(image_files(site.inbox)), one_camera=False)
 
 

@@ -10,6 +10,8 @@ from benchmarks.comparison import CONTENDERS
 from benchmarks.data import read_pictures
 from benchmarks.label_shift.experiment import BASELINES
 from edge_agoe.errors import Refusal
+from edge_agoe.replay.scenes import write_scenes
+from tests.detectors import detector_file
 
 
 def rows_of(folder, weights, *command):
@@ -49,6 +51,16 @@ def test_some_contenders_can_be_run_alone_on_a_camera(tmp_path, weights, scenes)
     rows = rows_of(tmp_path, weights, "contenders", scenes, "--only", "FIX", "--only", "Head alone")
     assert list(rows) == ["FIX", "Head alone"]
     assert rows["Head alone"] < rows["FIX"]
+
+
+@pytest.mark.slow
+def test_each_piece_of_detection_is_weighed(tmp_path, weights):
+    write_scenes(tmp_path / "scenes", 16)
+    (tmp_path / "md.onnx").write_bytes(detector_file(score=0.001))
+    command = "detection", tmp_path / "scenes", "--detector", tmp_path / "md.onnx"
+    rows = rows_of(tmp_path, weights, *command)
+    assert len(rows) == 8
+    assert rows["The detector alone"][0] == 0 < rows["and motion proposes a box"][0]
 
 
 @pytest.mark.slow

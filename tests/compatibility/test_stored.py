@@ -11,6 +11,7 @@ import pytest
 import safetensors.numpy
 
 from edge_agoe.server import access
+from tests.detectors import detector_file
 from tests.site import picture, run
 
 # These describe where and how the station is stored, and not what it knows.
@@ -166,7 +167,7 @@ def test_a_stick_is_read_by_the_server_and_by_a_new_station(released, scenes, tm
 
 @pytest.mark.slow
 def test_an_old_station_syncs_with_a_new_server_and_takes_a_new_stations_model(
-    released, server, make_site, mobilenet_state, tmp_path
+    released, server, make_site, mobilenet_state, scenes, tmp_path
 ):
     def old_sync(state, name):
         link = "--server", server.url, "--token", access.add_station(server.fleet, name)
@@ -176,6 +177,7 @@ def test_an_old_station_syncs_with_a_new_server_and_takes_a_new_stations_model(
     assert server.model("ridge").id == released.told["ridge"]["status"]["model"]["id"]
 
     new = make_site(mobilenet_state)
+    new.use_detector(detector_file())  # so its head has crops, which the old station cannot read
     new.teach(1, 12)
     new.run("adapt", "--export-now")
     with new.store.transaction():
@@ -186,3 +188,22 @@ def test_an_old_station_syncs_with_a_new_server_and_takes_a_new_stations_model(
     server.publish("new")
     assert "adopted" in old_sync(tmp_path / "old", "old")["release"]
     assert server.model("old").weights == server.model("new").weights
+    (tmp_path / "card").mkdir()
+    shutil.copy(scenes / "004.jpg", tmp_path / "card")
+    released.run("watch", tmp_path / "card", "--once", "--state", tmp_path / "old")
+    assert (
+        rows(released.run("export", "--state", tmp_path / "old"))[0]["prediction"] == "green bird"
+    )
+
+
+@pytest.mark.slow
+def test_an_old_station_takes_a_detector_and_keeps_its_labels(released, tmp_path):
+    state, then = released.folder / "ridge", rows(released.told["ridge"]["csv"])
+    (tmp_path / "md.onnx").write_bytes(detector_file())
+    output(state, "init", "--detector", tmp_path / "md.onnx")
+    output(state, "adapt")
+    now = by_file(state)
+    assert as_json(state, "status")["waiting_for_boxes"] == 0
+    assert (now["004.jpg"]["prediction"], now["004.jpg"]["detections"]) == ("green bird", "2")
+    kept = "label", "first_prediction"
+    assert [[now[r["file"]][k] for k in kept] for r in then] == [[r[k] for k in kept] for r in then]

@@ -44,6 +44,8 @@ def run(command, flags, state, database):
             return "No starting weights."
         (state / "models").mkdir()
         (state / "models/first").write_bytes(Path(flags["--weights"]).read_bytes())
+        if "--detector" in flags:
+            (state / "models/detector").write_bytes(Path(flags["--detector"]).read_bytes())
         database.execute("insert into models values ('first')")
     elif command == "label":
         database.execute("insert into changes (species) values (?)", [flags["--as"]])

@@ -10,6 +10,8 @@ def made(first_install, shelf):
     """From an installed station, so NVIDIA's builds have to be packed into wheels again."""
     station, folder = first_install(), shelf / "a bundle"
     given = "--package", package(shelf / "packages", "1"), "--weights", shelf / "weights"
+    (shelf / "detector").write_text("a detector")
+    given = *given, "--detector", shelf / "detector"
     station.script("bundle.sh", *given, "--python", shelf / "python/bin/python", folder)
     return folder, station.installed()
 
@@ -34,6 +36,7 @@ def test_a_bundle_needs_no_index_and_no_pip(made, bundle, bare, tmp_path, shelf)
     install(bare, bundle, tmp_path / "no pip/bin/python")
     assert bare.installed() == made[1]
     assert (bare.state / "models/first").read_text() == "starting weights"
+    assert (bare.state / "models/detector").read_text() == "a detector"
     assert bare.edge_agoe("--version") == "edge-agoe 1"
 
 

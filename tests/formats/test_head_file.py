@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from edge_agoe.errors import Refusal
 from edge_agoe.formats.head_file import pack_head, unpack_head, unpack_remote_head
 from edge_agoe.online.sketch import Sketch
+from edge_agoe.online.views import FRAME_WEIGHT
 
 FEATURES = np.random.default_rng(0).random((90, 200)) / 8 + np.eye(3, 200)[np.arange(90) % 3]
 SKETCH = Sketch.of(FEATURES, ["élan", "empty", "fox"] * 30)
@@ -29,10 +30,22 @@ def test_rounding_barely_moves_the_head_and_a_second_time_not_at_all():
     assert pack_head(again) == PACKED
 
 
+def test_a_head_with_crops_holds_the_head_of_the_frames_alone_for_older_readers():
+    names, crops = ["élan", "empty", "fox"] * 30, np.random.default_rng(1).normal(size=(90, 200))
+    both = np.hstack([FRAME_WEIGHT * FEATURES, crops * FEATURES.std()])
+    packed = pack_head(sketch := Sketch.of(both, names, views=2))
+    again = unpack_remote_head(packed, 200)
+    assert again.head().logits(both) == pytest.approx(sketch.head().logits(both), abs=0.3)
+    tensors = safetensors.numpy.load(packed)
+    del tensors["crop_features"]
+    older = unpack_head(safetensors.numpy.save(tensors)).head()
+    assert older.logits(FEATURES) == pytest.approx(SKETCH.head().logits(FEATURES), abs=0.5)
+
+
 @pytest.mark.parametrize(
     ("data", "words"),
     [
-        (altered({"format": 2}), "Upgrade"),
+        (altered({"format": 3}), "Upgrade"),
         (altered({"species": ["a", "b", "c"]}), "not a head"),
         (altered({"species": {"a": 1, "b": 1}}), "do not fit"),
         (altered({"species": {"a": 1, "b": 1, "c": 0}}), "do not fit"),
@@ -42,8 +55,9 @@ def test_rounding_barely_moves_the_head_and_a_second_time_not_at_all():
         (altered(outputs=np.full((32, 3), 1e30, "f4")), "not finite"),
         (altered(scales=np.ones((32, 1), "f4")), "not a head"),
         (altered(features=np.ones((32, 199), "i1")), "199 features"),
+        (altered(crop_features=np.ones((32, 199), "i1")), "do not fit"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_a_head_that_could_harm_a_fit_is_refused(data, words):
     with pytest.raises(Refusal, match=words):

@@ -55,7 +55,7 @@ def test_megadetectors_boxes_become_one_word_for_each_thing(read):
         ("unsure", "", None, ""),
         ("strange", "", None, ""),
         ("animal", "animal", 0.9, ""),
-        ("fox", "red fox", 0.8, "Vulpes vulpes"),
+        *[("fox", "red fox", 0.8, "Vulpes vulpes")] * 2,
         ("walker", "human", 0.95, ""),
         ("walker", "animal", 0.7, ""),
         ("failed", "", None, ""),

@@ -83,3 +83,11 @@ def test_without_the_extra_a_clip_names_it_and_is_read_once_it_is_there(site, mo
     assert "[video]" in site.records()[0].failure
     site.ingest()
     assert [record.failure for record in site.records()] == [None]
+
+
+@pytest.mark.parametrize("kind", CODECS)
+def test_a_sampled_frame_can_be_read_again_for_its_crop(tmp_path, kind):
+    (tmp_path / "clip").write_bytes(clip(kind, 20))
+    for frame in clips.sample_clip(tmp_path / "clip")[::4]:
+        again = clips.clip_frame(tmp_path / "clip", frame.number, frame.rate, 2000)
+        assert again.getpixel((9, 9))[0] == pytest.approx(frame.number, abs=5)

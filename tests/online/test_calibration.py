@@ -18,11 +18,12 @@ def evidence(random, frames):
         context=-random.random((frames, 3)),
         counts=np.array([100.0, 20, 3]),
         novelty=random.normal(size=frames),
+        detector=np.outer(random.normal(size=frames), np.eye(3)[0]),
     )
 
 
 def test_the_weights_that_made_the_outcomes_are_found():
-    random, truth = np.random.default_rng(0), np.array([2.0, 1, 0.5, -2, 1.5])
+    random, truth = np.random.default_rng(0), np.array([2.0, 1, 0.5, -2, 1.5, 0.7])
     seen = evidence(random, 20_000)
     logs = Calibration(truth).log_probabilities(seen)
     outcomes = (logs + random.gumbel(size=logs.shape)).argmax(axis=1)
@@ -48,3 +49,10 @@ def test_an_event_says_which_animal_and_not_whether_there_is_one():
 def test_the_calibration_error_is_the_gap_in_each_bin():
     confidences, right = np.array([1.0, 1.0, 0.5, 0.5]), np.array([True, False, True, False])
     assert calibration_error(confidences, right) == pytest.approx(0.25)
+
+
+def test_the_evidence_of_crops_adds_up_but_never_past_one_clear_frame():
+    doubtful, empty = [0, 4.0, 2.0], [8.0, 0, 0]
+    trails = [event_context(np.array([doubtful] * n), 0, crops=True)[2] for n in (1, 4, 100)]
+    assert 0 > trails[0] > trails[1] > trails[2] == -1
+    assert event_context(np.array([doubtful, empty]), 0, crops=True)[2] == trails[0]

@@ -1,4 +1,8 @@
+import json
+from functools import partial
+
 import pytest
+from PIL import Image
 
 from edge_agoe.errors import Refusal
 from edge_agoe.labelling.dataset import Dataset, read_dataset
@@ -6,6 +10,8 @@ from edge_agoe.replay import protocol
 from edge_agoe.replay.budget import Choice, LabelBudget
 from edge_agoe.replay.protocol import into_rounds, replay
 from edge_agoe.station.settings import Settings
+from edge_agoe.vision.onnx_detector import OnnxDetector
+from tests.detectors import LEFT, detector_file, scene
 from tests.site import INPUT_SIZE, picture
 
 
@@ -83,3 +89,30 @@ def test_accuracy_on_real_frames_has_a_floor(data):
 def test_accuracy_on_a_whole_season_has_a_floor(data):
     report = replay_trail(data, None)
     assert report.station.error < min(18, report.frozen_ridge.error)
+
+
+def test_with_a_detector_it_reports_the_first_day_and_a_cache_changes_nothing(
+    weights, tmp_path, monkeypatch
+):
+    rows, images, notes, card = ["file,species"], [], [], tmp_path / "card"
+    card.mkdir()
+    for number in range(40):
+        colour, name = ("red", "yellow", "grey", None)[number % 4], f"{number}.jpg"
+        (card / name).write_bytes(scene(100 * number, *[(colour, LEFT)] * bool(colour)))
+        rows.append(f"{name},{colour or 'empty'}")
+        images.append({"id": name, "file_name": name, "width": 1, "height": 1})
+        notes += [{"image_id": name, "category_id": 1, "bbox": LEFT}] * bool(colour)
+    (card / "labels.csv").write_text("\n".join(rows))
+    coco = {"images": images, "annotations": notes, "categories": [{"id": 1, "name": "animal"}]}
+    (card / "boxes.json").write_text(json.dumps(coco))
+    (tmp_path / "md.onnx").write_bytes(detector_file())
+    given = {"weights": str(weights), "detector": str(tmp_path / "md.onnx"), "round_labels": 96}
+    play = partial(replay, read_dataset(card), Settings(**given, input_size=INPUT_SIZE))
+    report = play(cache=tmp_path / "cache", picture=tmp_path / "sheet.jpg")
+    day = report.first_day  # the detector is blind to grey
+    assert day.animal_events_kept == day.top_box == day.exact_count == pytest.approx(200 / 3)
+    assert (day.empty_frames_dropped, report.detector) == (100, "md.onnx")
+    assert Image.open(tmp_path / "sheet.jpg").size == (1280, 720)
+    next(tmp_path.glob("cache/*/frames/*")).write_bytes(b"damaged")
+    monkeypatch.delattr(OnnxDetector, "detect")
+    assert play(cache=tmp_path / "cache") == report

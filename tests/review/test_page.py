@@ -3,7 +3,9 @@
 import pytest
 from playwright.sync_api import expect
 
+from edge_agoe.boxes import Box
 from edge_agoe.serving.scorer import rescore_all
+from tests.detectors import LEFT, RIGHT, see
 from tests.site import picture, wait_until
 
 PHONE = {"viewport": {"width": 360, "height": 700}, "has_touch": True, "is_mobile": True}
@@ -194,3 +196,38 @@ def test_the_report_stands_alone_and_tells_rangers_from_machines(site, visit, tm
         ["%", "to", "8", "2"]
     )
     expect(page.locator("#confusions tbody tr").first).to_contain_text(f"{MARKUP}red bird")
+
+
+@pytest.mark.parametrize(
+    "size", [pytest.param(PHONE, marks=pytest.mark.slow), DESKTOP], ids=["phone", "desktop"]
+)
+def test_a_ranger_zooms_to_the_animal_drops_a_box_and_draws_one(detecting, visit, size, tmp_path):
+    see(detecting, (0, ("red", LEFT), ("red", RIGHT)), (1,))
+    page = settled(visit(detecting.start_review(), size))
+    boxes, stage = page.locator("#boxes rect"), page.locator("#stage").bounding_box()
+    expect(boxes).to_have_count(2)
+    expect(page.locator("#confirm")).to_be_disabled()  # "animal" is no answer
+    expect(page.locator("#count")).to_have_text("×2")
+    page.screenshot(path=tmp_path / "boxes.png")
+
+    tap(page, "Zoom")
+    best = boxes.first.bounding_box()
+    assert max(best["width"] / stage["width"], best["height"] / stage["height"]) > 0.6
+    assert stage["x"] <= best["x"] < best["x"] + best["width"] <= stage["x"] + stage["width"]
+    assert stage["y"] <= best["y"] < best["y"] + best["height"] <= stage["y"] + stage["height"]
+    tap(page, "Zoom")
+
+    tap(page, "Boxes")
+    left, right = sorted((each.bounding_box() for each in boxes.all()), key=lambda box: box["x"])
+    for box in (left, right):
+        page.mouse.click(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
+    expect(boxes).to_have_count(0)
+    page.mouse.move(right["x"], right["y"])
+    page.mouse.down()
+    page.mouse.move(right["x"] + right["width"], right["y"] + right["height"], steps=3)
+    page.mouse.up()
+    expect(boxes).to_have_count(1)
+    search(page, "fox")
+    (drawn,) = detecting.store.labels.current(1).boxes["fox"]
+    assert drawn.overlap(Box(*RIGHT)) > 0.8
+    assert detecting.store.labels.of(2) == {"empty"}

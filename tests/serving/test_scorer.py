@@ -26,7 +26,7 @@ def test_a_label_reaches_predictions_and_the_first_one_is_kept(site):
         site.put(f"{name}2.png", picture(seed, format="PNG"))
     site.ingest()
     site.label("a.jpg", "fox")
-    assert predictions(site) == [("fox", None)] * 4
+    assert predictions(site) == [("unknown", None)] * 4, "one species is not the answer to all"
     site.label("b.jpg", "deer")
     assert [species for species, _ in predictions(site)] == ["fox", "fox", "deer", "deer"]
     assert {record.first_prediction for record in site.records()} == {"unknown"}
@@ -111,7 +111,7 @@ def test_the_old_model_serves_until_the_new_one_is_warm(site):
         old, new = loader.current.model, serve_backbone(site, 2)
         background.submit(warming.wait)
         path = site.put("meanwhile.jpg", picture("meanwhile"))
-        Ingester(site.store, Scorer(site.store, loader), 60).ingest_dataset(
+        Ingester.of(site.station, Scorer(site.store, loader)).ingest_dataset(
             site.inbox, [path], one_camera=False
         )
         warming.set()

@@ -11,6 +11,7 @@ import jsonschema
 import pytest
 from referencing import Registry, Resource
 
+from edge_agoe.boxes import Box
 from edge_agoe.errors import Refusal
 from edge_agoe.labelling.changes import add_labels
 from edge_agoe.store.labels import Label
@@ -20,7 +21,10 @@ from edge_agoe.survey.metadata import describe_cameras, describe_project, name_s
 from tests.site import picture, run
 
 FILES = {
-    "north/a.jpg": (0, Label(frozenset(["buck", "fox"]), {"buck": 2})),
+    "north/a.jpg": (
+        0,
+        Label(frozenset(["buck", "fox"]), {"buck": 2}, boxes={"buck": (Box(0.5, 0, 0.5, 1),)}),
+    ),
     "north/b.jpg": (1, Label(frozenset(["empty"]))),
     "north/c.jpg": (2, None),
     "south/a.jpg": (0, Label(frozenset(["doe"]), {"doe": 1})),
@@ -116,7 +120,7 @@ def test_the_package_is_valid_by_the_standards_own_schemas(surveyed, data):
         resource["schema"] = json.loads((standard / resource["schema"].split("/")[-1]).read_bytes())
     report = frictionless.Package(descriptor, basepath=str(folder)).validate()
     assert report.flatten(["type", "message"]) == []
-    assert [task.stats["rows"] for task in report.tasks] == [4, 7, 14]
+    assert [task.stats["rows"] for task in report.tasks] == [4, 7, 15]
     assert table(folder / "media.csv")[0]["timestamp"] == "2025-01-01T00:00:00-08:00"
     events = [row for row in table(folder / "observations.csv") if not row["mediaID"]]
     assert [row["classificationMethod"] for row in events].count("machine") == 1

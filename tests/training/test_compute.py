@@ -6,7 +6,7 @@ import torch
 from edge_agoe.errors import Refusal
 from edge_agoe.online.agoe import AGOE
 from edge_agoe.training.compute import Compute
-from edge_agoe.training.run import Run
+from edge_agoe.training.run import Batch, Run
 from edge_agoe.training.schedule import learning_due
 from edge_agoe.training.trainer import Trainer
 from edge_agoe.vision.backbone import Backbone
@@ -16,7 +16,7 @@ def gradient(site, compute):
     run, random = Run(site.store, site.files, compute), torch.Generator().manual_seed(0)
     maps = run.backbone.trunk(torch.rand(10, 3, 64, 64, generator=random).to(compute.device))
     weight = torch.randn(512, 3, generator=random).to(compute.device)
-    run._loss(maps, torch.arange(10) % 3, weight, weight[0])
+    run._loss(Batch(maps, torch.arange(10) % 3, {}, None), weight, weight[0])
     return torch.cat([param.grad.flatten() for param in run.backbone.trained().values()])
 
 

@@ -8,7 +8,7 @@ import onnxruntime
 import pytest
 
 from edge_agoe.errors import Refusal
-from edge_agoe.vision import onnx_encoder
+from edge_agoe.vision import network
 from edge_agoe.vision.onnx_encoder import OnnxEncoder
 from edge_agoe.vision.providers import CPU, CUDA, GPU_BATCH, TENSORRT, open_session
 from tests.site import picture
@@ -26,7 +26,7 @@ def faults(monkeypatch):
     """Stands a CPU in for both GPU providers. Maps a provider and `half` to what goes wrong."""
     faults = {}
 
-    def open_stand_in(onnx, providers, *, half=False, engine=None):
+    def open_stand_in(onnx, providers, *, half=False, engine=None, batch=1):
         real, fault = open_session(onnx, [CPU]), faults.get((providers[0], half))
         if providers[0] == CPU:
             return real
@@ -36,13 +36,13 @@ def faults(monkeypatch):
             raise RuntimeError("no kernel image")
 
         def run(outputs, inputs):
-            assert len(inputs["pixels"]) == GPU_BATCH
+            assert len(inputs["pixels"]) == batch == GPU_BATCH
             return [real.run(outputs, inputs)[0] * (np.nan if fault == "overflows" else 1)]
 
         return SimpleNamespace(get_providers=lambda: providers, run=run)
 
     monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: [TENSORRT, CUDA, CPU])
-    monkeypatch.setattr(onnx_encoder, "open_session", open_stand_in)
+    monkeypatch.setattr(network, "open_session", open_stand_in)
     return faults
 
 

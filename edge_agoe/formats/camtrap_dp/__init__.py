@@ -6,4 +6,6 @@ PACKAGE = "datapackage.json"
 PROGRAM = "edge-agoe"
 OBSERVATION_TYPES = {EMPTY: "blank", HUMAN: "human", VEHICLE: "vehicle", ANIMAL: "animal"}
 HASH_PREFIX = "sha256:"  # of our mediaID
+# On a label whose box, or whose count too, is the station's, so that an import leaves them out.
+BOX_TAG, COUNT_TAG = "box:station", "count:station"
 LABEL_TAG = "label:"  # the ranger's own word, as two of them may share a scientific name

@@ -13,8 +13,15 @@ from pydantic import AwareDatetime, BaseModel, Field, ValidationError
 
 from edge_agoe.errors import Refusal
 from edge_agoe.formats import text_table
-from edge_agoe.formats.camtrap_dp import HASH_PREFIX, LABEL_TAG, OBSERVATION_TYPES, PROGRAM
-from edge_agoe.formats.label_rows import LabelRow, as_count, read_bytes
+from edge_agoe.formats.camtrap_dp import (
+    BOX_TAG,
+    COUNT_TAG,
+    HASH_PREFIX,
+    LABEL_TAG,
+    OBSERVATION_TYPES,
+    PROGRAM,
+)
+from edge_agoe.formats.label_rows import LabelRow, as_box, as_count, read_bytes
 
 _MISSING = ("", "NA", "NaN", "nan")
 _KINDS = {kind: name for name, kind in OBSERVATION_TYPES.items()}
@@ -65,6 +72,10 @@ class _Observation(_Row):
     classifiedBy: str = ""
     classificationProbability: Annotated[float, Field(ge=0, le=1)] | None = None
     observationTags: str = ""
+    bboxX: float = 0
+    bboxY: float = 0
+    bboxWidth: float = 0
+    bboxHeight: float = 0
 
 
 Row = TypeVar("Row", bound=_Row)
@@ -114,10 +125,14 @@ def _rows(
         own = [unquote(tag[len(LABEL_TAG) :]) for tag in tags if tag.startswith(LABEL_TAG)]
         scientific = each.scientificName if each.observationType == "animal" else ""
         name = common.get(scientific) or scientific or _KINDS[each.observationType]
+        box = as_box((each.bboxX, each.bboxY, each.bboxWidth, each.bboxHeight))
+        box = box if each.observationLevel == "media" and BOX_TAG not in tags else None
+        count = as_count(each.count) or (1 if box and not sha256 else None)
         yield replace(
             row,
             species=own[0] if own and sha256 else name,
-            count=as_count(each.count),
+            count=None if COUNT_TAG in tags else count,
+            box=box,
             machine=each.classificationMethod == "machine",
             confidence=each.classificationProbability,
             scientific_name=each.scientificName,

@@ -12,7 +12,15 @@ from typing import Any
 from edge_agoe import __version__
 from edge_agoe.disk import replacing
 from edge_agoe.errors import Refusal
-from edge_agoe.formats.camtrap_dp import HASH_PREFIX, LABEL_TAG, OBSERVATION_TYPES, PACKAGE, PROGRAM
+from edge_agoe.formats.camtrap_dp import (
+    BOX_TAG,
+    COUNT_TAG,
+    HASH_PREFIX,
+    LABEL_TAG,
+    OBSERVATION_TYPES,
+    PACKAGE,
+    PROGRAM,
+)
 from edge_agoe.formats.camtrap_dp.columns import COLUMNS
 from edge_agoe.formats.cells import Cell, write_csv, write_json
 from edge_agoe.formats.kinds import ANIMAL, HOMO_SAPIENS, HUMAN
@@ -127,16 +135,25 @@ def _about(
     }
     if not said:
         yield row
-    for place, what in enumerate(said, 1):
+    parts = [
+        (what, *part)
+        for what in said
+        for part in (what.parts() if level == "media" else [(None, what.number)])
+    ]
+    for place, (what, box, count) in enumerate(parts, 1):
+        tags = [LABEL_TAG + re.sub("[%|]", _escaped, what.species)]
+        if what.boxes and not what.own_boxes and what.source != "prediction":
+            tags += [BOX_TAG] * bool(box) + [COUNT_TAG] * (not what.count)
         yield row | {
+            **dict(zip(("bboxX", "bboxY", "bboxWidth", "bboxHeight"), box or (), strict=False)),
             "observationID": f"{key}-{place}",
             "observationType": OBSERVATION_TYPES[survey.kind(what.species)],
             "scientificName": _scientific_name(what.species, survey),
-            "count": what.count,
+            "count": count,
             "classificationMethod": "human" if what.source == "ranger" else "machine",
             "classifiedBy": f"{PROGRAM} {__version__}" if what.source == "prediction" else None,
             "classificationProbability": what.confidence,
-            "observationTags": LABEL_TAG + re.sub("[%|]", _escaped, what.species),
+            "observationTags": "|".join(tags),
         }
 
 

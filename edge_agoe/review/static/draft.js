@@ -1,12 +1,17 @@
 // An event's labels as the ranger is shaping them. It starts from the station's guesses.
 
-import { EMPTY, describe } from "./page.js";
+import { ANIMAL, EMPTY, describe } from "./page.js";
 
 export class Draft {
   constructor(frames) {
     this.frames = frames.map(({ sha256, said }) => ({
       sha256,
-      seen: said.map(({ species, count }) => ({ species, count })),
+      // "animal" is no answer, so it is left for the ranger to name.
+      seen: said
+        .filter(({ species, source }) => species !== ANIMAL || source === "ranger")
+        .map(({ species, count }) => ({ species, count })),
+      boxes: said.flatMap(({ species, boxes }) => boxes.map((box) => ({ species, edges: box.slice(0, 4) }))),
+      redrawn: false,
       own: false, // set by itself, so a choice for the whole event passes over it
       count: null, // for a species that has not been chosen yet
     }));
@@ -15,7 +20,8 @@ export class Draft {
 
   // Frames that disagree on which animal it is are far more often wrong than a second animal.
   unifyGuesses(frames) {
-    const isGuess = ({ said: [first] }) => first?.source === "prediction" && first.species !== EMPTY;
+    const isGuess = ({ said: [first, second] }) =>
+      first?.source === "prediction" && !second && ![EMPTY, ANIMAL].includes(first.species);
     const votes = new Map();
     for (const { said: [guess] } of frames.filter(isGuess)) {
       votes.set(guess.species, (votes.get(guess.species) ?? 0) + (guess.confidence ?? 1));
@@ -32,7 +38,11 @@ export class Draft {
 
   // `place` is one frame's, or null for the whole event.
   choose(species, place, isSecond) {
-    for (const frame of this.scope(place)) {
+    // Where the detector has found the animal, the frames in which it found none stay empty.
+    const isBlank = ({ seen, boxes }) => seen[0]?.species === EMPTY && !boxes.length;
+    const scope = this.scope(place);
+    const isFound = scope.some((frame) => frame.boxes.length);
+    for (const frame of scope.filter((frame) => !(isFound && isBlank(frame)))) {
       const others = frame.seen.filter((each) => each.species !== species && each.species !== EMPTY);
       if (!isSecond || species === EMPTY) {
         const count = species === EMPTY ? null : (frame.count ?? frame.seen[0]?.count ?? null);
@@ -45,9 +55,46 @@ export class Draft {
     }
   }
 
-  // Of the species that was chosen last. 0 is for not counted.
+  // A box whose species is not among the frame's has the first of them.
+  boxes(place) {
+    const { seen, boxes } = this.frames[place];
+    const names = seen.map(({ species }) => species);
+    if (names[0] === EMPTY) return [];
+    for (const box of boxes) if (names.length && !names.includes(box.species)) box.species = names[0];
+    return boxes;
+  }
+
+  // It takes the species that was chosen last. A frame that has a box is not empty.
+  addBox(edges, place) {
+    const frame = this.frames[place];
+    if (frame.seen[0]?.species === EMPTY) {
+      const named = this.frames.find(({ seen }) => seen.length && seen[0].species !== EMPTY);
+      Object.assign(frame, { seen: named ? [{ species: named.seen[0].species, count: null }] : [], boxes: [] });
+    }
+    frame.boxes.push({ species: frame.seen.at(-1)?.species ?? ANIMAL, edges });
+    frame.redrawn = true;
+  }
+
+  dropBox(box, place) {
+    const frame = this.frames[place];
+    Object.assign(frame, { boxes: frame.boxes.filter((each) => each !== box), redrawn: true });
+  }
+
+  // Gives it the next of the frame's species.
+  renameBox(box, place) {
+    const names = this.frames[place].seen.map(({ species }) => species);
+    if (names.length < 2) return;
+    box.species = names[(names.indexOf(box.species) + 1) % names.length];
+    this.frames[place].redrawn = true;
+  }
+
+  // Of the species that was chosen last. 0 is for not counted. A ranger's count wins over the boxes.
   count(place) {
-    return Math.max(0, ...this.scope(place).map((frame) => frame.count ?? frame.seen.at(-1)?.count ?? 0));
+    const frames = this.scope(place);
+    const given = Math.max(0, ...frames.map((frame) => frame.count ?? frame.seen.at(-1)?.count ?? 0));
+    const boxed = (frame) =>
+      this.boxes(this.frames.indexOf(frame)).filter(({ species }) => species === (frame.seen.at(-1) ?? { species }).species);
+    return given || Math.max(0, ...frames.map((frame) => boxed(frame).length));
   }
 
   setCount(count, place) {
@@ -70,7 +117,13 @@ export class Draft {
     return [...sizes].map(([text, size]) => (sizes.size > 1 ? `${text} (${size})` : text)).join(", ");
   }
 
+  // Boxes are the ranger's only where they were redrawn, or where they tell two species apart.
   answer() {
-    return Object.fromEntries(this.frames.map(({ sha256, seen }) => [sha256, seen]));
+    const answers = this.frames.map(({ sha256, seen, redrawn }, place) => {
+      const edgesOf = ({ species }) => this.boxes(place).flatMap((box) => (box.species === species ? [box.edges] : []));
+      const isGiven = redrawn || (seen.length > 1 && seen.every((each) => edgesOf(each).length));
+      return [sha256, isGiven ? seen.map((each) => ({ ...each, boxes: edgesOf(each) })) : seen];
+    });
+    return Object.fromEntries(answers);
   }
 }

@@ -1,10 +1,12 @@
 // One event: its frames, and the ways to say what they show.
 
+import { drawBoxes, onDrawn, onStage } from "./boxes.js";
 import { Draft } from "./draft.js";
-import { $, EMPTY, act, ask, brighten, describe, make, percent, rest, save, show, thumbnail } from "./page.js";
+import { $, EMPTY, act, ask, brighten, describe, make, notify, percent, rest, save, show, thumbnail } from "./page.js";
 
 const SHOWN_SPECIES = 9;
 const ZOOM = 3;
+const MOST_ZOOM = 8;
 const WHY = {
   doubtful: "The station is in doubt.",
   novel: "Unlike anything labelled.",
@@ -13,7 +15,7 @@ const WHY = {
 
 const skipped = [];
 let known = []; // in an order that lasts, so that a species keeps its key and its place
-let event, draft, current, byFrame, isSecond, leave;
+let event, draft, current, byFrame, isSecond, followsAnimal, leave;
 
 export async function openQueue() {
   const next = await ask("next", { skipped });
@@ -34,7 +36,7 @@ async function open(given, afterwards) {
   known = species.filter(({ name }) => name !== EMPTY).sort((a, b) => order(a) - order(b));
   [event, draft, leave] = [given, new Draft(given.frames), afterwards];
   byFrame = isSecond = false;
-  current = Math.max(0, draft.frames.findIndex(({ seen }) => seen.some(({ species }) => species !== EMPTY)));
+  current = clearest();
   $("event-title").textContent = `${event.camera}, ${event.taken ?? "undated"}`;
   $("event-why").textContent = WHY[event.reason] ?? "";
   $("event").dataset.event = event.event;
@@ -47,7 +49,17 @@ async function open(given, afterwards) {
   );
   show("event");
   zoom(false);
+  editBoxes(false);
   look(current);
+}
+
+// The frame with the largest sure box, or else the first that is not empty.
+function clearest() {
+  const merits = event.frames.map(({ said }) => {
+    const sizes = said.flatMap(({ boxes }) => boxes.map(([, , width, height, score]) => score * Math.sqrt(width * height)));
+    return Math.max(0, ...sizes) + said.some(({ species }) => species !== EMPTY);
+  });
+  return merits.indexOf(Math.max(...merits));
 }
 
 const place = () => (byFrame ? current : null);
@@ -57,32 +69,58 @@ function look(where) {
   const { sha256, file } = event.frames[current];
   const isZoomed = $("zoom").ariaPressed === "true";
   Object.assign($("picture"), { src: `images/${sha256}${isZoomed ? "?full=1" : ""}`, alt: file });
+  if (followsAnimal) zoomToAnimal();
   draw();
   const tile = $("strip").children[current];
   $("strip").scrollLeft = tile.offsetLeft - ($("strip").clientWidth - tile.clientWidth) / 2;
 }
 
 // `x` and `y` are shares of the picture, and that point comes to the middle.
-function zoom(isOn, x = 0.5, y = 0.5) {
+function zoom(isOn, x = 0.5, y = 0.5, factor = ZOOM) {
   const stage = $("stage");
+  followsAnimal &&= isOn;
   $("zoom").ariaPressed = String(isOn);
-  stage.style.setProperty("--zoom", isOn ? ZOOM : 1);
-  stage.scrollTo((x * ZOOM - 0.5) * stage.clientWidth, (y * ZOOM - 0.5) * stage.clientHeight);
+  stage.style.setProperty("--zoom", isOn ? factor : 1);
+  stage.scrollTo((x * factor - 0.5) * stage.clientWidth, (y * factor - 0.5) * stage.clientHeight);
 }
 
+// The best box fills about two thirds of the stage. A frame with none keeps the view as it is.
+function zoomToAnimal() {
+  const [box] = draft.boxes(current);
+  if (!box) return;
+  const [x, y, width, height] = box.edges;
+  const [[left, top], [right, bottom]] = [[x, y], [x + width, y + height]].map((at) => onStage(event.frames[current], ...at));
+  const factor = Math.min(MOST_ZOOM, Math.max(1, 2 / 3 / Math.max(right - left, bottom - top)));
+  zoom(true, (left + right) / 2, (top + bottom) / 2, factor);
+}
+
+// With no point given, it goes to the animal, and follows it from frame to frame.
 function toggleZoom(...point) {
-  zoom($("zoom").ariaPressed !== "true", ...point);
+  const isOn = $("zoom").ariaPressed !== "true";
+  followsAnimal = isOn && !point.length;
+  zoom(isOn, ...point);
   look(current);
 }
 
+function editBoxes(isOn) {
+  $("edit-boxes").ariaPressed = String(isOn);
+  $("boxes").classList.toggle("editing", isOn);
+  if (isOn) notify("Drag to draw a box. Tap one to drop it.");
+}
+
 function draw() {
+  drawBoxes(event.frames[current], draft.boxes(current), {
+    drop: changing((box) => draft.dropBox(box, current)),
+    rename: changing((box) => draft.renameBox(box, current)),
+  });
   draft.frames.forEach(({ seen }, where) => {
     const [first] = event.frames[where].said;
-    const isGuess = first && first.source !== "ranger" && describe(seen) === describe([first]);
+    const shown = seen.length ? seen : event.frames[where].said;
+    const isGuess = first && first.source !== "ranger" && describe(shown) === describe([first]);
     const sureness = isGuess && first.confidence !== null ? ` ${percent(first.confidence)}` : "";
     const tile = $("strip").children[where];
     tile.ariaCurrent = String(where === current);
-    tile.lastChild.textContent = (describe(seen) || "?") + sureness;
+    tile.lastChild.textContent = (describe(shown) || "?") + sureness;
   });
   for (const button of $("scope").querySelectorAll("[data-scope]")) {
     button.ariaPressed = String((button.dataset.scope === "frame") === byFrame);
@@ -138,8 +176,8 @@ function skip() {
 }
 
 function changing(change) {
-  return () => {
-    change();
+  return (given) => {
+    change(given);
     draw();
   };
 }
@@ -156,20 +194,23 @@ export const keys = {
   "-": count(-1),
   a: changing(() => (isSecond = !isSecond)),
   b: () => brighten((Math.floor($("brightness").value) % 4) + 1),
+  d: () => editBoxes($("edit-boxes").ariaPressed !== "true"),
   e: () => choose(EMPTY),
+  x: changing(() => draft.boxes(current).length && draft.dropBox(draft.boxes(current).at(-1), current)),
   f: changing(() => (byFrame = !byFrame)),
   s: () => act(skip),
   z: () => toggleZoom(),
 };
 for (let key = 1; key <= SHOWN_SPECIES; key++) keys[key] = () => known[key - 1] && choose(known[key - 1].name);
 
-const buttons = { confirm: "Enter", more: "+", fewer: "-", second: "a", skip: "s", zoom: "z" };
+const buttons = { confirm: "Enter", more: "+", fewer: "-", second: "a", skip: "s", zoom: "z", "edit-boxes": "d" };
 for (const [id, key] of Object.entries(buttons)) $(id).onclick = keys[key];
 for (const button of $("scope").querySelectorAll("[data-scope]")) {
   button.onclick = changing(() => (byFrame = button.dataset.scope === "frame"));
 }
 $("picture").onclick = ({ offsetX, offsetY, target }) =>
   toggleZoom(offsetX / target.clientWidth, offsetY / target.clientHeight);
+onDrawn(changing((edges) => draft.addBox(edges, current)));
 $("search").oninput = drawChoices;
 $("search").onkeydown = ({ key, target, isComposing }) => {
   if (key === "Enter" && !isComposing && target.value.trim()) $("species").firstChild.click();

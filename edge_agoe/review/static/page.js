@@ -1,6 +1,7 @@
 // What every view shares: building elements, asking the station, and telling the ranger.
 
 export const EMPTY = "empty";
+export const ANIMAL = "animal"; // what the station says of a species that it cannot name
 export const $ = (id) => document.getElementById(id);
 export const percent = (share) => `${Math.round(100 * share)}%`;
 export const plural = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;

@@ -1,0 +1,93 @@
+"""What each piece of finding the animal is worth. Each row takes one more piece into use."""
+
+import shutil
+import tempfile
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from unittest.mock import patch
+
+from benchmarks.fleet.warm import in_time_order
+from benchmarks.report import Report, panels, table
+from edge_agoe.labelling.dataset import Dataset
+from edge_agoe.replay.cache import CachingStation
+from edge_agoe.replay.first_day import FirstDay, play_first_day
+from edge_agoe.replay.protocol import replay
+from edge_agoe.station.settings import Settings
+from edge_agoe.station.state import open_station
+from edge_agoe.training.initialisation import initialise
+
+PARTS = "first-day", "head"
+
+Rows = dict[str, dict[str, list[float]]]
+Stub = tuple[str, object]  # a function, and what it returns in place of doing its work
+
+# In the order in which they come into use.
+_PIECES: dict[str, Stub] = {
+    "and motion rescores its boxes": ("edge_agoe.serving.site.SiteModel._burst", []),
+    "and motion proposes a box": ("edge_agoe.inference.motion.Motion._proposal", None),
+    "and scenery is dropped": ("edge_agoe.serving.site.SiteModel._references", []),
+}
+_NO_CROPS = "edge_agoe.store.detections.Detections.use_crops", None
+_HEAD_ALONE: list[Stub] = [
+    ("edge_agoe.training.trainer.Trainer.catch_up", None),
+    ("edge_agoe.replay.protocol.play_first_day", [None, None]),
+]
+
+
+def weigh_detection(
+    dataset: Dataset, settings: Settings, cache: Path | None, parts: Collection[str]
+) -> Report:
+    with tempfile.TemporaryDirectory(prefix="edge-agoe-detection-") as scratch:
+        cache, rows = cache or Path(scratch, "cache"), Rows()
+        if "first-day" in parts:
+            rows |= _first_days(dataset, settings, cache, Path(scratch))
+        if "head" in parts:
+            rows |= _heads(dataset, settings, cache)
+    figure, (panel,) = panels(1)
+    panel.barh(list(rows)[::-1], [next(iter(row.values()))[0] for row in rows.values()][::-1])
+    panel.set(xlabel="The row's first figure, %")
+    return Report("detection", table("", rows, 1), figure)
+
+
+def _first_days(dataset: Dataset, settings: Settings, cache: Path, scratch: Path) -> Rows:
+    with open_station(scratch / "new", settings, create=True) as station:
+        initialise(station, dataset.input_size())
+    paths, rows = [path for paths in in_time_order(dataset) for path in paths], Rows()
+    for used, name in enumerate(["The detector alone", *_PIECES]):
+        folder = shutil.copytree(scratch / "new", scratch / str(used))
+        with _stubbed(list(_PIECES.values())[used:]), open_station(folder, settings) as station:
+            cached = CachingStation(**vars(station), cache=cache)
+            at_arrival, revised = play_first_day(cached, dataset, paths)
+        rows[name] = _figures(at_arrival)
+    return rows | {"and later frames revise it": _figures(revised)}
+
+
+def _figures(day: FirstDay) -> dict[str, list[float]]:
+    shares = {name: share for name, share in asdict(day).items() if name != "calibration_error"}
+    return {name: [share] for name, share in shares.items() if share is not None}
+
+
+def _heads(dataset: Dataset, settings: Settings, cache: Path) -> Rows:
+    """With every label and no rounds."""
+    rows = Rows()
+    for name, detector, stubs in (
+        ("A head on whole frames", "none", []),
+        ("and the best box's score", settings.detector, [_NO_CROPS]),
+        ("and its crop", settings.detector, []),
+    ):
+        with _stubbed([*_HEAD_ALONE, *stubs]):
+            report = replay(
+                dataset, settings.model_copy(update={"detector": detector}), cache=cache
+            )
+        rows[name] = {"error": [report.station.error]}
+    return rows
+
+
+@contextmanager
+def _stubbed(stubs: Iterable[Stub]) -> Iterator[None]:
+    with ExitStack() as stack:
+        for target, result in stubs:
+            stack.enter_context(patch(target, return_value=result))
+        yield

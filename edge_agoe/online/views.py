@@ -1,0 +1,33 @@
+"""What the head reads on a station with a detector: two views, of the frame and of its best box.
+
+The second view is the crop's embedding as far as the box is sure, and the frame's for the rest.
+So a doubtful box, which may hold only leaves, changes little, and having no box is not by itself
+a sign of an empty frame.
+"""
+
+import math
+
+import numpy as np
+
+from edge_agoe.boxes import Box
+from edge_agoe.online.ridge import Floats
+
+# Most of a frame is scenery, which says little about a new site.
+FRAME_WEIGHT = 0.5
+
+
+def mixture(box: Box) -> tuple[float, float]:
+    """The weights of the crop and of the frame in the second view."""
+    score = 0 if box.is_whole else box.score
+    return math.sqrt(score), math.sqrt(1 - score)
+
+
+def join(frame: Floats, crop: Floats, box: Box) -> Floats:
+    frame, crop = frame.astype(np.float32), crop.astype(np.float32)
+    of_crop, of_frame = mixture(box)
+    return np.concatenate([FRAME_WEIGHT * frame, of_crop * crop + of_frame * frame])
+
+
+def frame_view(features: Floats) -> Floats:
+    """The frame's embedding again, from one row of both views or from many."""
+    return features[..., : features.shape[-1] // 2] / FRAME_WEIGHT

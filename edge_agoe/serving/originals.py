@@ -1,0 +1,65 @@
+"""Going back to an image's own file, while it is still where it was seen."""
+
+import hashlib
+import io
+from contextlib import suppress
+from pathlib import Path
+
+from PIL import Image
+
+from edge_agoe.boxes import Box
+from edge_agoe.disk import signature_of
+from edge_agoe.store import Store
+from edge_agoe.vision.clips import clip_frame
+from edge_agoe.vision.crops import crop, side_needed
+from edge_agoe.vision.decode import Frame, decode, upright
+
+
+def original_of(store: Store, image: int) -> Path | None:
+    """None once it has left or been overwritten. A clip's is the same for all its frames."""
+    for seen in store.files.of(store.images.frames_with(image)[0]):
+        with suppress(OSError):
+            if signature_of(seen.path.stat()) == seen.signature:
+                return seen.path
+    return None
+
+
+def copy_again(store: Store, image: int) -> bytes | None:
+    """A new small copy from the original, if that is a still."""
+    with suppress(OSError):
+        if (path := original_of(store, image)) and not store.records.get(image).clip:
+            data = path.read_bytes()
+            if store.images.with_hash(hashlib.sha256(data).hexdigest()) == image:
+                frame = decode(data)
+                return frame.small_copy if isinstance(frame, Frame) else None
+    return None
+
+
+def read_picture(path: Path, side: int, number: int = 0, rate: float = 0) -> Image.Image | None:
+    """Upright, and about `side` long. `number` and `rate` pick out a clip's frame."""
+    with suppress(OSError):
+        return clip_frame(path, number, rate, side) if rate else upright(path.read_bytes(), side)
+    return None
+
+
+def larger_picture(store: Store, image: int, side: int) -> Image.Image | None:
+    if not (path := original_of(store, image)):
+        return None
+    clip = store.records.get(image).clip
+    return (
+        read_picture(path, side, clip.frame, clip.frame_rate) if clip else read_picture(path, side)
+    )
+
+
+def crop_of(store: Store, image: int, box: Box) -> bytes:
+    """Cut once: from the original if that is there and has more detail, or else from the copy."""
+    if jpeg := store.crops.of(image, box):
+        return jpeg
+    record, copy = store.records.get(image), Image.open(io.BytesIO(store.copies.of(image)))
+    side = min(side_needed(box, record.width, record.height), max(record.width, record.height))
+    jpeg = crop(
+        (larger_picture(store, image, side) if side > max(copy.size) else None) or copy, box
+    )
+    with store.transaction():
+        store.crops.put(image, box, jpeg)
+    return jpeg

@@ -1,0 +1,30 @@
+"""The crops of an image's boxes. They are kept for as long as its small copy is."""
+
+import json
+import zlib
+from collections.abc import Iterable
+
+from edge_agoe.boxes import Box
+from edge_agoe.store.database import Table
+
+CROP = "select id from crops where image = ? and box = ?"
+
+
+def crop_key(box: Box) -> str:
+    return json.dumps([float(edge) for edge in box[:4]])
+
+
+class Crops(Table):
+    def of(self, image: int, box: Box) -> bytes | None:
+        """None too if it is damaged, so that it is cut again."""
+        sql = "select jpeg, crc32 from crops where image = ? and box = ?"
+        rows = self._db.rows(sql, image, crop_key(box))
+        return next((bytes(jpeg) for jpeg, crc32 in rows if crc32 == zlib.crc32(jpeg)), None)
+
+    def put(self, image: int, box: Box, jpeg: bytes) -> None:
+        sql = "insert or replace into crops values (null, ?, ?, ?, ?)"
+        self._db.write(sql, image, crop_key(box), jpeg, zlib.crc32(jpeg))
+
+    def keep_only(self, image: int, boxes: Iterable[Box]) -> None:
+        sql = "delete from crops where image = ? and box not in (select value from json_each(?))"
+        self._db.write(sql, image, json.dumps(list(map(crop_key, boxes))))

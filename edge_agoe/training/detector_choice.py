@@ -1,0 +1,54 @@
+"""Giving a station its detector, or another one, or none."""
+
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+
+from edge_agoe.errors import Refusal
+from edge_agoe.formats.names import as_text
+from edge_agoe.serving.retention import essential_files
+from edge_agoe.station.file_store import FileStore
+from edge_agoe.store import Store
+from edge_agoe.store.detections import DetectorFile
+from edge_agoe.vision.detector_files import DEFAULT_NAME, default_detector, read_detector
+
+log = logging.getLogger(__name__)
+
+DEFAULT, NONE = "default", "none"
+
+
+@dataclass(frozen=True)
+class DetectorChoice:
+    setting: str
+    name: str = ""
+    onnx: bytes | None = None
+
+
+def choose_detector(setting: str) -> DetectorChoice:
+    """With no `setting`, it is the default if that can be had. One that is named must be there."""
+    if setting.lower() == NONE:
+        return DetectorChoice(setting)
+    if setting.lower() not in ("", DEFAULT):
+        return DetectorChoice(setting, as_text(Path(setting).name), read_detector(Path(setting)))
+    try:
+        return DetectorChoice(setting, DEFAULT_NAME, default_detector())
+    except Refusal as cause:
+        message = (
+            f"The default detector is not available. {cause} Add it later with `edge-agoe init "
+            "--detector default`, or offline with `--detector FILE`."
+        )
+        if setting:
+            raise Refusal(message) from cause
+        log.warning("%s Until then, whole frames are classified.", message)
+        return DetectorChoice(setting)
+
+
+def install_detector(store: Store, files: FileStore, choice: DetectorChoice) -> None:
+    """The caller holds the trainer's lock."""
+    file = DetectorFile(files.put(choice.onnx, ".onnx"), choice.name) if choice.onnx else None
+    with store.transaction():
+        store.detections.set_detector(file)
+        store.detections.setting.set(as_text(choice.setting))
+        if file and not store.detections.unseen_labelled(file.onnx):
+            store.detections.use_crops()
+    files.keep_spares(essential_files(store))

@@ -1,0 +1,57 @@
+"""Cutting a box out of a picture, and drawing boxes on one."""
+
+import io
+from collections.abc import Iterable
+
+from PIL import Image, ImageDraw
+
+from edge_agoe.boxes import Box
+from edge_agoe.vision.decode import as_small_copy
+
+CROP_SIDE = 224  # the most that is stored. A smaller crop is stored as it is.
+# A frame is decoded at up to twice this side to find a small animal, which bounds the memory.
+LARGEST_SIDE = 2560
+
+_CROP_SHARE = 5 / 9  # of a frame's input size: 160 of 288 pixels
+_COLOUR = "#ffc24a"
+
+
+def crop_input_size(input_size: int) -> int:
+    return 32 * max(1, round(_CROP_SHARE * input_size / 32))
+
+
+def side_needed(box: Box, width: int, height: int) -> int:
+    """How long the frame's longer side must be, for the crop to have all its pixels."""
+    left, top, right, bottom = _square(box, width, height)
+    return min(LARGEST_SIDE, CROP_SIDE * max(width, height) // max(right - left, bottom - top))
+
+
+def crop(picture: Image.Image, box: Box) -> bytes:
+    """A JPEG of the square around the box, so that the animal keeps its shape.
+
+    It has no margin, which would bring in scenery and raise the error.
+    """
+    cut = picture.crop(_square(box, *picture.size))
+    cut.thumbnail((CROP_SIDE, CROP_SIDE), Image.Resampling.BILINEAR)
+    return as_small_copy(cut)
+
+
+def with_boxes(jpeg: bytes, boxes: Iterable[tuple[Box, str]]) -> Image.Image:
+    """Each box has a caption, which may be empty."""
+    picture = Image.open(io.BytesIO(jpeg)).convert("RGB")
+    draw = ImageDraw.Draw(picture)
+    for box, caption in boxes:
+        left, top, *_ = edges = box.edges(*picture.size)
+        draw.rectangle(edges, outline=_COLOUR, width=2)
+        place = left + 2, max(0, top - 17)
+        draw.text(place, caption, _COLOUR, font_size=14, stroke_width=2, stroke_fill="black")
+    return picture
+
+
+def _square(box: Box, width: int, height: int) -> tuple[int, int, int, int]:
+    """It is moved to stay inside the frame, and is cut short only where it cannot fit."""
+    left, top, right, bottom = box.edges(width, height)
+    side = max(2, round(max(right - left, bottom - top)))
+    x = max(0, min(round((left + right - side) / 2), width - side))
+    y = max(0, min(round((top + bottom - side) / 2), height - side))
+    return x, y, min(x + side, width), min(y + side, height)

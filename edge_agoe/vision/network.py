@@ -1,0 +1,97 @@
+"""An ONNX file, running on the best execution provider that works."""
+
+import logging
+import shutil
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+from numpy.typing import NDArray
+
+from edge_agoe.errors import Refusal
+from edge_agoe.vision.providers import CPU, choose_providers, open_session
+
+log = logging.getLogger(__name__)
+
+Values = NDArray[np.floating]
+
+
+@dataclass(frozen=True)
+class ParityCheck:
+    """What a GPU must get right: its output for `sample` is within `tolerance` of the CPU's."""
+
+    sample: Values
+    distance: Callable[[Values, Values], float]
+    tolerance: float
+
+
+class Network:
+    """It starts on the CPU. Any number of threads may run one."""
+
+    def __init__(self, onnx: bytes) -> None:
+        self.session = open_session(onnx, [CPU])
+        first = self.session.get_inputs()[0]
+        self._input, self.shape = first.name, first.shape
+        self._type = np.float16 if first.type == "tensor(float16)" else np.float32
+        self.provider = CPU
+        self.batch: int = self.shape[0] if isinstance(self.shape[0], int) else 1
+        self.failures: list[str] = []  # why better providers were passed over
+
+    def run(self, inputs: Sequence[Values]) -> list[Values]:
+        """The first output, for each input."""
+        starts = range(0, len(inputs), self.batch)
+        batches = (inputs[start : start + self.batch] for start in starts)
+        return [row for few in batches for row in self._run(self.session, few, self.batch)]
+
+    def accelerate(
+        self, onnx: bytes, provider: str, check: ParityCheck, batch: int, engine: Path | None
+    ) -> None:
+        """Move to the best provider that passes the check. TensorRT keeps its engine there."""
+        wanted = choose_providers(provider, onnxruntime.get_available_providers())
+        for place, name in enumerate(wanted[:-1]):
+            for half in (True, False):
+                failure = self._switch_to(onnx, wanted[place:], check, batch, engine, half=half)
+                if not failure:
+                    return
+                self.failures.append(f"{name} in float{16 if half else 32} {failure}.")
+                log.warning(self.failures[-1])
+                if engine:  # one that is cut short, or from another TensorRT, would fail for good
+                    shutil.rmtree(engine.parent, ignore_errors=True)
+            if provider != "auto":
+                raise Refusal(
+                    f"{name} {failure}. Check the GPU's drivers, or set provider to auto."
+                )
+
+    def _switch_to(
+        self,
+        onnx: bytes,
+        providers: Sequence[str],
+        check: ParityCheck,
+        batch: int,
+        engine: Path | None,
+        *,
+        half: bool,
+    ) -> str | None:
+        """Switch to the first of these providers, or return why it cannot be used."""
+        try:
+            session = open_session(onnx, providers, half=half, engine=engine, batch=batch)
+            # ONNX Runtime falls back without a word, so ask what it really took.
+            if session.get_providers()[0] != providers[0]:
+                return "is installed but did not start"
+            (answer,) = self._run(session, [check.sample], batch)
+        except Exception as error:  # noqa: BLE001  ONNX Runtime's errors have no common base
+            return f"did not start: {error}".partition("\n")[0].rstrip(".")
+        distance = check.distance(answer, self.run([check.sample])[0])
+        if not distance <= check.tolerance:
+            return f"disagrees with the CPU, by {distance:.3g}"
+        self.session, self.provider, self.batch = session, providers[0], batch
+        return None
+
+    def _run(
+        self, session: onnxruntime.InferenceSession, inputs: Sequence[Values], batch: int
+    ) -> Values:
+        padded = np.stack([*inputs, *[inputs[0]] * (batch - len(inputs))], dtype=self._type)
+        outputs: Values = session.run(None, {self._input: padded})[0]
+        return outputs[: len(inputs)]

@@ -1,0 +1,15 @@
+import pytest
+
+from edge_agoe.labelling.dataset import read_dataset
+from edge_agoe.replay.first_day import play_first_day
+from edge_agoe.vision.detector_files import read_detector
+
+
+@pytest.mark.slow
+def test_the_default_detector_has_a_floor_on_real_frames(site, data, real_detector):
+    site.use_detector(read_detector(real_detector))
+    dataset = read_dataset(data / "forest")
+    for day in play_first_day(site.station, dataset, sorted(dataset.labels)[:250]):
+        assert day.animal_events_kept >= 90
+        assert min(day.animal_frames_kept, day.empty_frames_dropped) > 75
+        assert min(day.top_box, day.exact_count) > 65

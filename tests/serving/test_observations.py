@@ -1,0 +1,141 @@
+import io
+import shutil
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+from edge_agoe.alerts.rules import Rule, add_rule, raise_alerts
+from edge_agoe.boxes import Box
+from edge_agoe.inference.classifier import Classifier
+from edge_agoe.labelling.changes import add_labels
+from edge_agoe.serving.originals import crop_of
+from edge_agoe.serving.scorer import rescore_all
+from edge_agoe.store.labels import Label
+from edge_agoe.store.selection import Selection
+from edge_agoe.training.trainer import Trainer
+from edge_agoe.vision.onnx_detector import OnnxDetector
+from tests.backbones import run_of
+from tests.detectors import LEFT, PERSON, RIGHT, detector_file, said, scene, see, teach
+
+LATER = 10**6
+
+
+def test_the_first_day_has_animals_empties_people_and_counts(detecting):
+    two = ("red", LEFT), ("red", RIGHT)
+    see(detecting, (0,), (100, ("red", LEFT)), (200, *two), (300, (PERSON, LEFT)))
+    rows = detecting.records()
+    assert [(row.prediction, row.detections) for row in rows] == [
+        *[("empty", 0), ("animal", 1), ("animal", 2), ("human", 1)]
+    ]
+    assert all(0.5 < row.confidence < 1 for row in rows)
+
+
+@pytest.mark.parametrize("with_empty", [False, True])
+def test_one_known_species_is_not_the_answer_to_everything(detecting, with_empty):
+    bobcat, nothing = see(detecting, (0, ("red", LEFT)), (100,))
+    detecting.label_rows([(bobcat.file, "bobcat"), (nothing.file, "empty" * with_empty)])
+    assert said(see(detecting, (200, ("yellow", RIGHT)), (300,))) == ["animal", "empty"]
+
+
+def test_with_no_empty_label_the_detector_still_says_what_is_empty(detecting):
+    rows = see(detecting, *[(100 * n, (("red", "yellow")[n % 2], LEFT)) for n in range(8)])
+    detecting.label_rows([(r.file, ("fox", "lion")[n % 2]) for n, r in enumerate(rows)])
+    assert said(see(detecting, (LATER,), (LATER + 100, ("red", LEFT)))) == ["empty", "fox"]
+
+
+def test_two_species_in_one_frame_are_predicted_found_and_alerted(detecting):
+    teach(detecting)
+    (record,) = see(detecting, (LATER, ("red", LEFT), ("yellow", RIGHT)))
+    places = {each.species: [box.x > 0.5 for box in each.boxes] for each in record.best}
+    assert places == {"red deer": [False], "yellow deer": [True]}
+    second, store = record.also_predicted[0].species, detecting.store
+    assert record.image in store.records.newest_images(Selection(species=[second]), None, 1)
+    rule = add_rule(store, detecting.state, Rule("json://host", [second], 0.5, 0, False))
+    with store.transaction():
+        raise_alerts(store, detecting.state, detecting.station.people, [record.image])
+    assert [alert.species for alert in store.alerts.waiting(rule.id)] == [second]
+
+
+def test_two_species_are_learned_from_frames_that_only_ever_show_both(detecting):
+    labels = {}
+    for number in range(8):
+        red, yellow = (LEFT, RIGHT)[:: 1 if number % 2 else -1]
+        (record,) = see(detecting, (100 * number, ("red", red), ("yellow", yellow)))
+        boxes = {"fox": (Box(*red),), "lion": (Box(*yellow),)}
+        labels[record.image] = Label(frozenset(boxes), boxes=boxes)
+    add_labels(detecting.store, labels, "test")
+    alone = (LATER, ("red", LEFT)), (LATER + 100, ("yellow", LEFT))
+    assert said(see(detecting, *alone)) == ["fox", "lion"]
+
+
+def test_a_person_beside_an_animal_is_hidden(make_site):
+    site = make_site(people="hide")
+    site.use_detector(detector_file())
+    both, alone = see(site, (0, ("red", LEFT), (PERSON, RIGHT)), (100, ("red", LEFT)))
+    assert [site.station.people.is_visible(each.image) for each in (both, alone)] == [False, True]
+
+
+@pytest.mark.parametrize("orientation", [1, 6])
+def test_a_crop_is_cut_from_the_original_at_ingest_and_outlives_the_card(detecting, orientation):
+    small = 0.7, 0.5, 0.06, 0.08
+    detecting.put("a.jpg", scene(0, ("red", small), size=(3072, 2304), orientation=orientation))
+    detecting.ingest()
+    shutil.rmtree(detecting.inbox)
+    (box,) = detecting.store.records.get(1).prediction.boxes
+    crop = Image.open(io.BytesIO(crop_of(detecting.store, 1, box)))
+    assert min(crop.size) >= 180, "the small copy has 25 pixels of it"
+    red, green, _ = np.asarray(crop).mean(axis=(0, 1))
+    assert red > 1.5 * green
+
+
+def test_crops_are_evicted_with_their_copy_and_the_boxes_stay(detecting):
+    (record,) = see(detecting, (0, ("red", LEFT)))
+    store, (box,) = detecting.store, record.prediction.boxes
+    assert store.embeddings.get(record.model, 1, box) is not None
+    with store.transaction():
+        store.copies.evict(1)
+    assert store.crops.of(1, box) is store.embeddings.get(record.model, 1, box) is None
+    rescore_all(detecting.station)
+    assert store.records.get(1).prediction.boxes == (box,)
+
+
+def test_a_detector_that_fails_on_a_frame_costs_only_its_boxes(detecting, monkeypatch, caplog):
+    teach(detecting)
+    real, calls = OnnxDetector.detect, []
+
+    def fail_once(detector, jpeg):
+        calls.append(jpeg)
+        return real(detector, jpeg) if len(calls) > 1 else 1 / 0
+
+    monkeypatch.setattr(OnnxDetector, "detect", fail_once)
+    (failed,), (whole,) = (see(detecting, (LATER + at, ("red", LEFT))) for at in (0, 100))
+    assert said([failed, whole]) == ["red deer"] * 2
+    assert (len(failed.prediction.boxes), len(whole.prediction.boxes)) == (0, 1)
+    assert "failed on a frame" in caplog.text
+
+
+def test_rounds_and_the_gate_read_what_the_head_reads(detecting):
+    teach(detecting)
+    trainer, run = Trainer(detecting.station), run_of(detecting)
+    training_set = trainer._training_set(detecting.memory(), set())
+    rows, examples = np.arange(6), detecting.memory()
+    run.random = type("NoFlips", (), {"random": staticmethod(np.ones)})
+    features = run._features(run._batch(training_set, rows), torch.arange(6)).detach().cpu()
+    chosen = [each for image in training_set.images[:6] for each in examples if each.image == image]
+    served = trainer._embeddings().of_examples(detecting.store.models.frozen(), chosen)
+    assert served.shape == (6, 1024)
+    np.testing.assert_allclose(features, served, atol=0.01)
+    trainer.catch_up(judge_now=True)
+    assert detecting.store.models.decisions()[-1].figures["candidate"]["error"] == 0
+    assert said(see(detecting, (LATER, ("yellow", RIGHT)))) == ["yellow deer"]
+
+
+def test_the_classifier_finds_boxes_with_no_database(detecting):
+    teach(detecting)
+    classifier, detector = detecting.loaded().classifier, OnnxDetector(detector_file())
+    images = [scene(0, ("yellow", LEFT)), scene(1)]
+    for each, name in ((classifier, "yellow deer"), (Classifier(classifier.encoder), "animal")):
+        found = each.predict(images, detector, burst=True)
+        assert [(p.species, len(p.observations)) for p in found] == [(name, 1), ("empty", 0)]
