@@ -1,5 +1,6 @@
 """What any file of labels comes down to."""
 
+import logging
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,6 +8,8 @@ from pathlib import Path
 
 from edge_agoe.boxes import Box
 from edge_agoe.errors import Refusal
+
+log = logging.getLogger(__name__)
 
 MAX_BYTES = 100 * 2**20
 MAX_COUNT = 100_000
@@ -58,6 +61,8 @@ def as_box(edges: Sequence[float], width: float = 1, height: float = 1) -> Box |
     """From x, y, width and height. One around the whole frame is how a format says "no box"."""
     x, y, across, down = edges
     box = Box.clipped(x / width, y / height, across / width, down / height)
+    if box is None and any(edges):
+        log.warning("The box %s has no part inside its image, and is left out.", list(edges))
     return None if box is None or box.is_whole else box
 
 

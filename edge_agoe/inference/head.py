@@ -76,7 +76,8 @@ class Head:
         # Eq. 3: a full memory holds less than their share of the common species.
         everywhere = np.maximum(_in_order(counts, self.species) + self._fleet_counts, 1)
         self.shift = logit_shift(everywhere / everywhere.sum(), self._counts / self._counts.sum())
-        animals = set(self.species) - {EMPTY, VEHICLE, *PEOPLE}
+        # Where only a passing ranger has been labelled, every animal would be a person.
+        animals = set(self.species) - {EMPTY, VEHICLE, *PEOPLE} or set(self.species) - {EMPTY}
         self._only_animal = animals.pop() if len(animals) == 1 else None
         events = {example.event for example in memory if example.species == self._only_animal}
         self._knows_its_variety = bool(fleet) or len(events) >= _EVENTS_OF_ONLY_ANIMAL

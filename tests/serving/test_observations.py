@@ -32,10 +32,12 @@ def test_the_first_day_has_animals_empties_people_and_counts(detecting):
     assert all(0.5 < row.confidence < 1 for row in rows)
 
 
-@pytest.mark.parametrize("with_empty", [False, True])
-def test_one_known_species_is_not_the_answer_to_everything(detecting, with_empty):
-    bobcat, nothing = see(detecting, (0, ("red", LEFT)), (100,))
-    detecting.label_rows([(bobcat.file, "bobcat"), (nothing.file, "empty" * with_empty)])
+@pytest.mark.parametrize(
+    ("name", "other"), [("bobcat", ""), ("bobcat", "empty"), ("human", "empty")]
+)
+def test_one_known_species_is_not_the_answer_to_everything(detecting, name, other):
+    known, nothing = see(detecting, (0, ("red", LEFT)), (100,))
+    detecting.label_rows([(known.file, name), (nothing.file, other)])
     assert said(see(detecting, (200, ("yellow", RIGHT)), (300,))) == ["animal", "empty"]
 
 

@@ -160,3 +160,11 @@ def test_the_reports_picture_is_the_frame_with_the_largest_animal(detecting):
     copy, (box,) = inline.call_args.args
     assert copy == detecting.store.copies.of(2)
     assert box.overlap(Box(*RIGHT)) > 0.85
+
+
+@pytest.mark.parametrize("bbox", [[float("nan"), 0, 0.5, 0.5], [120, 80, 300, 200]])
+def test_a_box_that_is_not_in_its_image_is_left_out_with_a_warning(site, caplog, bbox):
+    see(site, (0,))
+    three_deer(site, bbox=bbox)
+    assert [(row.label, row.detections) for row in site.records()] == [("deer", None)]
+    assert "no part inside its image" in caplog.text
