@@ -16,7 +16,7 @@ from edge_agoe.labelling import lookup
 from edge_agoe.labelling.changes import Species
 from edge_agoe.labelling.dataset import Dataset, ingest
 from edge_agoe.online.calibration import calibration_error
-from edge_agoe.serving.scorer import rescore_all
+from edge_agoe.serving.scorer import Scorer, rescore_all
 from edge_agoe.station.state import Station
 from edge_agoe.store import Store
 from edge_agoe.vision.crops import with_boxes
@@ -86,15 +86,14 @@ def _measure(
     )
 
 
-def contact_sheet(store: Store, images: Sequence[int]) -> Image.Image:
-    """Frames from all through these, with the station's boxes and its first predictions."""
-    shown = images[:: max(1, len(images) // _TILES)][:_TILES]
+def contact_sheet(store: Store, scorer: Scorer, images: Sequence[int]) -> Image.Image:
+    """Frames from all through these, as the station sees them now that it has their labels."""
+    places = np.linspace(0, len(images) - 1, min(_TILES, len(images))).astype(int)
+    shown = [images[place] for place in places]
     (width, height), rows = _TILE, -(-len(shown) // _COLUMNS)
     sheet = Image.new("RGB", (width * _COLUMNS, height * rows))
-    for place, image in enumerate(shown):
-        first = store.predictions.first(image)
-        caption = f"{first.species} {first.confidence or 0:.0%}"
-        boxes = [(each.box, caption) for each in store.predictions.observations(image)]
+    for place, (image, now) in enumerate(zip(shown, scorer.update(shown), strict=True)):
+        boxes = [(each.box, each.species) for each in now.observations]
         tile = with_boxes(store.copies.of(image), boxes).resize(_TILE)
         sheet.paste(tile, (place % _COLUMNS * width, place // _COLUMNS * height))
     return sheet

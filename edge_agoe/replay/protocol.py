@@ -179,7 +179,7 @@ def _play(
     confidences = [store.predictions.first(image).confidence or 0.0 for image in truth]
     outcomes = Counter(decision.outcome for decision in store.models.decisions()[1:])
     if picture:
-        contact_sheet(store, list(truth)).save(picture, "JPEG", quality=90)
+        contact_sheet(store, scorer, list(truth)).save(picture, "JPEG", quality=90)
     return Report(
         first_day=None,
         first_day_revised=None,
