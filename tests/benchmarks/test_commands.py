@@ -70,8 +70,10 @@ def test_growth_gives_ratios(tmp_path, weights):
 
 
 @pytest.mark.slow
-def test_a_model_crosses_a_broken_link_in_little_more_than_its_bytes(tmp_path, weights, scenes):
-    rows = rows_of(tmp_path, weights, "link", scenes)
+def test_a_model_crosses_a_broken_link_in_little_more_than_its_bytes(
+    tmp_path, mobilenet_weights, scenes
+):
+    rows = rows_of(tmp_path, mobilenet_weights, "link", scenes)
     ratios = [row[2] for name, row in rows.items() if "cut" in name or "killed" in name]
     assert len(ratios) == 3
     assert 1 < min(ratios) <= max(ratios) <= 1.2
