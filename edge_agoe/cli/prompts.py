@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from edge_agoe.errors import Refusal
-from edge_agoe.formats.kinds import ANIMAL
+from edge_agoe.formats.kinds import ANIMAL, EMPTY
 from edge_agoe.formats.names import as_text
 from edge_agoe.formats.species import UNKNOWN, near_name, require_species
 from edge_agoe.labelling.changes import Species, label_images, undo
@@ -63,7 +63,11 @@ class Prompts:
             _say(f"  {as_text(self._viewable(image, previews))}  {each.species}{sureness}")
         guesses = [prediction.species for prediction in predictions]
         commonest = max(guesses, key=guesses.count)
-        return "" if commonest in (UNKNOWN, ANIMAL) else commonest
+        if commonest not in (UNKNOWN, ANIMAL):
+            return commonest
+        # The only species so far is worth offering to a person, though it is no prediction.
+        known = self._store.labels.species_counts().keys() - {EMPTY}
+        return known.pop() if len(known) == 1 else ""
 
     def _viewable(self, image: int, previews: Path) -> Path:
         """The original, or the small copy where the original has left or been overwritten."""

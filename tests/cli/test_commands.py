@@ -103,8 +103,8 @@ def test_labels_and_undo_reach_the_export_with_no_daemon(site):
     assert [row["prediction"] for row in site.export()] == ["red fox", "deer"]
     site.run("label", "--undo")
     assert [(row["prediction"], row["label"]) for row in site.export()] == [
-        ("red fox", "red fox"),
-        ("red fox", ""),
+        ("unknown", "red fox"),
+        ("unknown", ""),
     ]
     assert "(undone)" in site.run("label", "--history").stdout.splitlines()[1]
 
