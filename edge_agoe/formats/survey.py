@@ -78,6 +78,7 @@ class ImageRecord:
     novel: bool | None = None
     in_sample: bool = False  # of the random sample that accuracy is measured on
     detected: bool = False  # a detector has seen it
+    checkable: bool = False  # its first prediction counts towards accuracy
     also_predicted: tuple[Identification, ...] = ()  # the species of other boxes than the best
 
     @property

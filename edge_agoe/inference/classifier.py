@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
@@ -111,7 +111,8 @@ class Classifier:
             prediction = Prediction(UNKNOWN)
         else:
             chance = sigmoid(presence(best))
-            prediction = Prediction(ANIMAL if chance >= 0.5 else EMPTY, max(chance, 1 - chance))
+            species = ANIMAL if chance >= 0.5 else EMPTY
+            prediction = Prediction(species, max(chance, 1 - chance), without_head=True)
         return self._with_observations(prediction, subject) if subject.detections else prediction
 
     def _with_observations(self, prediction: Prediction, subject: Subject) -> Prediction:
@@ -133,8 +134,10 @@ class Classifier:
                 )
         if not observations:
             return prediction
-        first = observations[0]
-        return Prediction(first.species, first.confidence, prediction.novel, tuple(observations))
+        first, boxes = observations[0], tuple(observations)
+        return replace(
+            prediction, species=first.species, confidence=first.confidence, observations=boxes
+        )
 
     def _other_species(self, subject: Subject, box: Box, same: Prediction) -> Prediction:
         """With no context, which would only repeat the best box's species."""

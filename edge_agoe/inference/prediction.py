@@ -22,6 +22,7 @@ class Prediction:
     confidence: float | None = None  # None if it is unknown
     novel: bool | None = None  # unlike any labelled image; None until there is a head
     observations: tuple[Observation, ...] = ()
+    without_head: bool = False  # from the detector alone
 
 
 class PriorState(TypedDict):

@@ -11,7 +11,6 @@ from itertools import islice, pairwise
 import jinja2
 
 from edge_agoe.boxes import Box
-from edge_agoe.formats.kinds import ANIMAL
 from edge_agoe.formats.survey import Identification, ImageRecord
 from edge_agoe.formats.visits import Visit, find_visits, in_events
 from edge_agoe.online.intervals import accuracy_interval
@@ -76,9 +75,7 @@ def render_report(station: Station, selection: Selection, independence: float) -
         )
         for place, (name, each) in enumerate(sorted(visits.items(), key=lambda i: -len(i[1])))
     ]
-    # "animal" names no species, so no label can confirm it or correct it.
-    named = [r for r in records if r.first_prediction and r.first_prediction.species != ANIMAL]
-    checked = [record for record in named if record.by_ranger]
+    checked = [record for record in records if record.by_ranger and record.checkable]
     confusions = Counter(
         ("; ".join(label.species for label in record.labels), first.species)
         for record in checked

@@ -10,8 +10,8 @@ from edge_agoe.inference.prediction import Observation, Prediction
 from edge_agoe.store.database import Table
 from edge_agoe.store.heads import Heads
 
-# These name no species, so no label can confirm them or correct them.
-_UNNAMED = UNKNOWN, ANIMAL
+# Accuracy is about species. Counting the detector's `empty` but not its `animal` would bias it.
+CHECKABLE = f"(not first_without_head and first_species not in ('{UNKNOWN}', '{ANIMAL}'))"
 _OUTDATED = "from predictions where head < ? and not fixed"
 
 
@@ -23,12 +23,12 @@ class Predictions(Table):
             return
         self._db.write(
             """
-            insert into predictions values (?1, ?2, ?3, ?4, ?2, ?3, ?4, ?5, ?6, false)
+            insert into predictions values (?1, ?2, ?3, ?4, ?2, ?3, ?4, ?5, ?6, false, ?7)
             on conflict (image) do update
             set species = ?2, confidence = ?3, model = ?4, head = ?5, novel = ?6
             """,
             *(image, prediction.species, prediction.confidence),
-            *(model, head_version, prediction.novel),
+            *(model, head_version, prediction.novel, prediction.without_head),
         )
         self._db.write("delete from observations where image = ?", image)
         for each in prediction.observations:
@@ -89,23 +89,22 @@ class Predictions(Table):
         With `in_sample`, only in the random sample.
         """
         right, checked = self._db.rows(
-            """
+            f"""
             select count(*) filter (where labels.species = first_species), count(distinct image)
             from labels join predictions using (image) join images on images.id = image
-            where current and not machine and first_species not in (?, ?) and drawn >= ?
+            where current and not machine and {CHECKABLE} and drawn >= ?
             """,
-            *_UNNAMED,
             in_sample,
         )[0]
         return right, checked
 
     def accuracy_by_month(self, limit: int) -> list[tuple[str, int, int]]:
         """The same for the latest months of capture, the oldest first."""
-        sql = """
+        sql = f"""
             select substr(coalesce(captured_at, arrived_at), 1, 7),
                 count(*) filter (where labels.species = first_species), count(distinct image)
             from labels join predictions using (image) join images on images.id = image
-            where current and not machine and first_species not in (?, ?)
+            where current and not machine and {CHECKABLE}
             group by 1 order by 1 desc limit ?
         """
-        return self._db.rows(sql, *_UNNAMED, limit)[::-1]
+        return self._db.rows(sql, limit)[::-1]

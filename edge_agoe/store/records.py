@@ -11,6 +11,7 @@ from edge_agoe.formats.species import UNKNOWN
 from edge_agoe.formats.survey import Clip, FailedFile, Identification, ImageRecord
 from edge_agoe.store.database import Table
 from edge_agoe.store.labels import as_boxes
+from edge_agoe.store.predictions import CHECKABLE
 from edge_agoe.store.selection import BY_RANGER, EVERYTHING, Selection
 
 WALKED_EVENTS = 1000
@@ -38,7 +39,7 @@ class Records(Table):
             select images.id, images.sha256, folder, file, width, height, camera, event, moment,
                 captured_at, {_LABELS}, species, confidence, first_species, first_confidence,
                 clips.sha256, frame_rate, clip_frame, camera_time, model, first_model, novel, drawn,
-                {_DETECTED}, {_OBSERVATIONS}
+                {_DETECTED}, {CHECKABLE}, {_OBSERVATIONS}
             from {_IMAGES} left join clips on clips.id = clip
             where failure is null and {where} order by {"" if by_arrival else "moment,"} images.id
         """
@@ -102,7 +103,7 @@ class Records(Table):
 
 
 def _record(row: tuple[Any, ...]) -> ImageRecord:
-    observed, prediction = _observed(json.loads(row[24])), _prediction(*row[11:13])
+    observed, prediction = _observed(json.loads(row[25])), _prediction(*row[11:13])
     labels = [
         Identification(name, "machine" if machine else "ranger", count, confidence)
         if boxes is None
@@ -118,7 +119,7 @@ def _record(row: tuple[Any, ...]) -> ImageRecord:
         _prediction(*row[13:15]),
         Clip(*row[15:18]) if row[15] else None,
         *row[18:21],
-        *(None if flag is None else bool(flag) for flag in row[21:24]),
+        *(None if flag is None else bool(flag) for flag in row[21:25]),
         tuple(observed[1:]),
     ]
     return ImageRecord(*fields)

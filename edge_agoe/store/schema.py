@@ -339,6 +339,8 @@ def format_7(db: "Database") -> None:
             primary key (crop, model)
         )
         """,
+        # The first prediction came from the detector alone.
+        "alter table predictions add column first_without_head integer not null default 0",
         "alter table labels add column boxes text",  # JSON; null leaves them to the detector
         "alter table waiting add column boxes text not null default '{}'",  # JSON, by species
         # Null in older rows, which are of the image's first prediction.

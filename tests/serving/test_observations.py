@@ -30,6 +30,8 @@ def test_the_first_day_has_animals_empties_people_and_counts(detecting):
         *[("empty", 0), ("animal", 1), ("animal", 2), ("human", 1)]
     ]
     assert all(0.5 < row.confidence < 1 for row in rows)
+    detecting.label_rows([(row.file, "fox") for row in rows])
+    assert detecting.store.predictions.accuracy() == (0, 0), "no species was predicted"
 
 
 @pytest.mark.parametrize(
