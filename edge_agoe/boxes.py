@@ -1,6 +1,7 @@
 """Boxes, in shares of the upright frame from its top left, and what a detector says of one."""
 
-from typing import Literal, NamedTuple
+from collections.abc import Iterable
+from typing import Any, Literal, NamedTuple
 
 Kind = Literal["animal", "human", "vehicle"]
 KINDS: tuple[Kind, ...] = "animal", "human", "vehicle"  # in MegaDetector's order
@@ -66,3 +67,12 @@ class Detection(NamedTuple):
     box: Box
     kind: Kind = "animal"
     source: Literal["detector", "motion", "ranger", "machine"] = "detector"
+
+
+def as_boxes(stored: Iterable[Iterable[float]]) -> tuple[Box, ...]:
+    """From the lists that JSON makes of them, like the next."""
+    return tuple(Box(*box) for box in stored)
+
+
+def as_detections(stored: Iterable[Iterable[Any]]) -> list[Detection]:
+    return [Detection(Box(*box), *rest) for box, *rest in stored]

@@ -76,12 +76,9 @@ def watch(station: Station, folders: Sequence[Path], commands: Commands, *, once
     with sole_daemon(station.folder):
         station.store.require_whole()
         store, settings = station.store, station.settings
-        if not store.models.exist():
+        if is_new := not store.models.exist():
             log.info("Creating a station in %s.", station.folder)
-        if not store.models.exist() or settings.detector not in (
-            "",
-            store.detections.setting.get(),
-        ):
+        if is_new or settings.detector not in ("", store.detections.setting.get()):
             _initialise(store.models, ChildProcess(commands.init, settings), signals)
         if not signals.stop:
             with closing(Daemon(station, roots, commands, signals)) as daemon:

@@ -94,7 +94,7 @@ def document(survey: Survey) -> dict[str, Any]:
             "label_source": label.source,
         }
         if box:
-            source = label.source if label.own_boxes else STATION_BOXES
+            source = STATION_BOXES if label.has_station_boxes else label.source
             annotation |= {"bbox": _in_pixels(box, record), "box_source": source}
         if count and (label.count or label.own_boxes):
             annotation["count"] = count

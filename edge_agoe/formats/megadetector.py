@@ -139,7 +139,7 @@ def _boxes(
         shared["classifications"] = [[classes[what.species], score]]
     elif kind == HUMAN:
         shared["person_as"] = what.species
-    if what.boxes and not what.own_boxes and what.source != "prediction":
+    if what.has_station_boxes:
         shared["box_source"] = STATION_BOXES
     for box in what.boxes or [WHOLE.scored(score)]:
         # A reader's threshold must not turn into a blank what the station calls an animal.

@@ -33,6 +33,11 @@ class Identification:
         return self.count or len(self.boxes) or None
 
     @property
+    def has_station_boxes(self) -> bool:
+        """A label that is shown with the station's boxes, which an export must mark as that."""
+        return bool(self.boxes) and not self.own_boxes and self.source != "prediction"
+
+    @property
     def clarity(self) -> tuple[int, float]:
         """Higher for a frame that shows more of the animals, and shows them better."""
         return len(self.boxes), max((box.score * box.area**0.5 for box in self.boxes), default=0)

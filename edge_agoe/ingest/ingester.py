@@ -108,8 +108,8 @@ class Ingester:
             new: dict[int, Inferred] = {}
             for source, reading in whole:
                 self._record(source, reading, one_camera, new)
-            for image, (_, found) in new.items():
-                if batch.detector:
+            if batch.detector:
+                for image, (_, found) in new.items():
                     self._scorer.site.add(image, batch.detector.onnx, found)
             self._scorer.score_new({image: embedding for image, (embedding, _) in new.items()})
             self._on_added(new)

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from edge_agoe import __version__
-from edge_agoe.boxes import Box, Detection
+from edge_agoe.boxes import Detection, as_detections
 from edge_agoe.inference.detector import Detector
 from edge_agoe.inference.encoder import Encoder
 from edge_agoe.online.ridge import Floats
@@ -60,7 +60,7 @@ class _CachedDetector:
 
     def detect(self, jpeg: bytes) -> list[Detection]:
         data = _cached(self._folder, jpeg, lambda: json.dumps(self._detector.detect(jpeg)).encode())
-        return [Detection(Box(*box), *rest) for box, *rest in json.loads(data)]
+        return as_detections(json.loads(data))
 
 
 def _cached(folder: Path, given: bytes, compute: Callable[[], bytes]) -> bytes:

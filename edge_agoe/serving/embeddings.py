@@ -1,12 +1,12 @@
 """The embeddings of the station's images and crops, each computed once for each backbone."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache, partial
 from itertools import chain
 
 import numpy as np
 
-from edge_agoe.boxes import Box
+from edge_agoe.boxes import WHOLE, Box
 from edge_agoe.inference.encoder import Encoder, embed, embed_crops
 from edge_agoe.inference.examples import Example
 from edge_agoe.inference.head import classes
@@ -37,9 +37,9 @@ class EmbeddingCache:
         features: Floats = np.empty(0, np.float32)
         progress, done = Progress("Embedded"), 0
         for few in in_batches(regions, _STORED_AT_ONCE):
-            rows = self._frames(model, [image for image, _ in few])
+            rows = self._vectors(model, [(image, WHOLE) for image, _ in few], self._embed_frames)
             if self.views > 1:
-                crops = self._crops(model, few)
+                crops = self._vectors(model, few, self._embed_crops)
                 rows = [
                     join(frame, crop, box)
                     for frame, crop, (_, box) in zip(rows, crops, few, strict=True)
@@ -51,39 +51,40 @@ class EmbeddingCache:
         return features
 
     def of_images(self, model: Model, images: Sequence[int]) -> Floats:
-        return self.of(model, [(image, focus_of(self._store, image)) for image in images])
+        return self.of(model, [self._region(image) for image in images])
 
     def of_examples(self, model: Model, examples: Sequence[Example]) -> Floats:
-        store = self._store
-        return self.of(model, [(e.image, focus_of(store, e.image, e.species)) for e in examples])
+        return self.of(model, [self._region(each.image, each.species) for each in examples])
 
     def fit_ridge(self, model: Model, examples: Sequence[Example]) -> LinearHead:
         """An uncalibrated head, with its outputs in the order of `classes(examples)`."""
         species, targets = classes(examples)
         return fit_ridge(self.of_examples(model, examples), targets, len(species))
 
-    def _frames(self, model: Model, images: Sequence[int]) -> list[Floats]:
-        store = self._store
-        stored = {image: store.embeddings.get(model.id, image) for image in images}
-        vectors = {image: vector for image, vector in stored.items() if vector is not None}
-        if missing := [image for image in stored if image not in vectors]:
-            encoder, copies = self._encoder(model), [store.copies.of(image) for image in missing]
-            made = workers.map(partial(embed, encoder), in_batches(copies, encoder.batch))
-            vectors |= zip(missing, chain.from_iterable(made), strict=True)
-            with store.transaction():
-                for image in missing:
-                    store.embeddings.put(model.id, image, vectors[image])
-        return [vectors[image] for image in images]
+    def _region(self, image: int, species: str | None = None) -> Region:
+        return image, focus_of(self._store, image, species) if self.views > 1 else WHOLE
 
-    def _crops(self, model: Model, regions: Sequence[Region]) -> list[Floats]:
-        """On this thread, since a new image's transaction must not wait for the workers."""
+    def _vectors(
+        self,
+        model: Model,
+        regions: Sequence[Region],
+        make: Callable[[Encoder, Sequence[Region]], Iterable[Floats]],
+    ) -> list[Floats]:
         store = self._store
         stored = {region: store.embeddings.get(model.id, *region) for region in regions}
         vectors = {region: vector for region, vector in stored.items() if vector is not None}
         if missing := [region for region in stored if region not in vectors]:
-            crops = [crop_of(store, *region) for region in missing]
-            vectors |= zip(missing, embed_crops(self._encoder(model), crops), strict=True)
+            vectors |= zip(missing, make(self._encoder(model), missing), strict=True)
             with store.transaction():
                 for image, box in missing:
                     store.embeddings.put(model.id, image, vectors[image, box], box)
         return [vectors[region] for region in regions]
+
+    def _embed_frames(self, encoder: Encoder, regions: Sequence[Region]) -> Iterable[Floats]:
+        copies = [self._store.copies.of(image) for image, _ in regions]
+        made = workers.map(partial(embed, encoder), in_batches(copies, encoder.batch))
+        return chain.from_iterable(made)
+
+    def _embed_crops(self, encoder: Encoder, regions: Sequence[Region]) -> Iterable[Floats]:
+        """On this thread, since a new image's transaction must not wait for the workers."""
+        return embed_crops(encoder, [crop_of(self._store, *region) for region in regions])

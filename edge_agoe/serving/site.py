@@ -36,8 +36,9 @@ class SiteModel:
         """Inside a transaction. Only the frames that came earlier have a say in its first boxes."""
         store = self._store
         store.detections.put(image, detector, found)
-        self._settle(image, until=image)
-        store.detections.mark_stale(self._burst(image, image))
+        burst = self._burst(image, image)
+        self._settle(store.detections.of(image), burst, until=image)
+        store.detections.mark_stale(burst)
 
     def revise(self, image: int, *, relabelled: bool = False, refit: bool = True) -> None:
         """Inside a transaction. Compare it again, with all that has come since.
@@ -45,24 +46,28 @@ class SiteModel:
         Without `refit`, it is for the caller to say that the head's examples have changed.
         """
         store = self._store
-        before = store.detections.of(image).kept
-        after = self._settle(image, until=None, relabelled=relabelled)
-        if after != before:
+        before, burst = store.detections.of(image), self._burst(image, None)
+        after = self._settle(before, burst, until=None, relabelled=relabelled)
+        if after != before.kept:
             label = store.labels.current(image)
-            drawn = [box for boxes in label.boxes.values() for box in boxes]
-            store.crops.keep_only(image, [*drawn, *(each.box for each in after or ())])
+            store.crops.keep_only(image, [*label.all_boxes, *(each.box for each in after or ())])
             store.predictions.outdate(image)
             if refit and label.species:
                 store.heads.advance()
 
     def _settle(
-        self, image: int, until: int | None, *, relabelled: bool = False
+        self,
+        before: FrameBoxes,
+        burst: Sequence[int],
+        until: int | None,
+        *,
+        relabelled: bool = False,
     ) -> Sequence[Detection] | None:
-        table = self._store.detections
-        before, found, frame = table.of(image), table.found(image), self._thumbnail(image)
+        table, image = self._store.detections, before.image
+        found, frame = table.found(image), self._thumbnail(image)
         after = before if frame is None else FrameBoxes(image, None, [])
         if found is not None and frame is not None:
-            after = self._compare(image, frame, found, until)
+            after = self._compare(image, frame, found, burst, until)
         table.keep(after)
         changed = {box[:4] for box in before.scenery} ^ {box[:4] for box in after.scenery}
         if relabelled:
@@ -72,14 +77,15 @@ class SiteModel:
         return after.kept
 
     def _compare(
-        self, image: int, frame: Floats, found: Sequence[Detection], until: int | None
+        self,
+        image: int,
+        frame: Floats,
+        found: Sequence[Detection],
+        burst: Sequence[int],
+        until: int | None,
     ) -> FrameBoxes:
         store, motion, candidates = self._store, None, found
-        others = {
-            other: small
-            for other in self._burst(image, until)
-            if (small := self._thumbnail(other)) is not None
-        }
+        others = {other: small for other in burst if (small := self._thumbnail(other)) is not None}
         if others and not store.images.is_dated(image):  # it may be any files copied together
             alike = similarity(frame, np.array(list(others.values())), WHOLE)
             others = dict(compress(others.items(), alike >= SAME_VIEW))
@@ -123,7 +129,7 @@ class SiteModel:
             if (small := self._thumbnail(other)) is not None:
                 label = store.labels.current(other)
                 said = frozenset() if label.machine else label.species
-                boxes = [box for boxes in label.boxes.values() for box in boxes]
+                boxes = label.all_boxes
                 if said - {EMPTY} and not label.boxes:
                     boxes = [each.box for each in store.detections.kept(other) or ()][:1]
                 references.append(Reference(small, seconds.get(other), said == {EMPTY}, boxes))

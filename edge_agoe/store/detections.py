@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 
-from edge_agoe.boxes import Box, Detection
+from edge_agoe.boxes import Box, Detection, as_boxes, as_detections
 from edge_agoe.formats.kinds import EMPTY
 from edge_agoe.store.database import Database, Table
 from edge_agoe.store.facts import Counter, Fact
@@ -144,7 +144,7 @@ class Detections(Table):
 
     def _select(self, rest: str, *parameters: object) -> list[FrameBoxes]:
         return [
-            FrameBoxes(image, _parse(kept), [Box(*box) for box in json.loads(scenery)])
+            FrameBoxes(image, _parse(kept), as_boxes(json.loads(scenery)))
             for image, kept, scenery in self._db.rows(
                 f"select image, kept, scenery {rest}", *parameters
             )
@@ -156,6 +156,4 @@ def _dump(detections: Sequence[Detection] | None) -> str | None:
 
 
 def _parse(text: str | None) -> list[Detection] | None:
-    return (
-        None if text is None else [Detection(Box(*box), *rest) for box, *rest in json.loads(text)]
-    )
+    return None if text is None else as_detections(json.loads(text))

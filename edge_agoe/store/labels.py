@@ -4,7 +4,7 @@ import json
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
-from edge_agoe.boxes import Box
+from edge_agoe.boxes import Box, as_boxes
 from edge_agoe.formats.kinds import EMPTY
 from edge_agoe.inference.examples import Example
 from edge_agoe.store.database import Table, now
@@ -30,6 +30,10 @@ class Label:
     confidence: float | None = None
     # A species that is not here leaves its boxes to the detector.
     boxes: Mapping[str, tuple[Box, ...]] = field(default_factory=dict)
+
+    @property
+    def all_boxes(self) -> list[Box]:
+        return [box for boxes in self.boxes.values() for box in boxes]
 
     def adds_to(self, earlier: "Label") -> bool:
         same = (self.species, self.machine) == (earlier.species, earlier.machine)
@@ -158,7 +162,3 @@ class Labels(Table):
             if self._db.value(ever_empty, image, EMPTY):  # which bears on what is scenery
                 Detections(self._db).mark_stale([image], relabelled=True)
         Heads(self._db).advance()
-
-
-def as_boxes(stored: Iterable[Iterable[float]]) -> tuple[Box, ...]:
-    return tuple(Box(*box) for box in stored)

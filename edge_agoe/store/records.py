@@ -5,12 +5,11 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from edge_agoe.boxes import Box
+from edge_agoe.boxes import Box, as_boxes
 from edge_agoe.formats.kinds import EMPTY, PEOPLE, VEHICLE
 from edge_agoe.formats.species import UNKNOWN
-from edge_agoe.formats.survey import Clip, FailedFile, Identification, ImageRecord
+from edge_agoe.formats.survey import Clip, FailedFile, Identification, ImageRecord, Source
 from edge_agoe.store.database import Table
-from edge_agoe.store.labels import as_boxes
 from edge_agoe.store.predictions import CHECKABLE
 from edge_agoe.store.selection import BY_RANGER, EVERYTHING, Selection
 
@@ -104,14 +103,7 @@ class Records(Table):
 
 def _record(row: tuple[Any, ...]) -> ImageRecord:
     observed, prediction = _observed(json.loads(row[25])), _prediction(*row[11:13])
-    labels = [
-        Identification(name, "machine" if machine else "ranger", count, confidence)
-        if boxes is None
-        else Identification(
-            name, "machine" if machine else "ranger", count, confidence, as_boxes(boxes), True
-        )
-        for name, machine, count, confidence, boxes in sorted(json.loads(row[10]))
-    ]
+    labels = [_label(*each) for each in sorted(json.loads(row[10]))]
     fields: list[Any] = [
         *row[:10],
         tuple(each if each.own_boxes else _boxed(each, labels, observed) for each in labels),
@@ -123,6 +115,14 @@ def _record(row: tuple[Any, ...]) -> ImageRecord:
         tuple(observed[1:]),
     ]
     return ImageRecord(*fields)
+
+
+def _label(
+    species: str, machine: int, count: int | None, confidence: float | None, boxes: list[Any] | None
+) -> Identification:
+    source: Source = "machine" if machine else "ranger"
+    drawn = as_boxes(boxes or ())
+    return Identification(species, source, count, confidence, drawn, own_boxes=boxes is not None)
 
 
 def _observed(rows: list[Any]) -> list[Identification]:

@@ -3,10 +3,11 @@
 import json
 from dataclasses import dataclass
 
+from edge_agoe.boxes import as_boxes
 from edge_agoe.formats.names import folded_parts
 from edge_agoe.store.database import Table
 from edge_agoe.store.files import named
-from edge_agoe.store.labels import Label, as_boxes
+from edge_agoe.store.labels import Label
 
 _STANDING = "from waiting join changes on changes.id = change where undone_at is null"
 

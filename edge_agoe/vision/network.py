@@ -39,11 +39,9 @@ class Network:
         self.batch: int = self.shape[0] if isinstance(self.shape[0], int) else 1
         self.failures: list[str] = []  # why better providers were passed over
 
-    def run(self, inputs: Sequence[Values]) -> list[Values]:
-        """The first output, for each input."""
-        starts = range(0, len(inputs), self.batch)
-        batches = (inputs[start : start + self.batch] for start in starts)
-        return [row for few in batches for row in self._run(self.session, few, self.batch)]
+    def run(self, inputs: Sequence[Values]) -> Values:
+        """The first output, with a row for each of at most `batch` inputs."""
+        return self._run(self.session, inputs, self.batch)
 
     def accelerate(
         self, onnx: bytes, provider: str, check: ParityCheck, batch: int, engine: Path | None

@@ -53,7 +53,6 @@ class OnnxDetector:
         engine = engines and engines / hashlib.sha256(onnx).hexdigest()
         check = ParityCheck(sample, _score_distance, _MAX_GPU_DISAGREEMENT)
         network.accelerate(onnx, provider, check, network.batch, engine)
-        self.provider = network.provider
 
     def detect(self, jpeg: bytes) -> list[Detection]:
         """The surest first."""

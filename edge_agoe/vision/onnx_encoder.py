@@ -12,6 +12,7 @@ from edge_agoe.vision.crops import crop_input_size
 from edge_agoe.vision.decode import model_input
 from edge_agoe.vision.network import Network, ParityCheck, Values
 from edge_agoe.vision.providers import GPU_BATCH
+from edge_agoe.workers import in_batches
 
 # From the CPU's embedding, of length √2. Two unrelated frames of one camera are about 0.9 apart.
 MAX_GPU_DISAGREEMENT = 0.1
@@ -34,11 +35,10 @@ class OnnxEncoder:
         """
         engine = engines and engines / hashlib.sha256(onnx).hexdigest()
         self._frames = _network(onnx, provider, engine)
-        self.input_size: int = self._frames.shape[-1]
         self.provider, self.batch = self._frames.provider, self._frames.batch
         self.failures, self.takes_crops = self._frames.failures, crops
         if crops:
-            smaller = _with_input_size(onnx, crop_input_size(self.input_size))
+            smaller = _with_input_size(onnx, crop_input_size(self._frames.shape[-1]))
             self._crops = _network(smaller, provider, engine and engine.with_suffix(".crops"))
 
     def embed(self, small_copies: Sequence[bytes]) -> list[Values]:
@@ -66,10 +66,9 @@ def _network(onnx: bytes, provider: str, engine: Path | None) -> Network:
 
 
 def _embed(network: Network, jpegs: Sequence[bytes]) -> list[Values]:
-    embeddings = []
-    for start in range(0, len(jpegs), network.batch):
-        few = jpegs[start : start + network.batch]
-        embeddings += network.run([model_input(jpeg, network.shape[-1]) for jpeg in few])
+    embeddings: list[Values] = []
+    for few in in_batches(jpegs, network.batch):
+        embeddings.extend(network.run([model_input(jpeg, network.shape[-1]) for jpeg in few]))
     return embeddings
 
 

@@ -142,7 +142,7 @@ def _about(
     ]
     for place, (what, box, count) in enumerate(parts, 1):
         tags = [LABEL_TAG + re.sub("[%|]", _escaped, what.species)]
-        if what.boxes and not what.own_boxes and what.source != "prediction":
+        if what.has_station_boxes:
             tags += [BOX_TAG] * bool(box) + [COUNT_TAG] * (not what.count)
         yield row | {
             **dict(zip(("bboxX", "bboxY", "bboxWidth", "bboxHeight"), box or (), strict=False)),
