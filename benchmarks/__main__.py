@@ -15,6 +15,7 @@ from benchmarks.field import faults, mistakes, soak
 from benchmarks.field.subject import Broken
 from benchmarks.fleet import link, load, warm
 from benchmarks.label_shift.experiment import follow_shifts
+from benchmarks.learning import experiment as learning
 from benchmarks.report import Report
 from benchmarks.scale import TINY, Scale
 from edge_agoe.errors import Refusal
@@ -79,9 +80,30 @@ def run_detection(
     only: Parts = None,
 ) -> None:
     """What motion, scenery and crops each add to the detector."""
-    settings = Settings(weights=weights, detector=detector, input_size=_scale(tiny).input_size)
+    settings = Settings(
+        weights=weights, detector=detector, teacher="none", input_size=_scale(tiny).input_size
+    )
     parts = _among(only, detection.PARTS, "part")
     _write(detection.weigh_detection(read_dataset(data), settings, cache, parts), output)
+
+
+@app.command("learning")
+def run_learning(
+    data: Data,
+    weights: Annotated[str, typer.Option(help="In place of the default weights.")] = "",
+    detector: Annotated[str, typer.Option(help="In place of the default detector.")] = "default",
+    teacher: Annotated[str, typer.Option(help="In place of the default teacher.")] = "default",
+    cache: Annotated[Path | None, typer.Option(help="As for `edge-agoe replay`.")] = None,
+    output: Output = RESULTS,
+    tiny: Tiny = False,
+    only: Parts = None,
+) -> None:
+    """The answers that a cold start needs, the gate's false promotions, and AGOE beside Adam."""
+    scale, parts = _scale(tiny), _among(only, learning.PARTS, "part")
+    settings = Settings(
+        weights=weights, detector=detector, teacher=teacher, input_size=scale.input_size
+    )
+    _write(learning.weigh_learning(read_dataset(data), settings, cache, scale, parts), output)
 
 
 @app.command("growth")

@@ -1,6 +1,5 @@
 """What each piece of finding the animal is worth. Each row takes one more piece into use."""
 
-import shutil
 import tempfile
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -11,12 +10,11 @@ from unittest.mock import patch
 from benchmarks.fleet.warm import in_time_order
 from benchmarks.report import Report, panels, table
 from edge_agoe.labelling.dataset import Dataset
-from edge_agoe.replay.cache import CachingStation
+from edge_agoe.replay.cache import scratch_stations
 from edge_agoe.replay.first_day import FirstDay, play_first_day
-from edge_agoe.replay.protocol import replay
+from edge_agoe.replay.protocol import stream_of
+from edge_agoe.replay.stream import measure_of, play
 from edge_agoe.station.settings import Settings
-from edge_agoe.station.state import open_station
-from edge_agoe.training.initialisation import initialise
 
 PARTS = "first-day", "head"
 
@@ -30,10 +28,6 @@ _PIECES: dict[str, Stub] = {
     "and scenery is dropped": ("edge_agoe.serving.site.SiteModel._references", []),
 }
 _NO_CROPS = "edge_agoe.store.detections.Detections.use_crops", None
-_HEAD_ALONE: list[Stub] = [
-    ("edge_agoe.training.trainer.Trainer.catch_up", None),
-    ("edge_agoe.replay.protocol.play_first_day", [None, None]),
-]
 
 
 def weigh_detection(
@@ -42,7 +36,7 @@ def weigh_detection(
     with tempfile.TemporaryDirectory(prefix="edge-agoe-detection-") as scratch:
         cache, rows = cache or Path(scratch, "cache"), Rows()
         if "first-day" in parts:
-            rows |= _first_days(dataset, settings, cache, Path(scratch))
+            rows |= _first_days(dataset, settings, cache)
         if "head" in parts:
             rows |= _heads(dataset, settings, cache)
     figure, (panel,) = panels(1)
@@ -51,16 +45,13 @@ def weigh_detection(
     return Report("detection", table("", rows, 1), figure)
 
 
-def _first_days(dataset: Dataset, settings: Settings, cache: Path, scratch: Path) -> Rows:
-    with open_station(scratch / "new", settings, create=True) as station:
-        initialise(station, dataset.input_size())
+def _first_days(dataset: Dataset, settings: Settings, cache: Path) -> Rows:
     paths, rows = [path for paths in in_time_order(dataset) for path in paths], Rows()
-    for used, name in enumerate(["The detector alone", *_PIECES]):
-        folder = shutil.copytree(scratch / "new", scratch / str(used))
-        with _stubbed(list(_PIECES.values())[used:]), open_station(folder, settings) as station:
-            cached = CachingStation(**vars(station), cache=cache)
-            at_arrival, revised = play_first_day(cached, dataset, paths)
-        rows[name] = _figures(at_arrival)
+    with scratch_stations(dataset, settings, cache) as new_station:
+        for used, name in enumerate(["The detector alone", *_PIECES]):
+            with _stubbed(list(_PIECES.values())[used:]), new_station() as station:
+                at_arrival, revised = play_first_day(station, dataset, paths)
+            rows[name] = _figures(at_arrival)
     return rows | {"and later frames revise it": _figures(revised)}
 
 
@@ -77,11 +68,10 @@ def _heads(dataset: Dataset, settings: Settings, cache: Path) -> Rows:
         ("and the best box's score", settings.detector, [_NO_CROPS]),
         ("and its crop", settings.detector, []),
     ):
-        with _stubbed([*_HEAD_ALONE, *stubs]):
-            report = replay(
-                dataset, settings.model_copy(update={"detector": detector}), cache=cache
-            )
-        rows[name] = {"error": [report.station.error]}
+        chosen = settings.model_copy(update={"detector": detector})
+        with _stubbed(stubs), scratch_stations(dataset, chosen, cache) as new, new() as station:
+            frames = play(station, stream_of(dataset, chosen), adapts=False)
+        rows[name] = {"error": [measure_of(frames, "first").error]}
     return rows
 
 

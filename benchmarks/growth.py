@@ -24,7 +24,11 @@ log = logging.getLogger(__name__)
 def measure_growth(weights: Path, scale: Scale) -> Report:
     """One station grows. Each round runs in a new process, as the daemon's trainer does."""
     settings = Settings(
-        weights=str(weights), detector="none", input_size=scale.input_size, export_rounds=10**6
+        weights=str(weights),
+        detector="none",
+        teacher="none",
+        input_size=scale.input_size,
+        export_rounds=10**6,
     )
     seconds, mebibytes = [], []
     with (

@@ -12,11 +12,13 @@ from benchmarks.data import Pictures, event_rounds
 from benchmarks.report import Report, panels, table
 from benchmarks.scale import Scale
 from edge_agoe.inference.examples import Example
-from edge_agoe.inference.head import CONTEXT_FRAMES, Head
+from edge_agoe.inference.head import Head, Labelled
+from edge_agoe.inference.prediction import CONTEXT_FRAMES, Sighting
 from edge_agoe.inference.prior_tracker import PriorTracker
 from edge_agoe.labelling.dataset import PRETRAINED_SIZE
 from edge_agoe.online.ridge import Floats, Integers, fit_ridge
 from edge_agoe.replay.protocol import offline_stage
+from edge_agoe.serving.prior import RECENT_FRAMES
 from edge_agoe.vision.backbone import Backbone
 from edge_agoe.vision.conversion import to_onnx
 from edge_agoe.vision.onnx_encoder import OnnxEncoder
@@ -74,7 +76,7 @@ def _play(
     names, targets, events = pictures.classes, pictures.targets, pictures.events
     # The station's own rule: thumbnails stay at the size that the weights were trained at.
     own = embeddings[max(embeddings) if pictures.is_camera else min(embeddings)]
-    offline, stored = offline_stage(len(rounds)), None
+    offline = offline_stage(len(rounds))
     guesses: dict[str, list[str]] = defaultdict(list)
     for number, frames in enumerate(rounds[offline:], offline):
         if number <= max(labelled, offline):
@@ -86,8 +88,12 @@ def _play(
                 Example(i, i, f"{i}", events[i], names[targets[i]], False, i, pictures.is_camera)
                 for i in seen.tolist()
             ]
-            head = Head(memory, own[seen], Counter(example.species for example in memory))
-            tracker = PriorTracker(head, stored)
+            head = Head(Labelled(memory, own[seen]), Counter(example.species for example in memory))
+            tracker = PriorTracker(head)
+            tracker.catch_up(
+                Sighting(names[targets[i]], 1, i - int(np.argmax(events == events[i])))
+                for i in seen[-RECENT_FRAMES:].tolist()
+            )
         for size, ridge in ridges.items():
             best = ridge.logits(embeddings[size][frames]).argmax(axis=1)
             guesses[f"Ridge at {size} pixels"] += [names[place] for place in best]
@@ -101,6 +107,5 @@ def _play(
             guesses["and with the event's earlier frames"].append(head.decide(posterior).species)
             guesses["and with LASU"].append(head.decide(tracker.adjust(posterior)).species)
             tracker.observe(posterior)
-        stored = tracker.state()
     truth = np.array(names)[targets[np.concatenate(rounds[offline:])]]
     return {name: float(100 * np.mean(truth != guessed)) for name, guessed in guesses.items()}

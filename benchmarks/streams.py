@@ -13,11 +13,11 @@ from benchmarks.shifts import SHIFTS, priors
 from edge_agoe.inference.examples import Example, balanced_sample
 from edge_agoe.online.ridge import Integers
 from edge_agoe.station.settings import Settings
-from edge_agoe.training.schedule import draw_batch
 
 CAMERA = "camera"
 # The first prior falls by this factor from the first class to the last. The second is its mirror.
 IMBALANCE = 25
+_BATCH, _FRESH = 32, 12  # on a camera
 
 
 @dataclass(frozen=True)
@@ -67,6 +67,14 @@ def repeats(rounds: Sequence[Round]) -> int:
     return len(frames) - len(np.unique(frames))
 
 
+def draw_batch(random: np.random.Generator, targets: Integers, fresh: Sequence[int]) -> Integers:
+    """Some of the new labels, and a replay in which every species is equally likely."""
+    rarity = 1 / np.bincount(targets)[targets]
+    new = random.choice(fresh, _FRESH)
+    replayed = random.choice(len(targets), _BATCH - _FRESH, p=rarity / rarity.sum())
+    return np.concatenate([new, replayed])
+
+
 def _shifted(task: Task, shift: str, random: np.random.Generator) -> list[Round]:
     scale, targets = task.scale, task.pictures.targets
     online = task.offline + random.permutation(len(targets) - task.offline)
@@ -87,7 +95,7 @@ def _shifted(task: Task, shift: str, random: np.random.Generator) -> list[Round]
 
 
 def _camera(task: Task, random: np.random.Generator) -> list[Round]:
-    """A round is often one species, so batches mix in a replay, by the station's own rule."""
+    """A round is often one species, so batches mix in a replay."""
     targets, rounds = task.pictures.targets, []
     examples = [
         Example(row, row, f"{random.random()}", 0, str(target), fresh=False)

@@ -3,12 +3,15 @@
 from dataclasses import dataclass, field
 
 from edge_agoe.governor.limits import Governor
+from edge_agoe.online.season import SeasonAccuracy, season_accuracy
+from edge_agoe.online.species_scores import SpeciesScore, species_scores
 from edge_agoe.serving.prior import current_prior
 from edge_agoe.station.link import is_linked
 from edge_agoe.station.locks import daemon_error, daemon_pid
 from edge_agoe.station.state import Station
 from edge_agoe.station.storage import MIB, full_disk, over_budget
 from edge_agoe.store import Store
+from edge_agoe.store.benefit import Benefit
 from edge_agoe.store.models import Model
 
 
@@ -51,7 +54,7 @@ class Status:
     prior: dict[str, float]
     novel: int
     accuracy: Accuracy
-    sample_accuracy: Accuracy
+    sample_accuracy: SeasonAccuracy
     rounds: int
     provider: str
     model: ServingModel
@@ -64,6 +67,11 @@ class Status:
     evicted: int
     detector: str | None
     waiting_for_boxes: int
+    teacher: str | None
+    people_detector: str | None
+    waiting_for_second_look: int
+    benefit: Benefit | None
+    by_species: dict[str, SpeciesScore]
     stored_mib: int = field(compare=False)
 
 
@@ -72,6 +80,8 @@ def read_status(station: Station) -> Status:
     counts, model = store.images.counts(), store.models.serving()
     decision, dropped = store.models.decisions()[-1], store.rounds.latest_failure()
     stored_mib = (store.used_bytes() + station.files.used_bytes()) // MIB
+    teacher, people_detector = store.looks.teacher(), store.looks.people_detector()
+    unchecked = station.people.count_unchecked()
     warnings = [
         full_disk(station.folder) or daemon_error(station.folder),
         store.known_damage(),
@@ -82,6 +92,8 @@ def read_status(station: Station) -> Status:
         store.sync.failure.get(),
         store.alerts.failure.get(),
         store.detections.failure.get(),
+        store.looks.failure.get(),
+        unchecked and f"{unchecked} images are hidden until they are checked for people.",
         over_budget(stored_mib, settings.storage_mib),
     ]
     daemon, detector = daemon_pid(station.folder), store.detections.detector()
@@ -99,7 +111,7 @@ def read_status(station: Station) -> Status:
         prior=current_prior(store),
         novel=store.predictions.count_novel(),
         accuracy=Accuracy(*store.predictions.accuracy()),
-        sample_accuracy=Accuracy(*store.predictions.accuracy(in_sample=True)),
+        sample_accuracy=season_accuracy(store.predictions.tallies()),
         rounds=store.rounds.count(),
         provider=store.models.provider.require(),
         model=ServingModel(
@@ -118,6 +130,11 @@ def read_status(station: Station) -> Status:
         evicted=store.predictions.count_fixed(),
         detector=detector.name if detector else None,
         waiting_for_boxes=store.detections.count_unseen(detector.onnx) if detector else 0,
+        teacher=teacher.name if teacher else None,
+        people_detector=people_detector.name if people_detector else None,
+        waiting_for_second_look=store.looks.count_due(),
+        benefit=store.rounds.current_benefit(),
+        by_species=species_scores(store.predictions.outcomes()),
         stored_mib=stored_mib,
     )
 
@@ -125,6 +142,8 @@ def read_status(station: Station) -> Status:
 def _reason_to_wait(store: Store, governor: Governor) -> str | None:
     if not (reason := governor.reason_to_wait()):
         return None
+    if store.looks.is_due(check_all=governor.settings.people == "hide"):
+        return reason
     from edge_agoe.training.schedule import learning_due
 
     return reason if learning_due(store, governor.settings) else None

@@ -15,7 +15,7 @@ from playwright.sync_api import sync_playwright
 
 from benchmarks.fleet.services import find_program, postgresql, s3
 from edge_agoe.training.trainer import Trainer
-from tests.backbones import random_weights
+from tests.backbones import LAST_LAYER, random_weights
 from tests.detectors import detector_file
 from tests.fleet import Server
 from tests.site import Site, create_station, write_tinted_scenes
@@ -30,6 +30,7 @@ hypothesis_settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "seeded"))
 
 TEST_DATA = os.environ.get("EDGE_AGOE_TEST_DATA")
 TEST_DETECTOR = os.environ.get("EDGE_AGOE_TEST_DETECTOR")
+HUB_ENVIRONMENT = dict(os.environ) if os.environ.get("EDGE_AGOE_TEST_HUB") else None
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -78,6 +79,27 @@ def real_detector():
     if not TEST_DETECTOR:
         pytest.skip("EDGE_AGOE_TEST_DETECTOR does not name the default detector's wheel")
     return Path(TEST_DETECTOR).resolve()
+
+
+@pytest.fixture(scope="session")
+def hub_environment():
+    """The variables under which a process can reach the hub, and its cache."""
+    if not HUB_ENVIRONMENT:
+        pytest.skip("EDGE_AGOE_TEST_HUB is not set, so no model is downloaded")
+    return {name: value for name, value in HUB_ENVIRONMENT.items() if "EDGE_AGOE_" not in name}
+
+
+@pytest.fixture(scope="session")
+def poor(shared, weights):
+    """A state whose last layer is blind to nearly all that it is given, and has much to learn."""
+
+    def make(folder):
+        tensors = safetensors.torch.load_file(weights)
+        tensors[LAST_LAYER][:, 1:] = 0
+        safetensors.torch.save_file(tensors, folder / "poor.safetensors")
+        create_station(folder / "state", folder / "poor.safetensors")
+
+    return shared("poor", make) / "state"
 
 
 @pytest.fixture(params=["cpu", "cuda"])

@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 
 from edge_agoe.inference.examples import Example
-from edge_agoe.inference.head import Head
+from edge_agoe.inference.head import Head, Labelled
 
 SPECIES = ["deer", "empty", "fox"]
 BURST = 4
@@ -24,4 +24,6 @@ def fit_head(random, events=150, noise=0.5, *, dated=True, site=None):
         for i, target in enumerate(targets)
     ]
     embeddings = np.array([embed(random, target, noise) for target in targets])
-    return Head(memory, embeddings, site or Counter(example.species for example in memory))
+    return Head(
+        Labelled(memory, embeddings), site or Counter(example.species for example in memory)
+    )

@@ -25,6 +25,8 @@ from edge_agoe.labelling.changes import label_files, label_sheet
 from edge_agoe.review.views import Views
 from edge_agoe.serving.loader import ModelLoader
 from edge_agoe.serving.memory import replay_memory
+from edge_agoe.serving.scorer import rescore_all
+from edge_agoe.serving.second_look import finish_second_look
 from edge_agoe.station.settings import Settings
 from edge_agoe.station.state import open_station
 from edge_agoe.training.detector_choice import DetectorChoice, install_detector
@@ -93,7 +95,9 @@ def wait_until(condition, what):
 
 
 def create_station(folder, weights, detector="none"):
-    settings = Settings(weights=str(weights), detector=str(detector), input_size=INPUT_SIZE)
+    settings = Settings(
+        weights=str(weights), detector=str(detector), teacher="none", input_size=INPUT_SIZE
+    )
     with open_station(folder, settings, create=True) as station:
         initialise(station)
 
@@ -138,6 +142,21 @@ class Site:
 
     def use_detector(self, onnx):
         install_detector(self.store, self.files.models, DetectorChoice("test", "test.onnx", onnx))
+
+    def use_teacher(self, onnx="none", names=None, **settings):
+        """As `init --teacher` does. A value that is bytes is a file's contents."""
+        given = {"teacher": onnx, "teacher_labels": names or ""} | settings
+        for name, value in given.items():
+            if isinstance(value, bytes):
+                given[name] = self.folder / f"{name}.onnx"
+                given[name].write_bytes(value)
+        with open_station(self.state, Settings(**given)) as station:
+            initialise(station)
+
+    def look(self):
+        count = finish_second_look(self.station)
+        rescore_all(self.station)
+        return count
 
     def ingest(self, order=None):
         paths = order or list(image_files(self.inbox))

@@ -19,6 +19,7 @@ from edge_agoe.station.settings import Settings
 from edge_agoe.station.state import open_station
 from edge_agoe.training import gate
 from edge_agoe.training.initialisation import initialise
+from edge_agoe.training.validation import Score, ValidationSet
 from edge_agoe.vision.decode import model_input
 from edge_agoe.vision.onnx_encoder import OnnxEncoder
 
@@ -36,7 +37,9 @@ class _Frames(quantization.CalibrationDataReader):  # type: ignore[misc]
 
 def try_int8(dataset: Dataset, weights: Path, scale: Scale) -> Report:
     """Static, per channel, and calibrated on the site's own frames. Only convolutions change."""
-    settings = Settings(weights=str(weights), detector="none", input_size=scale.input_size)
+    settings = Settings(
+        weights=str(weights), detector="none", teacher="none", input_size=scale.input_size
+    )
     with (
         tempfile.TemporaryDirectory(prefix="edge-agoe-int8-") as scratch,
         open_station(Path(scratch) / "state", settings, create=True) as station,
@@ -60,11 +63,11 @@ def try_int8(dataset: Dataset, weights: Path, scale: Scale) -> Report:
         with store.transaction():
             small = store.models.add(files.put(output.read_bytes(), ".onnx"), frozen.weights, None)
         cache, rows, embeddings = EmbeddingCache(store, station.load_encoder), {}, []
-        validation = gate.ValidationSet(store, settings.memory_size, cache)
+        validation = ValidationSet(store, settings.memory_size, cache)
         for name, model in (("float32", frozen), ("INT8", small)):
             encoder, start = OnnxEncoder(files.get(model.onnx), "cpu"), time.perf_counter()
             embeddings.append(np.array(encoder.embed(copies)))
-            took, score = time.perf_counter() - start, validation.score(model, None)
+            took, score = time.perf_counter() - start, Score.of(validation.predict(model, None))
             rows[name] = {
                 _MILLISECONDS: [1000 * took / len(copies)],
                 "From float32": [

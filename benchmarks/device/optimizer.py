@@ -8,6 +8,7 @@ from functools import partial
 from itertools import accumulate
 from typing import Any
 
+import numpy as np
 import torch
 import torchvision
 from torch import Tensor
@@ -16,20 +17,19 @@ from torch.optim.optimizer import Optimizer
 
 from benchmarks.device.figure import Figure
 from benchmarks.scale import Scale
-from edge_agoe.inference.head import classes
 from edge_agoe.online.agoe import AGOE
 from edge_agoe.online.penalty import scale_free_loss
-from edge_agoe.serving.embeddings import EmbeddingCache
 from edge_agoe.serving.memory import replay_memory
 from edge_agoe.station.state import Station
 from edge_agoe.training.compute import Compute
-from edge_agoe.training.run import Run, TrainingSet
+from edge_agoe.training.run import Run
+from edge_agoe.training.samples import TrainingSet, draw_training_set
 
 Kind = Callable[[Iterable[Tensor]], Optimizer]
 Work = Callable[[], object]
 
 
-class _PlainSGD(torch.optim.SGD):
+class PlainSGD(torch.optim.SGD):
     """With no momentum, and so no state. It clears the gradients itself, as AGOE does."""
 
     def step(self, closure: Any = None) -> Any:
@@ -47,9 +47,9 @@ def measure_optimizer(station: Station, scale: Scale) -> Iterator[Figure]:
         ),
     ]
     for name, prepare, turns in jobs:
-        lean, plain = (_peak_bytes(prepare, kind) for kind in (AGOE, _PlainSGD))
+        lean, plain = (peak_bytes(partial(prepare, kind)) for kind in (AGOE, PlainSGD))
         yield Figure(f"AGOE over SGD on {name}, peak memory", lean / plain, 1.05)
-        pair = [prepare(kind) for kind in (AGOE, _PlainSGD)]
+        pair = [prepare(kind) for kind in (AGOE, PlainSGD)]
         seconds = [[_seconds(work) for work in pair] for _ in range(turns + 1)][1:]
         ratio = statistics.median(lean / plain for lean, plain in seconds)
         yield Figure(f"AGOE over SGD on {name}, time", ratio, 1.15)
@@ -79,23 +79,22 @@ def _whole_network(batch: int, kind: Kind) -> Work:
 
 def _station_round(station: Station, training_set: TrainingSet, kind: Kind) -> Work:
     run = Run(station.store, station.files, Compute(torch.device("cpu")))
-    run.optimizer = kind(run.backbone.trained().values())  # type: ignore[assignment]
+    if kind is not AGOE:
+        run.optimizer = kind(run.backbone.trained().values())  # type: ignore[assignment]
     return partial(run.train, training_set)
 
 
 def _training_set(station: Station) -> TrainingSet:
     store = station.store
     examples = replay_memory(store, station.settings.memory_size)[:64]
-    head = EmbeddingCache(store, station.load_encoder).fit_ridge(store.models.frozen(), examples)
-    images = torch.tensor([example.image for example in examples]).numpy()
-    return TrainingSet(images, classes(examples)[1], range(station.settings.round_labels), head)
+    return draw_training_set(store, examples, (), np.random.default_rng(0))
 
 
-def _peak_bytes(prepare: Callable[[Kind], Work], kind: Kind) -> int:
+def peak_bytes(prepare: Callable[[], Work]) -> int:
     """Exact, from the allocator's own records. A process's peak would add the libraries to both."""
     gc.collect()
     with torch.autograd.profiler.profile(profile_memory=True) as profile:
-        work = prepare(kind)
+        work = prepare()
         gc.collect()
         work()
         work()

@@ -24,7 +24,9 @@ TARGET_MILLISECONDS = 200
 
 def measure_page(weights: Path, scale: Scale) -> Report:
     """The ranger never pauses, so the head is being refitted and images rescored all the while."""
-    settings = Settings(weights=str(weights), detector="none", input_size=scale.input_size)
+    settings = Settings(
+        weights=str(weights), detector="none", teacher="none", input_size=scale.input_size
+    )
     rows: dict[str, dict[str, list[float]]] = defaultdict(dict)
     with (
         tempfile.TemporaryDirectory(prefix="edge-agoe-page-") as scratch,

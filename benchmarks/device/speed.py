@@ -52,6 +52,7 @@ def _figures(card: Card, weights: Path, scale: Scale, parts: Collection[str]) ->
     settings = Settings(
         weights=str(weights),
         detector="none",
+        teacher="none",
         input_size=scale.input_size,
         memory_size=scale.full_memory,
         round_labels=scale.round_labels,

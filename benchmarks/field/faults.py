@@ -75,7 +75,9 @@ class Harness:
     def run(self, weights: Path) -> None:
         """Each job leaves the station ready for the next."""
         subject, backups = self._subject, self._subject.disk / "backups"
-        self._at_each_step("Init", ["init", "--weights", weights, "--detector", "none"])
+        self._at_each_step(
+            "Init", ["init", "--weights", weights, "--detector", "none", "--teacher", "none"]
+        )
         subject.teach(48)
         numbers = subject.arrive(16)
         self._at_each_step("Intake", ["watch", subject.inbox, "--once", "--no-learn"])
@@ -202,7 +204,7 @@ class Harness:
         south = Subject(self._fleet.with_name("south"), self._commands)
         south.frames, stick = 10**5, self._subject.disk / "stick"
         south.configure(round_labels=64)
-        south.run("init", "--weights", weights, "--detector", "none")
+        south.run("init", "--weights", weights, "--detector", "none", "--teacher", "none")
         south.teach(64)
         south.run(*_JUDGE)
         first_sync = self._enrol("south")

@@ -17,7 +17,8 @@ from edge_agoe.labelling.changes import Species, label_images, undo
 from edge_agoe.labelling.dataset import Dataset, ingest
 from edge_agoe.maintenance.backup import back_up
 from edge_agoe.maintenance.restore import restore
-from edge_agoe.replay.protocol import Baseline, offline_stage
+from edge_agoe.replay.protocol import offline_stage
+from edge_agoe.replay.stream import Baseline
 from edge_agoe.serving.embeddings import EmbeddingCache
 from edge_agoe.station.settings import Settings
 from edge_agoe.station.state import Station, open_station
@@ -33,7 +34,9 @@ Rows = dict[str, list[bool]]
 
 
 def try_mistakes(dataset: Dataset, weights: Path, scale: Scale, parts: Sequence[str]) -> Report:
-    settings = Settings(weights=str(weights), detector="none", input_size=scale.input_size)
+    settings = Settings(
+        weights=str(weights), detector="none", teacher="none", input_size=scale.input_size
+    )
     rows: Rows = {}
     with tempfile.TemporaryDirectory(prefix="edge-agoe-mistakes-") as scratch:
         if "round" in parts:

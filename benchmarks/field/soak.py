@@ -39,6 +39,7 @@ def soak(weights: Path, scale: Scale) -> Report:
     settings = Settings(
         weights=str(weights),
         detector="none",
+        teacher="none",
         input_size=32,
         storage_mib=scale.soak_mib,
         memory_size=128,  # so that it is full within the first fifth

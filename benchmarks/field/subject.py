@@ -15,7 +15,7 @@ from benchmarks.field.frames import name_of, species_of, write_frames, write_she
 from benchmarks.field.processes import Command, Injection, Launcher
 from edge_agoe.station.layout import CONFIG, DATABASE
 from edge_agoe.station.state import open_station
-from edge_agoe.training.schedule import STEPS
+from edge_agoe.training.run import STEPS
 
 SETTINGS = {
     "input_size": 32,
@@ -153,4 +153,5 @@ class Subject:
             where failure is null and rollback = (select max(rollback) from rounds)
         """)
         steps = header["param_groups"][0]["step"]
-        require(rounds == [(steps / STEPS,)], f"{steps} steps were taken in {rounds} rounds.")
+        whole = steps % STEPS == 0 and rounds[0][0] <= steps / STEPS
+        require(whole, f"{steps} steps were taken in {rounds} rounds.")

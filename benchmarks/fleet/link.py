@@ -28,7 +28,11 @@ BITS_A_SECOND = 40_000
 def measure_link(dataset: Dataset, weights: Path, scale: Scale) -> Report:
     """The station learns one round for each backbone. Each serves, whatever its gate says."""
     settings = Settings(
-        weights=str(weights), detector="none", input_size=scale.input_size, export_rounds=1
+        weights=str(weights),
+        detector="none",
+        teacher="none",
+        input_size=scale.input_size,
+        export_rounds=1,
     )
     rounds, draw = iter(in_time_order(dataset)), random.Random(0)
     rows: dict[str, dict[str, list[float]]] = {}

@@ -31,7 +31,9 @@ NEIGHBOURS = 3
 
 def measure_warm_start(dataset: Dataset, weights: Path, scale: Scale) -> Report:
     """The season so far is dealt by rounds to three stations, and a fourth gets what follows."""
-    settings = Settings(weights=str(weights), detector="none", input_size=scale.input_size)
+    settings = Settings(
+        weights=str(weights), detector="none", teacher="none", input_size=scale.input_size
+    )
     rounds, dealt = in_time_order(dataset), 0
     rows: dict[str, dict[str, list[float]]] = defaultdict(dict)
     figure, axes = panels(len(scale.warm_starts))

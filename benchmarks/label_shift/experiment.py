@@ -16,7 +16,7 @@ from benchmarks.search import best_rate
 from benchmarks.shifts import SHIFTS, priors
 from edge_agoe.errors import Refusal
 from edge_agoe.online.lasu import Lasu
-from edge_agoe.online.ridge import Floats, Integers
+from edge_agoe.online.ridge import Floats, Integers, log_softmax
 
 log = logging.getLogger(__name__)
 
@@ -48,6 +48,7 @@ def follow_shifts(task: Task) -> Report:
     scale, network = task.scale, task.network
     logits = network.logits(network.embed(task.samples.maps[task.offline :])).double().numpy()
     targets, split = task.pictures.targets[task.offline :], task.offline // 4  # the paper's 4:1
+    logits /= fit_temperature(logits[:split], targets[:split])  # for every method alike
     given = logits[:split], targets[:split]
 
     def run(name: str, stream: Stream, rate: float = 1) -> Floats:
@@ -76,6 +77,15 @@ def follow_shifts(task: Task) -> Report:
             log.info("%s, %s, rate × %.3g: %.2f%%.", name, shift, rate, runs.mean())
     text = table(f"{task.pictures.name}, error in %", errors)
     return Report(f"lasu-{task.pictures.name}", text, curves(so_far, ours="LASU"))
+
+
+def fit_temperature(logits: Floats, targets: Integers) -> float:
+    """The divisor of the logits under which these labels are likeliest."""
+    temperatures = np.geomspace(1 / 8, 8, 201)
+    likelihoods = [
+        log_softmax(logits / t)[np.arange(len(targets)), targets].sum() for t in temperatures
+    ]
+    return float(temperatures[np.argmax(likelihoods)])
 
 
 def _stream(logits: Floats, targets: Integers, shift: str, rounds: int, seed: int) -> Stream:

@@ -18,8 +18,8 @@ class Fixed:
         self.classes = logits.shape[1]
         self.counts = np.bincount(targets, minlength=self.classes)
         self.fitted = self.prior = softmax(logits).mean(axis=0)
-        confusion = np.zeros((self.classes, self.classes))
-        np.add.at(confusion, (logits.argmax(axis=1), targets), 1 / self.counts[targets])
+        # Soft: column k is the mean of the probabilities that class k's samples get.
+        confusion = softmax(logits).T @ np.eye(self.classes)[targets] / np.maximum(self.counts, 1)
         self._unconfuse = np.linalg.pinv(confusion)
         self.start()
 
@@ -34,8 +34,7 @@ class Fixed:
 
     def unbiased_prior(self, logits: Floats) -> Floats:
         """Black-box shift estimation. From ten samples it is noisy, and may be negative."""
-        predicted = np.bincount(logits.argmax(axis=1), minlength=self.classes) / len(logits)
-        estimate: Floats = self._unconfuse @ predicted
+        estimate: Floats = self._unconfuse @ softmax(logits).mean(axis=0)
         return estimate
 
 

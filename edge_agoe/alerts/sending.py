@@ -45,6 +45,8 @@ def send_waiting(store: Store, state: Path, people: PeopleFilter) -> int:
     with exclusive(state / "alerts.lock"):
         for rule in read_rules(state):
             for alert in store.alerts.waiting(rule.id):
+                if people.is_undecided(alert.image):
+                    continue
                 visible = people.is_visible(alert.image)
                 if visible and not _send(store, rule, alert):
                     failed.append(str(rule.id))

@@ -35,6 +35,7 @@ for command in (
     station.init,
     station.watch,
     label.label,
+    station.second_look,
     station.adapt,
     review.review,
     status.status,

@@ -37,6 +37,26 @@ Detector = Annotated[
         help="A MegaDetector as ONNX, or MegadetectorLite's checkpoint; or default, or none.",
     ),
 ]
+Teacher = Annotated[
+    str | None,
+    typer.Option(
+        "--teacher",
+        metavar="NAME|FILE",
+        help="A DINOv2's name on the hub or its file, or any ONNX classifier; or default, or none.",
+    ),
+]
+TeacherLabels = Annotated[
+    Path | None,
+    typer.Option("--teacher-labels", metavar="FILE", help="A name for each output of the teacher."),
+]
+PeopleDetector = Annotated[
+    str | None,
+    typer.Option(
+        "--people-detector",
+        metavar="FILE",
+        help="DETR's tensors, or a MegaDetector as ONNX, for the second look; or default, or none.",
+    ),
+]
 Provider = Annotated[
     str | None, typer.Option("--provider", metavar="NAME", help="auto, tensorrt, cuda or cpu.")
 ]

@@ -22,6 +22,8 @@ HELP = (
 
 WHY = {
     "doubtful": "; the model is in doubt",
+    "disputed": "; the model and its teacher disagree",
+    "typical": "; the first of a common kind",
     "novel": "; unlike anything labelled",
     "random": "; drawn at random to measure accuracy, so please do not skip it",
     "earliest": "",

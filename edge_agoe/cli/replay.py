@@ -32,6 +32,7 @@ def replay(
     weights: options.Weights = None,
     backbone: options.Backbone = None,
     detector: options.Detector = None,
+    teacher: options.Teacher = None,
     seed: options.Seed = None,
     offline_rounds: Annotated[
         int | None,
@@ -49,6 +50,9 @@ def replay(
         Path | None,
         typer.Option(metavar="DIR", help="Keep the frozen models' outputs here, between runs."),
     ] = None,
+    cold_start: Annotated[
+        bool, typer.Option(help="Also measure the first day, and the learning curve.")
+    ] = True,
     encoding: options.Encoding = None,
     file_column: options.FileColumn = None,
     species_column: options.SpeciesColumn = None,
@@ -62,13 +66,19 @@ def replay(
     options.configure_pillow()
     budget = LabelBudget(label_share, label_choice)
     settings = load_settings(
-        state, weights=weights, backbone=backbone, detector=detector, seed=seed
+        state, weights=weights, backbone=backbone, detector=detector, teacher=teacher, seed=seed
     )
     dataset = read_dataset(folder, SheetOptions(encoding, file_column, species_column))
     from edge_agoe.replay import protocol
 
     report = protocol.replay(
-        dataset, settings, offline_rounds, budget, cache=cache, picture=picture
+        dataset,
+        settings,
+        offline_rounds,
+        budget,
+        cache=cache,
+        picture=picture,
+        cold_start=cold_start,
     )
     _print_report(report, as_json, synthetic=False)
 
@@ -78,6 +88,7 @@ def demo(
     weights: options.Weights = None,
     backbone: options.Backbone = None,
     detector: options.Detector = None,
+    teacher: options.Teacher = None,
     seed: options.Seed = None,
     picture: Picture = None,
     as_json: Json = False,
@@ -89,9 +100,13 @@ def demo(
     from edge_agoe.station.settings import load_settings
 
     settings = load_settings(
-        state, weights=weights, backbone=backbone, detector=detector, seed=seed
+        state, weights=weights, backbone=backbone, detector=detector, teacher=teacher, seed=seed
     )
-    settings = settings.model_copy(update={"input_size": settings.input_size or DEMO_INPUT_SIZE})
+    light = {
+        "input_size": settings.input_size or DEMO_INPUT_SIZE,
+        "teacher": settings.teacher or "none",
+    }
+    settings = settings.model_copy(update=light)
     with tempfile.TemporaryDirectory(prefix="edge-agoe-demo-") as folder:
         write_scenes(Path(folder), DEMO_EVENTS, settings.seed)
         report = protocol.replay(read_dataset(Path(folder)), settings, picture=picture)
@@ -110,14 +125,16 @@ def _print_report(report: "Report", as_json: bool, *, synthetic: bool) -> None:
         f"{report.failed} files failed.\n"
         f"{report.labelled_events} of their {report.events} events were labelled, with "
         f"{report.labelled_frames} frames.\n"
-        f"{report.architecture} with {report.detector or 'no detector'}, on {report.provider}, "
-        f"seed {report.seed}.\n\n"
+        f"{report.architecture} with {report.detector or 'no detector'} and "
+        f"{report.teacher or 'no teacher'}, on {report.provider}, seed {report.seed}.\n\n"
         f"{'':<16}{'Error':>7}{'Macro F1':>10}"
     )
     for name, measure in (
         ("FIX", report.fix),
         ("Frozen + ridge", report.frozen_ridge),
+        ("With no rounds", report.unadapted),
         ("Station (AGOE)", report.station),
+        *([("Second look", report.final)] if report.teacher else []),
     ):
         print(f"{name:<16}{measure.error:>6.1f}%{measure.macro_f1:>10.1f}")
     print(
@@ -126,6 +143,10 @@ def _print_report(report: "Report", as_json: bool, *, synthetic: bool) -> None:
         f"Animal events in which it called every frame empty: {report.missed_events:.1f}%.\n"
         f"Adapted backbones promoted: {report.promotions} of {report.exports} candidates."
     )
+    if report.learning_curve:
+        print(f"\n{'From a cold start':<19}{'Events':>8}{'Error':>8}")
+        for point in report.learning_curve:
+            print(f"{f'{point.answers} answers':<19}{point.labelled_events:>8}{point.error:>7.1f}%")
     if report.first_day and report.first_day_revised:
         print(f"\n{'With no labels':<28}{'At arrival':>11}{'Revised':>9}")
         for name, key in (

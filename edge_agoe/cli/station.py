@@ -1,6 +1,7 @@
-"""init, watch and adapt."""
+"""init, watch, second-look and adapt."""
 
 import importlib
+import logging
 import os
 import sys
 from pathlib import Path
@@ -11,10 +12,14 @@ import typer
 from edge_agoe.cli import options
 from edge_agoe.cli.label import print_summary
 from edge_agoe.cli.options import DEFAULT_STATE, State, opened
+from edge_agoe.errors import Refusal
 from edge_agoe.formats.label_sheet import SheetOptions
 
 if TYPE_CHECKING:
     from edge_agoe.station.state import Station
+    from edge_agoe.store.looks import Looks
+
+log = logging.getLogger(__name__)
 
 
 def init(
@@ -22,6 +27,9 @@ def init(
     weights: options.Weights = None,
     backbone: options.Backbone = None,
     detector: options.Detector = None,
+    teacher: options.Teacher = None,
+    teacher_labels: options.TeacherLabels = None,
+    people_detector: options.PeopleDetector = None,
     dataset: Annotated[
         Path | None,
         typer.Option(
@@ -33,7 +41,7 @@ def init(
     file_column: options.FileColumn = None,
     species_column: options.SpeciesColumn = None,
 ) -> None:
-    """Create the station, or give it another detector."""
+    """Create the station, or give it another detector or teacher."""
     from edge_agoe.ingest.ingester import Ingester
     from edge_agoe.labelling.dataset import add_dataset, read_dataset
 
@@ -41,6 +49,11 @@ def init(
     sheet = SheetOptions(encoding, file_column, species_column)
     labelled = read_dataset(dataset, sheet) if dataset else None
     flags = {"weights": weights, "backbone": backbone, "detector": detector, "seed": seed}
+    flags |= {
+        "teacher": teacher,
+        "teacher_labels": teacher_labels,
+        "people_detector": people_detector,
+    }
     with opened(state, create=True, brief=False, **flags) as station:
         from edge_agoe.training.initialisation import initialise
 
@@ -54,6 +67,7 @@ def init(
             print(
                 f"The daemon, or `edge-agoe adapt`, will find the boxes of {unseen} earlier images."
             )
+        print(_describe_second_look(station.store.looks))
         if labelled:
             print_summary(add_dataset(station.store, Ingester.of(station), labelled))
             _learn(station, judge_now=True)
@@ -70,6 +84,7 @@ def watch(
     no_learn: Annotated[bool, typer.Option("--no-learn", help="Never start the trainer.")] = False,
     weights: options.Weights = None,
     detector: options.Detector = None,
+    teacher: options.Teacher = None,
     provider: options.Provider = None,
 ) -> None:
     """Classify images as they arrive, and learn from labels. Runs init if needed."""
@@ -80,15 +95,32 @@ def watch(
     if not once:
         watcher.wait_for_room(state)
     with opened(
-        state, create=True, weights=weights, detector=detector, provider=provider
+        state, create=True, weights=weights, detector=detector, teacher=teacher, provider=provider
     ) as station:
 
         def child(*command: str) -> list[str]:
             return [sys.executable, "-m", "edge_agoe", *command, "--state", str(station.folder)]
 
-        trainer = None if no_learn else child("adapt")
-        commands = watcher.Commands(child("init"), trainer, child("sync"), child("alerts", "send"))
+        trainer = None if no_learn else child("adapt", "--back-off")
+        commands = watcher.Commands(
+            child("init"), child("second-look"), trainer, child("sync"), child("alerts", "send")
+        )
         watcher.watch(station, folders, commands, once=once)
+
+
+def second_look(state: State = DEFAULT_STATE) -> None:
+    """Have the teacher see the images that it has not, the doubtful ones first."""
+    _import_numpy_with_one_thread()
+    options.configure_pillow()
+    from edge_agoe.serving.scorer import rescore_all
+    from edge_agoe.serving.second_look import finish_second_look
+    from edge_agoe.training.benefit import update_benefit
+
+    with opened(state) as station:
+        count = finish_second_look(station)
+        update_benefit(station)
+        rescore_all(station)
+        print(f"Took a second look at {count} image(s).")
 
 
 def adapt(
@@ -97,10 +129,26 @@ def adapt(
         bool,
         typer.Option("--export-now", help="Make and judge a candidate, however few rounds it has."),
     ] = False,
+    back_off: Annotated[
+        bool,
+        typer.Option("--back-off", help="As the daemon does, wait longer after each refusal."),
+    ] = False,
 ) -> None:
-    """Run the due rounds now, and judge a candidate when one is due."""
+    """Finish the second look, run the due rounds, and judge a candidate when one is due."""
     with opened(state) as station:
-        _learn(station, judge_now=judge_now)
+        _learn(station, judge_now=judge_now, back_off=back_off)
+
+
+def _describe_second_look(looks: "Looks") -> str:
+    teacher, people_detector, names = looks.teacher(), looks.people_detector(), looks.names.get()
+    said = [f"Its teacher is {teacher.name}." if teacher else "It has no teacher."]
+    if names:
+        said.append(f"That gives machine labels from a list of {len(names):,}.")
+    if people_detector:
+        said.append(f"{people_detector.name} looks for people and vehicles.")
+    if due := looks.count_due():
+        said.append(f"The daemon, or `edge-agoe adapt`, will take a second look at {due} images.")
+    return " ".join(said)
 
 
 def _import_numpy_with_one_thread() -> None:
@@ -111,20 +159,31 @@ def _import_numpy_with_one_thread() -> None:
         del os.environ["OPENBLAS_NUM_THREADS"]
 
 
-def _learn(station: "Station", *, judge_now: bool) -> None:
+def _learn(station: "Station", *, judge_now: bool, back_off: bool = False) -> None:
     from edge_agoe.serving.detector import Backfill, DetectorLoader
     from edge_agoe.serving.scorer import rescore_all
+    from edge_agoe.serving.second_look import finish_second_look
     from edge_agoe.station.locks import daemon_pid
-    from edge_agoe.training.trainer import Trainer
+    from edge_agoe.training.benefit import update_benefit
+    from edge_agoe.training.schedule import needs
 
     store = station.store
     before = store.rounds.count()
+    options.configure_pillow()
     if not daemon_pid(station.folder):  # which does this itself, under the governor
-        options.configure_pillow()
         Backfill(store, DetectorLoader(store, station.load_detector)).finish()
-    Trainer(station).catch_up(judge_now=judge_now)
+    try:
+        finish_second_look(station)
+    except Refusal as cause:  # the rangers' labels can still be learned from
+        log.warning("%s", cause)
+    from edge_agoe.training.trainer import Trainer  # torch, once the teacher has left the memory
+
+    Trainer(station).catch_up(judge_now=judge_now, back_off=back_off)
+    update_benefit(station)
     rescore_all(station)
+    labels, frames = needs(store, station.settings, back_off=back_off)
+    taught = f", or {frames} new frames that the teacher has seen" if store.looks.teacher() else ""
     print(
         f"Ran {store.rounds.count() - before} round(s); model {store.models.serving().id} serves. "
-        f"A round needs {station.settings.round_labels} new labels and two species."
+        f"A round needs {labels} new labels and two species{taught}."
     )

@@ -7,12 +7,14 @@ from typing import TYPE_CHECKING
 from edge_agoe.cli.options import DEFAULT_STATE, Json, State, opened
 
 if TYPE_CHECKING:
+    from edge_agoe.online.season import SeasonAccuracy
     from edge_agoe.status import Accuracy, Sync
 
 
 def status(state: State = DEFAULT_STATE, as_json: Json = False) -> None:
     """Show what the station has seen and learned."""
     from edge_agoe.status import read_status
+    from edge_agoe.store.benefit import describe
 
     with opened(state, brief=True) as station:
         now = read_status(station)
@@ -26,6 +28,10 @@ def status(state: State = DEFAULT_STATE, as_json: Json = False) -> None:
     machine = f" ({now.machine_labelled} by a machine)" if now.machine_labelled else ""
     evicted = f"; {now.evicted} images have no small copy now" if now.evicted else ""
     unseen = f"; {now.waiting_for_boxes} images wait for it" if now.waiting_for_boxes else ""
+    looks = " and ".join(filter(None, [now.teacher, now.people_detector]))
+    unlooked = (
+        f"; {due} images wait for a second look" if (due := now.waiting_for_second_look) else ""
+    )
     species = ", ".join(f"{name} {count}" for name, count in now.species.items())
     prior = ", ".join(f"{name} {share:.0%}" for name, share in now.prior.items())
     lines = [
@@ -36,12 +42,14 @@ def status(state: State = DEFAULT_STATE, as_json: Json = False) -> None:
         ("Species", species or "none yet; run `edge-agoe label`"),
         ("Prior", prior or "none yet"),
         ("Novel", f"{now.novel} unlabelled images are unlike any labelled one"),
-        ("Accuracy", _share(now.sample_accuracy, "in the random sample")),
-        ("", _share(now.accuracy, "among all labelled images")),
+        ("Accuracy", _season(now.sample_accuracy)),
+        ("", _share(now.accuracy)),
+        *(("" if place else "Benefit", said) for place, said in enumerate(describe(now.benefit))),
         ("Rounds", now.rounds),
         *([("Learning", f"waits. {now.learning_waits}")] if now.learning_waits else []),
         ("Model", f"{model.id} ({model.architecture}, {origin})"),
         ("Detector", f"{now.detector}{unseen}" if now.detector else "none; see `init --detector`"),
+        ("Teacher", f"{looks}{unlooked}" if looks else "none; see `init --teacher`"),
         ("Provider", now.provider),
         ("Storage", f"{now.stored_mib:,} of {station.settings.storage_mib:,} MiB{evicted}"),
         *([("Fleet", ", ".join(now.fleet_species))] if now.fleet_species else []),
@@ -51,6 +59,13 @@ def status(state: State = DEFAULT_STATE, as_json: Json = False) -> None:
     ]
     for heading, value in lines:
         print(f"{heading:<10}{value}")
+    if now.by_species:
+        print(f"\n{'Precision':>9}{'Recall':>8}{'Frames':>8}  of first predictions")
+    for name, score in now.by_species.items():
+        precision, recall = (
+            "-" if s is None else f"{s:.0%}" for s in (score.precision, score.recall)
+        )
+        print(f"{precision:>9}{recall:>8}{score.labelled:>8}  {name}")
 
 
 def _contact(sync: "Sync") -> str:
@@ -58,8 +73,18 @@ def _contact(sync: "Sync") -> str:
     return f"{last}; {sync.unsent_models} model(s) in the outbox"
 
 
-def _share(accuracy: "Accuracy", which: str) -> str:
+def _season(season: "SeasonAccuracy") -> str:
+    if season.share is None:
+        return "The season has no random sample or fully labelled period yet."
+    part = "the season" if season.coverage > 0.995 else f"{season.coverage:.0%} of the season"
+    return (
+        f"About {season.share:.1%} of first predictions were right in {part} (95% interval: "
+        f"{season.low:.0%} to {season.high:.0%})."
+    )
+
+
+def _share(accuracy: "Accuracy") -> str:
     if not accuracy.checked:
-        return f"No label has checked a prediction {which} yet."
+        return "No label has checked a prediction yet."
     share = accuracy.right / accuracy.checked
-    return f"{share:.1%} of {accuracy.checked} first predictions {which} were right."
+    return f"{share:.1%} of the {accuracy.checked} that a ranger checked were right."

@@ -3,7 +3,7 @@
 import logging
 import time
 
-from edge_agoe.daemon.trainer_scheduler import SENSE_SECONDS
+from edge_agoe.daemon.learning_scheduler import SENSE_SECONDS
 from edge_agoe.governor.limits import Governor
 from edge_agoe.serving.detector import Backfill
 

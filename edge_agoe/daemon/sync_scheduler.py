@@ -7,7 +7,7 @@ from pathlib import Path
 
 from edge_agoe.backoff import Backoff
 from edge_agoe.daemon.child import ChildProcess
-from edge_agoe.daemon.trainer_scheduler import FIRST_BACKOFF_SECONDS, LONGEST_BACKOFF_SECONDS
+from edge_agoe.daemon.learning_scheduler import FIRST_BACKOFF_SECONDS, LONGEST_BACKOFF_SECONDS
 from edge_agoe.station.link import is_linked
 from edge_agoe.store import Store
 

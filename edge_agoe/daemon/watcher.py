@@ -1,4 +1,4 @@
-"""The watcher: one loop that ingests what arrives, and starts the trainer when it is due."""
+"""The watcher: one loop that ingests what arrives, and starts its children when they are due."""
 
 import logging
 import time
@@ -15,9 +15,9 @@ from edge_agoe.daemon.backfill_scheduler import BackfillScheduler
 from edge_agoe.daemon.child import ChildProcess
 from edge_agoe.daemon.file_events import FileEvents
 from edge_agoe.daemon.heap import LoaderThread
+from edge_agoe.daemon.learning_scheduler import LearningScheduler, second_look_job, trainer_job
 from edge_agoe.daemon.signals import Signals
 from edge_agoe.daemon.sync_scheduler import SyncScheduler
-from edge_agoe.daemon.trainer_scheduler import TrainerScheduler
 from edge_agoe.errors import Refusal
 from edge_agoe.governor.limits import Governor
 from edge_agoe.ingest.inbox import Inbox
@@ -49,9 +49,10 @@ HOW_TO_LABEL = (
 
 @dataclass(frozen=True)
 class Commands:
-    """The commands that need torch or the network, which this process never touches."""
+    """The commands that need much memory or the network, which this process is spared."""
 
     init: Sequence[str]
+    second_look: Sequence[str]
     trainer: Sequence[str] | None  # None: never learn
     sync: Sequence[str]
     alerts: Sequence[str]
@@ -78,10 +79,12 @@ def watch(station: Station, folders: Sequence[Path], commands: Commands, *, once
         store, settings = station.store, station.settings
         if is_new := not store.models.exist():
             log.info("Creating a station in %s.", station.folder)
-        if is_new or settings.detector not in ("", store.detections.setting.get()):
+        other_detector = settings.detector not in ("", store.detections.setting.get())
+        other_teacher = settings.teacher_choice not in ("", store.looks.setting.get())
+        if is_new or other_detector or other_teacher:
             _initialise(store.models, ChildProcess(commands.init, settings), signals)
         if not signals.stop:
-            with closing(Daemon(station, roots, commands, signals)) as daemon:
+            with closing(Daemon(station, roots, commands, signals, once=once)) as daemon:
                 daemon.announce()
                 if once:
                     daemon.run_once()
@@ -101,7 +104,13 @@ def _initialise(models: Models, child: ChildProcess, signals: Signals) -> None:
 
 class Daemon:
     def __init__(
-        self, station: Station, roots: Sequence[Path], commands: Commands, signals: Signals
+        self,
+        station: Station,
+        roots: Sequence[Path],
+        commands: Commands,
+        signals: Signals,
+        *,
+        once: bool = False,
     ) -> None:
         self._station, self._roots, self._signals = station, roots, signals
         store, settings, state = station.store, station.settings, station.folder
@@ -122,10 +131,12 @@ class Daemon:
         self._inbox = Inbox(roots, self._ingester.is_recorded)
         self._events = FileEvents(roots, signals.wake)
         child, governor = partial(ChildProcess, settings=settings), Governor(settings, state)
-        trainer = commands.trainer
-        self._trainer = TrainerScheduler(store, governor, child(trainer)) if trainer else None
+        jobs = [second_look_job(store, child(commands.second_look), settings, rest=not once)]
+        if commands.trainer:
+            jobs.append(trainer_job(store, child(commands.trainer), settings))
+        self._learning = LearningScheduler(store, governor, jobs)
         self._sync = SyncScheduler(store, state, settings.sync_seconds, child(commands.sync))
-        self._alerts = AlertScheduler(store.alerts, child(commands.alerts))
+        self._alerts = AlertScheduler(store.alerts, station.people, child(commands.alerts))
         self._backfill = BackfillScheduler(Backfill(store, detectors), governor)
         self._evictor = Evictor(store, station.files, settings)
         self._progress = Progress("Classified")
@@ -177,23 +188,21 @@ class Daemon:
 
     def run_once(self) -> None:
         self._inbox.scan()
-        trainer = self._trainer
         while not self._signals.stop:
             if not self._step():
                 self._alerts.poll(retry=False)
-                children = self._alerts.child.is_running or (trainer and trainer.is_running)
+                children = self._alerts.child.is_running or self._learning.is_running
                 if self._inbox.is_empty() and not (children or self._loader.is_loading):
                     break
                 self._wait()
-        if trainer and trainer.failure and not self._signals.stop:
-            raise Refusal(trainer.failure)
+        if self._learning.failure and not self._signals.stop:
+            raise Refusal(self._learning.failure)
 
     def close(self) -> None:
         self._events.close()
         self._sync.stop()
         self._alerts.child.stop()
-        if self._trainer:
-            self._trainer.stop()
+        self._learning.stop()
         self._inference_lock.close()
         self._loader_thread.shutdown(wait=False)
         if self._batch:
@@ -225,8 +234,7 @@ class Daemon:
             if count := apply_waiting(self._station.store):
                 log.info("Applied %d labels that were waiting for their images.", count)
             self._look_for_waiting = False
-        if self._trainer:
-            self._trainer.poll(backlog=ingested)
+        self._learning.poll(backlog=ingested)
         busy = self._evictor.evict(grown=ingested or self._rescored) or ingested
         busy = busy or self._evictor.restore_copies()
         self._rescored = not busy and (self._scorer.rescore() > 0 or self._backfill.step())

@@ -48,6 +48,7 @@ def _check_station(
             if can_infer and models.level == "ok":
                 yield from inside.check_inference(station.store, station.load_encoder)
                 yield inside.check_detector(station.store, station.load_detector)
+                yield inside.check_teacher(station)
             yield inside.check_learning(station.store, Governor(settings, state, sensors))
     except NoStation:
         yield device.check_clock()

@@ -12,9 +12,9 @@ from edge_agoe.governor.limits import Governor
 from edge_agoe.inference.detector import Detector
 from edge_agoe.inference.encoder import Encoder
 from edge_agoe.station.file_store import DamagedFile, FileStore
+from edge_agoe.station.state import Station
 from edge_agoe.store import Store
-from edge_agoe.store.detections import DetectorFile
-from edge_agoe.store.models import Model, Models
+from edge_agoe.store.models import Model, ModelFile, Models
 
 RESTORE = "Stop the daemon, save what `edge-agoe export` can read, and use `edge-agoe restore`."
 
@@ -70,7 +70,7 @@ def check_inference(store: Store, load_encoder: Callable[[Model], Encoder]) -> I
     yield ok("inference", f"One image took {milliseconds:.0f} ms on {encoder.provider}.")
 
 
-def check_detector(store: Store, load_detector: Callable[[DetectorFile], Detector]) -> Finding:
+def check_detector(store: Store, load_detector: Callable[[ModelFile], Detector]) -> Finding:
     """Loading it runs it once."""
     if not (file := store.detections.detector()):
         return ok("detector", "There is none. `edge-agoe init --detector default` adds one.")
@@ -79,6 +79,20 @@ def check_detector(store: Store, load_detector: Callable[[DetectorFile], Detecto
     except Refusal as refusal:
         return failure("detector", str(refusal), "Give it again with `edge-agoe init --detector`.")
     return ok("detector", f"{file.name} runs.")
+
+
+def check_teacher(station: Station) -> Finding:
+    """Loading each of the second look's models runs it once."""
+    teacher, people = station.store.looks.teacher(), station.store.looks.people_detector()
+    try:
+        for file, load in ((teacher, station.load_teacher), (people, station.load_detector)):
+            if file:
+                load(file)
+    except Refusal as refusal:
+        return failure("teacher", str(refusal), "Give it again with `edge-agoe init --teacher`.")
+    if names := [each.name for each in (teacher, people) if each]:
+        return ok("teacher", f"The second look runs, with {' and '.join(names)}.")
+    return ok("teacher", "There is none. `edge-agoe init --teacher default` adds one.")
 
 
 def check_learning(store: Store, governor: Governor) -> Finding:

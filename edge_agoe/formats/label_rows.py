@@ -29,6 +29,7 @@ class LabelRow:
     scientific_name: str = ""
     taken: str = ""  # ISO 8601 on the camera's clock, which tells them apart too
     box: Box | None = None
+    model: str = ""  # of a machine's label, if the file names it
 
 
 @dataclass(frozen=True)

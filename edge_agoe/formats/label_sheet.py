@@ -118,7 +118,15 @@ def _in_full(row: LabelRow, cells: Cells) -> Iterator[LabelRow]:
         names, counts = [species], [""]
     for name, count in zip(names, counts, strict=True):
         sha256, machine = cells.get("sha256", ""), source == "machine"
-        yield LabelRow(row.place, file, name.strip(), sha256, as_count(count), machine)
+        yield LabelRow(
+            row.place,
+            file,
+            name.strip(),
+            sha256,
+            as_count(count),
+            machine,
+            model=cells.get("labelmodel", ""),
+        )
 
 
 def _from_insights(row: LabelRow, cells: Cells) -> LabelRow:

@@ -42,6 +42,7 @@ class _Image(BaseModel):
 
 
 class _Results(BaseModel):
+    info: dict[str, object] | None = None
     detection_categories: dict[str, str]
     classification_categories: dict[str, str] = {}
     classification_category_descriptions: dict[str, str] = {}
@@ -50,8 +51,11 @@ class _Results(BaseModel):
 
 def read(document: Any) -> Iterator[LabelRow]:
     results = _Results.model_validate(document)
+    named = map((results.info or {}).get, ("detector", "classifier"))
+    model = " and ".join(name for name in named if name and isinstance(name, str))
     for number, image in enumerate(results.images, 1):
-        open_row = LabelRow(f"image {number}", image.file, "", image.sha256, machine=True)
+        place = f"image {number}"
+        open_row = LabelRow(place, image.file, "", image.sha256, machine=True, model=model)
         boxes = [b for b in image.detections or () if b.category in results.detection_categories]
         surest = max((box.conf for box in image.detections or ()), default=0)
         if image.failure or image.detections is None or image.label_source == "prediction":

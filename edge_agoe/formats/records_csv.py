@@ -13,7 +13,7 @@ COLUMNS = (
     *("file", "captured_at", "event", "prediction", "confidence", "label", "model", "failure"),
     *("first_prediction", "first_confidence", "first_model", "time_source", "folder", "sha256"),
     *("novel", "label_source", "count", "camera", "clip_frame", "camera_time"),
-    *("detections", "other_predictions"),
+    *("detections", "other_predictions", "label_model"),
 )
 _UNKNOWN = Identification(UNKNOWN, "prediction")
 
@@ -57,6 +57,7 @@ def _row(record: ImageRecord) -> Row:
         "camera_time": record.camera_time,
         "detections": boxes if boxes or record.detected else None,
         "other_predictions": joined(each.species for each in record.also_predicted) or None,
+        "label_model": labels[0].model if labels else None,
     }
 
 

@@ -9,10 +9,11 @@ from edge_agoe.formats.kinds import NO_RESULT
 from edge_agoe.formats.label_rows import LabelRow, binomial
 
 
-class _Prediction(BaseModel):
+class _Prediction(BaseModel, protected_namespaces=()):
     filepath: str
     prediction: str | None = None  # missing where the image failed
     prediction_score: Annotated[float, Field(ge=0, le=1.001)] | None = None
+    model_version: object = ""
 
 
 class _Results(BaseModel):
@@ -29,6 +30,7 @@ def read(document: Any) -> Iterator[LabelRow]:
             machine=True,
             confidence=each.prediction_score and min(1, each.prediction_score),
             scientific_name=scientific,
+            model=f"SpeciesNet {each.model_version or ''}".strip(),
         )
 
 

@@ -26,6 +26,7 @@ class Identification:
     confidence: float | None = None
     boxes: tuple[Box, ...] = ()
     own_boxes: bool = False  # they came with the label, and not from the station's detector
+    model: str | None = None  # of a machine's label
 
     @property
     def number(self) -> int | None:

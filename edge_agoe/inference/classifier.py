@@ -12,11 +12,11 @@ from edge_agoe.formats.kinds import ANIMAL, EMPTY, HUMAN, PEOPLE
 from edge_agoe.formats.species import UNKNOWN
 from edge_agoe.inference.detector import PRESENT, Detector, detect, focus, presence, select, sigmoid
 from edge_agoe.inference.encoder import Encoder, embed, embed_crops
-from edge_agoe.inference.examples import Example
-from edge_agoe.inference.head import CONTEXT_FRAMES, Head, classes
+from edge_agoe.inference.head import Head, Labelled, classes
 from edge_agoe.inference.motion import Motion
-from edge_agoe.inference.prediction import Observation, Prediction
+from edge_agoe.inference.prediction import CONTEXT_FRAMES, Observation, Prediction
 from edge_agoe.inference.prior_tracker import PriorTracker
+from edge_agoe.inference.teacher_head import TeacherHead
 from edge_agoe.inference.thumbnails import thumbnail
 from edge_agoe.online.ridge import Floats
 from edge_agoe.online.sketch import Sketch
@@ -36,6 +36,8 @@ class Subject:
 
     features: Callable[[Box], Floats]
     detections: Sequence[Detection] | None = None  # None if no detector has seen it
+    # The teacher's features, once it has seen the frame: this one's, and then the earlier ones'.
+    teachers_features: Sequence[Floats] = ()
 
 
 @dataclass(frozen=True)
@@ -46,28 +48,28 @@ class Classifier:
     # To a head that reads crops, a frame with no box looks empty. This one is for frames that no
     # detector has seen, and is fitted only when one comes.
     frames_head: Callable[[], Head] | None = None
+    teacher_head: TeacherHead | None = None
 
     @classmethod
     def fit(
         cls,
         encoder: Encoder,
-        examples: Sequence[Example],
-        features: Floats,
+        labelled: Labelled,
         counts: Mapping[str, int] | None = None,
         fleet: Sketch | None = None,
-        presences: Floats | None = None,
     ) -> "Classifier":
-        """`counts` is of all the labels, if the examples are only a sample of them."""
-        species, _ = classes(examples, fleet)
-        counts = counts or Counter(example.species for example in examples)
+        """`counts` is of all the labels, if these are only a sample of them."""
+        species, _ = classes(labelled.examples, fleet)
+        counts = counts or Counter(example.species for example in labelled.examples)
         if len(species) < 2:
             return cls(encoder, species)
 
         @cache
         def frames_head() -> Head:
-            return Head(examples, frame_view(features), counts, fleet and fleet.with_views(1))
+            frames = Labelled(labelled.examples, frame_view(labelled.features))
+            return Head(frames, counts, fleet and fleet.with_views(1))
 
-        head = Head(examples, features, counts, fleet, presences, crops=encoder.takes_crops)
+        head = Head(labelled, counts, fleet)
         return cls(encoder, species, head, frames_head if encoder.takes_crops else None)
 
     def predict(
@@ -102,11 +104,15 @@ class Classifier:
             head, frame = self.frames_head(), frame_view(subject.features(best))
             prediction = head.decide(head.posterior(frame, list(map(frame_view, earlier))))
         elif self.head:
-            odds = None if subject.detections is None else presence(best)
-            posterior = self.head.posterior(subject.features(best), earlier, odds)
-            prediction = self.head.decide(tracker.adjust(posterior) if tracker else posterior)
+            box, disputed = None if subject.detections is None else best, False
+            posterior = first = self.head.posterior(subject.features(best), earlier, box)
             if tracker:
-                tracker.observe(posterior)
+                posterior = tracker.adjust(first)
+                tracker.observe(first)
+            if self.teacher_head and subject.teachers_features:
+                own, *before = subject.teachers_features
+                posterior, disputed = self.teacher_head.second_look(posterior, own, before, box)
+            prediction = replace(self.head.decide(posterior), disputed=disputed)
         elif subject.detections is None:
             prediction = Prediction(UNKNOWN)
         else:
@@ -143,7 +149,7 @@ class Classifier:
         """With no context, which would only repeat the best box's species."""
         if self.head is None or same.species == EMPTY:
             return same
-        said = self.head.decide(self.head.posterior(subject.features(box), (), presence(box)))
+        said = self.head.decide(self.head.posterior(subject.features(box), (), box))
         is_sure = (said.confidence or 0) >= _SECOND_SPECIES and said.species != ANIMAL
         return said if is_sure else same
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import Protocol
 
 from edge_agoe.boxes import MOST_BOXES, WHOLE, Box, Detection
+from edge_agoe.formats.kinds import ANIMAL
 
 log = logging.getLogger(__name__)
 
@@ -43,6 +44,20 @@ def select(candidates: Iterable[Detection]) -> list[Detection]:
         if each.box.score >= least and all(each.box.nesting(box) < _PART_OF for box in alike):
             kept.append(each)
     return kept[:MOST_BOXES]
+
+
+def with_people(found: Sequence[Detection], checked: Sequence[Detection]) -> list[Detection]:
+    """The people detector's people and vehicles, in place of the boxes that are parts of them.
+
+    Its animals only keep a dog from being taken for a part of the truck behind it.
+    """
+
+    def is_part(box: Box) -> bool:
+        around = [each for each in checked if box.nesting(each.box) >= _PART_OF]
+        return bool(around) and max(around, key=lambda e: box.overlap(e.box)).kind != ANIMAL
+
+    people = [each for each in checked if each.kind != ANIMAL]
+    return [*people, *(each for each in found if not is_part(each.box))]
 
 
 def focus(detections: Sequence[Detection] | None) -> Box:

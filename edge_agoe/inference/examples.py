@@ -25,15 +25,16 @@ def balanced_sample(examples: Sequence[Example], capacity: int) -> list[Example]
     """Each species has an equal share, and what a rare one leaves goes to the others.
 
     Half of a share is the newest labels, so that each new one counts at once. The rest is drawn by
-    content hash, a stable uniform sample that remembers other seasons.
+    content hash, a stable uniform sample that remembers other seasons. A machine's labels get only
+    the room that the rangers' leave.
     """
     by_species = defaultdict(list)
-    for example in examples:
+    for example in sorted(examples, key=lambda example: not example.machine):
         by_species[example.species].append(example)
     chosen: list[Example] = []
     for done, group in enumerate(sorted(by_species.values(), key=len)):
         share = min(len(group), (capacity - len(chosen)) // (len(by_species) - done))
         older = len(group) - (share + 1) // 2
         chosen += group[older:]
-        chosen += sorted(group[:older], key=lambda example: example.sha256)[: share // 2]
+        chosen += sorted(group[:older], key=lambda e: (e.machine, e.sha256))[: share // 2]
     return sorted(chosen, key=lambda example: example.label)

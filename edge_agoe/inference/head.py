@@ -4,29 +4,28 @@ It is calibrated on the labels themselves. Each labelled event is predicted by a
 on all the others, which is how a new event will be met.
 """
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import groupby
 
 import numpy as np
 
+from edge_agoe.boxes import Box
 from edge_agoe.formats.kinds import ANIMAL, EMPTY, PEOPLE, VEHICLE
-from edge_agoe.inference.detector import sigmoid
+from edge_agoe.inference.detector import PRESENT, presence, sigmoid
 from edge_agoe.inference.examples import Example, balanced_sample
-from edge_agoe.inference.prediction import Prediction
+from edge_agoe.inference.held_out import HeldOut, best_species
+from edge_agoe.inference.prediction import CONTEXT_FRAMES, Prediction
 from edge_agoe.online.calibration import USUAL, Evidence, event_context, fit_calibration
 from edge_agoe.online.novelty import Novelty
 from edge_agoe.online.prior import logit_shift
 from edge_agoe.online.ridge import Floats, Integers, LinearHead, Regression, fit_ridge, log_softmax
 from edge_agoe.online.sketch import Sketch
+from edge_agoe.online.views import crop_view
 
-CONTEXT_FRAMES = 10
 # The work of leaving events out grows with the cube of this.
 _MOST_HELD_OUT = 2048
-# The first frame is the one that set the camera off. Calling it empty may lose the whole event,
-# so `empty` has to be this many times as likely as any animal.
-_COST_OF_A_MISS = 3.0
 # Beside a fleet head, a station's first few events would make everything else look novel.
 _LEAST_EVENTS_BESIDE_FLEET = 8
 # With fewer, there is no telling how much one species varies, and so what would be another.
@@ -43,31 +42,36 @@ class Posterior:
 
 
 @dataclass(frozen=True)
-class HeldOut:
-    """Posteriors of labelled frames, each by a head that knew its species but not its event."""
+class Labelled:
+    """What a head is fitted on. The others have a row for each example."""
 
-    logits: Floats
-    targets: Integers
-    places: Integers
+    examples: Sequence[Example]
+    features: Floats
+    presences: Floats | None = None  # by the detector alone, as a new image's will be
+    boxes: Sequence[Box] | None = None  # whose crops are in the features, if any are
+    trained: Collection[int] = ()  # the events that the backbone has learned from
+
+    def rows(self, rows: Sequence[int]) -> "Labelled":
+        return replace(
+            self,
+            examples=[self.examples[row] for row in rows],
+            features=self.features[rows],
+            presences=None if self.presences is None else self.presences[rows],
+            boxes=self.boxes and [self.boxes[row] for row in rows],
+        )
 
 
 class Head:
     """It needs two species. `counts` is of all the labels, in the memory or not."""
 
     def __init__(
-        self,
-        memory: Sequence[Example],
-        embeddings: Floats,
-        counts: Mapping[str, int],
-        fleet: Sketch | None = None,
-        presences: Floats | None = None,
-        *,
-        crops: bool = False,
+        self, labelled: Labelled, counts: Mapping[str, int], fleet: Sketch | None = None
     ) -> None:
+        memory, embeddings = labelled.examples, labelled.features
         self.species, targets = classes(memory, fleet)
-        presences = np.zeros(len(memory)) if presences is None else presences
+        self._reads_crops = labelled.boxes is not None
         self.empty = self.species.index(EMPTY) if EMPTY in self.species else None
-        self._context = partial(event_context, background=self.empty, crops=crops)
+        self._context = partial(event_context, background=self.empty, crops=self._reads_crops)
         self._fleet = fleet.among(self.species) if fleet else None
         self._fleet_counts = _in_order(fleet.counts if fleet else {}, self.species)
         if fleet and not memory:
@@ -84,28 +88,28 @@ class Head:
         self._calibration = USUAL
         self._novelty: Novelty | None = None
         self.held_out: HeldOut | None = None
-        uncalibrated = (
-            fleet and len({example.event for example in memory}) < _LEAST_EVENTS_BESIDE_FLEET
+        self.is_calibrated = (
+            not fleet or len({example.event for example in memory}) >= _LEAST_EVENTS_BESIDE_FLEET
         )
-        if not uncalibrated and len(memory) <= _MOST_HELD_OUT:
-            self._linear = self._calibrate(memory, embeddings, targets, presences)
+        if 0 < len(memory) <= _MOST_HELD_OUT:
+            self._linear = self._calibrate(labelled, targets)
             return
         self._linear = fit_ridge(embeddings, targets, len(self.species), self._fleet)
-        if not uncalibrated:
-            sample = balanced_sample(memory, _MOST_HELD_OUT)
+        if memory:
             places = {example.label: place for place, example in enumerate(memory)}
-            rows = [places[example.label] for example in sample]
-            self._calibrate(sample, embeddings[rows], targets[rows], presences[rows])
+            rows = [places[example.label] for example in balanced_sample(memory, _MOST_HELD_OUT)]
+            self._calibrate(labelled.rows(rows), targets[rows])
 
     def posterior(
-        self, embedding: Floats, earlier: Sequence[Floats], presence: float | None = None
+        self, embedding: Floats, earlier: Sequence[Floats], box: Box | None = None
     ) -> Posterior:
         """`earlier` has the embeddings of the frames just before this one in its event."""
         logits = self._linear.logits(np.array([*earlier, embedding], dtype=np.float32))
+        odds = None if box is None else presence(box)
         novelty: Floats = np.zeros(1)
-        novel, has_twin = None, False
-        if self._novelty:
-            novelty = self._novelty.of(embedding[None].astype(np.float32))
+        novel, has_twin = False if self.is_calibrated else None, False
+        if self._novelty and (subject := self._subject(embedding, box)) is not None:
+            novelty = self._novelty.of(subject[None].astype(np.float32))
             novel = bool(novelty > self._novelty.threshold)
             has_twin = bool(novelty < self._novelty.twin_threshold)
         context = self._context(logits[:-1])
@@ -114,17 +118,14 @@ class Head:
             context[None],
             self._counts,
             novelty,
-            self._absence(np.array([presence or 0])),
+            self._absence(np.array([odds or 0])),
         )
         logs = self._calibration.log_probabilities(evidence)[0] + np.append(self.shift, 0)
-        return Posterior(log_softmax(logs), novel, len(earlier), has_twin, presence)
+        return Posterior(log_softmax(logs), novel, len(earlier), has_twin, odds)
 
     def decide(self, posterior: Posterior) -> Prediction:
         probabilities = np.exp(posterior.log_probabilities[:-1])
-        utilities = probabilities.copy()
-        if self.empty is not None and posterior.place == 0:
-            utilities[self.empty] /= _COST_OF_A_MISS
-        best = int(utilities.argmax())
+        (best,) = best_species(probabilities[None], np.array([posterior.place]), self.empty)
         species, confidence = self.species[best], float(probabilities[best])
         anything = 1.0 if self.empty is None else 1 - float(probabilities[self.empty])
         if self.empty is None and posterior.presence is not None:
@@ -142,17 +143,38 @@ class Head:
         """The detector's evidence for each class, which is all about `empty`."""
         return np.outer(-presences, np.arange(len(self.species)) == self.empty)
 
-    def _calibrate(
-        self, sample: Sequence[Example], features: Floats, targets: Integers, presences: Floats
-    ) -> LinearHead:
+    def _subject(self, features: Floats, box: Box | None) -> Floats | None:
+        """What novelty is judged on: the crop alone, so a frame with no sure box is never novel."""
+        if not self._reads_crops:
+            return features
+        is_sure = box and not box.is_whole and box.score >= PRESENT
+        return crop_view(features, box) if box and is_sure else None
+
+    def _fit_novelty(self, labelled: Labelled) -> Floats:
+        """Returns each example's, against the other events."""
+        features, novelties = labelled.features, np.zeros(len(labelled.examples))
+        rows: Sequence[int] = range(len(features))
+        if labelled.boxes is not None:
+            crops = map(self._subject, features, labelled.boxes)
+            by_row = {row: crop for row, crop in enumerate(crops) if crop is not None}
+            rows, features = list(by_row), np.array(list(by_row.values()))
+        if len(rows) > 1:
+            self._novelty = Novelty(features, _groups([labelled.examples[row] for row in rows]))
+            novelties[rows] = self._novelty.held_out
+        return novelties
+
+    def _calibrate(self, labelled: Labelled, targets: Integers) -> LinearHead:
         """Returns the sample's own head, which comes with the same inverse."""
+        sample, features = labelled.examples, labelled.features
         count, everything = len(self.species), np.full(len(sample), True)
-        _, groups = np.unique([example.event for example in sample], return_inverse=True)
-        groups = groups if groups.any() else np.arange(len(sample))  # one event cannot be left out
-        self._novelty = Novelty(features, groups)
+        groups, zeros = _groups(sample), np.zeros(len(sample))
+        presences = zeros if labelled.presences is None else labelled.presences
         regression = Regression(features, targets, count, self._fleet)
         order = np.lexsort(np.transpose([(each.image, each.moment, each.event) for each in sample]))
         logits = regression.left_out_logits(groups, everything)[order]
+        linear = regression.head()
+        del regression  # its inverse and the crops' copy would add up to the watcher's peak
+        novelties = self._fit_novelty(labelled) if self.is_calibrated else zeros
         sample, targets, groups = [sample[row] for row in order], targets[order], groups[order]
         within = np.zeros((groups.max() + 1, count))
         np.add.at(within, (groups, targets), 1)
@@ -163,17 +185,20 @@ class Head:
             logits,
             np.array(context),
             counts,
-            self._novelty.held_out[order],
+            novelties[order],
             self._absence(presences[order]),
         )
         known = counts[np.arange(len(sample)), targets] > 0
         # A long event says more than a short one, but its frames are far from independent.
         importance = np.bincount(groups)[groups] ** -0.5
-        self._calibration = fit_calibration(evidence, np.where(known, targets, count), importance)
-        rows = known if known.any() else everything
-        calibrated = self._calibration.log_probabilities(evidence)[:, :-1] + self.shift
-        self.held_out = HeldOut(calibrated[rows], targets[rows], places[rows])
-        return regression.head()
+        # An adapted backbone is surer of the events that it has learned from than of any to come.
+        importance *= [example.event not in labelled.trained for example in sample]
+        if self.is_calibrated:
+            outcomes = np.where(known, targets, count)
+            self._calibration = fit_calibration(evidence, outcomes, importance)
+        logs = self._calibration.log_probabilities(evidence) + np.append(self.shift, 0)
+        self.held_out = HeldOut(sample, log_softmax(logs), targets, known, places, self.empty)
+        return linear
 
 
 def classes(examples: Sequence[Example], fleet: Sketch | None = None) -> tuple[list[str], Integers]:
@@ -185,6 +210,12 @@ def classes(examples: Sequence[Example], fleet: Sketch | None = None) -> tuple[l
 
 def _in_order(counts: Mapping[str, int], species: Sequence[str]) -> Floats:
     return np.array([counts.get(name, 0) for name in species], dtype=float)
+
+
+def _groups(examples: Sequence[Example]) -> Integers:
+    """Their events, numbered from 0. An only event cannot be left out, so its frames are."""
+    _, groups = np.unique([example.event for example in examples], return_inverse=True)
+    return groups if groups.any() else np.arange(len(examples))
 
 
 def _places(sample: Sequence[Example]) -> Integers:

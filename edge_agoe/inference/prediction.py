@@ -5,6 +5,8 @@ from typing import Any, TypedDict
 
 from edge_agoe.boxes import Box
 
+CONTEXT_FRAMES = 10  # the frames before one in its event that have a say in its prediction
+
 
 @dataclass(frozen=True)
 class Observation:
@@ -23,8 +25,19 @@ class Prediction:
     novel: bool | None = None  # unlike any labelled image; None until there is a head
     observations: tuple[Observation, ...] = ()
     without_head: bool = False  # from the detector alone
+    disputed: bool = False  # the teacher's head names another species than the backbone's
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """A frame's label, or else its prediction."""
+
+    species: str
+    confidence: float
+    place: int  # among the frames of its event
 
 
 class PriorState(TypedDict):
+    head: int  # the version that it was made with, which a state from format 7 or before lacks
     prior: dict[str, float]  # by species, in the head's order
     lasu: dict[str, Any]

@@ -1,38 +1,49 @@
 """LASU in the station: which species are about now, judged from frames that nobody labelled."""
 
-import math
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
 
 from edge_agoe.inference.head import Head, Posterior
-from edge_agoe.inference.prediction import PriorState
+from edge_agoe.inference.prediction import CONTEXT_FRAMES, PriorState, Sighting
 from edge_agoe.online.lasu import Lasu
 from edge_agoe.online.ridge import log_softmax
 
-# A site's looks change with its seasons too, and to LASU that is a change of prior. Unbounded, it
-# takes a green spring for a run of whichever species was labelled on grass.
-MAX_SHIFT = math.log(2)
+# A site's looks change with its seasons too, and to LASU that is a change of prior. Believed in
+# full, a green spring becomes a run of whichever species was labelled on grass, which feeds itself.
+_BELIEF = 0.5
+# Of a sample, for an event's first frame. One animal that lingers is not a season.
+_WEIGHT = 0.25
 
 
 class PriorTracker:
-    """It goes on from an earlier tracker's `state`, unless the species have changed since."""
-
-    def __init__(self, head: Head, state: PriorState | None = None) -> None:
+    def __init__(self, head: Head) -> None:
         self._species = head.species
         self._animals = [place for place in range(len(head.species)) if place != head.empty]
         held_out = head.held_out
         assert held_out, "LASU needs a head that was calibrated on labels of its own"
+        rows = held_out.known | ~held_out.known.any()
         weights = np.exp(head.shift)[held_out.targets] / (held_out.places + 1)
-        self._lasu = Lasu(held_out.logits, held_out.targets, weights)
-        if state and list(state["prior"]) == self._species:
-            self._lasu.load_state_dict(state["lasu"])
+        logits = held_out.log_probabilities[rows, :-1]
+        self._lasu = Lasu(logits, held_out.targets[rows], weights[rows], belief=_BELIEF)
+        self._resting = self._lasu.prior
+
+    def resume(self, state: PriorState) -> None:
+        self._lasu.load_state_dict(state["lasu"])
+
+    def catch_up(self, recent: Iterable[Sighting]) -> None:
+        """For a new head. A label takes the place of what the last head made of that frame."""
+        for each in (each for each in recent if each.species in self._species):
+            probabilities = (1 - each.confidence) * self._resting + 1e-9
+            probabilities[self._species.index(each.species)] += each.confidence
+            self._lasu.observe(np.log(probabilities)[None], _weight(each.place))
 
     def adjust(self, posterior: Posterior) -> Posterior:
         """The prior can change which animal it is, but not whether there is one."""
         logs, animals = posterior.log_probabilities.copy(), self._animals
         logits = logs[None, :-1]
-        shift = np.clip(self._lasu.adapt(logits) - logits, -MAX_SHIFT, MAX_SHIFT)[0]
+        shift = (self._lasu.adapt(logits) - logits)[0]
         present = np.logaddexp.reduce(logs[animals])
         logs[animals] = present + log_softmax(logs[animals] + shift[animals])
         return replace(posterior, log_probabilities=logs)
@@ -40,8 +51,12 @@ class PriorTracker:
     def observe(self, posterior: Posterior) -> None:
         """A novel frame is ignored, and a burst's later frames weigh less than its first."""
         if not posterior.novel:
-            self._lasu.observe(posterior.log_probabilities[None, :-1], 1 / (posterior.place + 1))
+            self._lasu.observe(posterior.log_probabilities[None, :-1], _weight(posterior.place))
 
-    def state(self) -> PriorState:
+    def state(self, head_version: int) -> PriorState:
         prior = dict(zip(self._species, self._lasu.prior.tolist(), strict=True))
-        return {"prior": prior, "lasu": self._lasu.state_dict()}
+        return {"prior": prior, "lasu": self._lasu.state_dict(), "head": head_version}
+
+
+def _weight(place: int) -> float:
+    return _WEIGHT / (min(place, CONTEXT_FRAMES) + 1)

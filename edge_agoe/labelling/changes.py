@@ -119,12 +119,13 @@ def rename_species(store: Store, old: str, new: str) -> LabelSummary:
 
 
 def undo(store: Store, number: int | None = None) -> Change:
-    """Take back that change, or the latest. The labels that it replaced come back."""
+    """Take back that change, or a person's latest. The labels that it replaced come back."""
     with store.transaction():
         standing = [
             change
             for change in store.labels.changes()
-            if change.undone_at is None and number in (None, change.id)
+            if change.undone_at is None
+            and (not change.by_teacher if number is None else number == change.id)
         ]
         if not standing:
             which = "change" if number is None else f"change {number}"

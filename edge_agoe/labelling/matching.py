@@ -11,7 +11,7 @@ from edge_agoe.errors import Refusal
 from edge_agoe.formats.kinds import EMPTY
 from edge_agoe.formats.label_rows import MAX_COUNT, LabelRow
 from edge_agoe.formats.names import as_text
-from edge_agoe.formats.species import parse_species
+from edge_agoe.formats.species import MAX_LENGTH, parse_species
 from edge_agoe.labelling import lookup
 from edge_agoe.store import Store
 from edge_agoe.store.files import FileRecord
@@ -48,7 +48,8 @@ def named_labels(
             species = frozenset()
         counts = dict.fromkeys(species, row.count) if row.count else {}
         boxes = dict.fromkeys(species - {EMPTY}, (row.box,)) if row.box else {}
-        label = Label(species, counts, row.machine, confidence, boxes)
+        model = as_text(row.model or path.name)[:MAX_LENGTH] if row.machine else None
+        label = Label(species, counts, row.machine, confidence, boxes, model)
         taken = "" if row.sha256 else as_text(row.taken)
         target = ImageName(as_text(row.file), as_text(row.sha256).lower(), taken)
         if first := given.get(target):
@@ -73,7 +74,7 @@ def combined(first: Label, second: Label, *, add: bool = False) -> Label:
         both = dict.fromkeys([*first.boxes.get(name, ()), *second.boxes.get(name, ())])
         boxes[name] = tuple(both)[:MOST_BOXES]
     species = first.species | second.species
-    return Label(species, counts, first.machine, min(scores, default=None), boxes)
+    return Label(species, counts, first.machine, min(scores, default=None), boxes, first.model)
 
 
 def for_frames(label: Label, frames: Sequence[int]) -> Label:

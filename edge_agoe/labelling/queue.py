@@ -5,18 +5,25 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from edge_agoe.formats.kinds import EMPTY
+from edge_agoe.inference.prediction import Prediction
+from edge_agoe.labelling.look_alikes import LookAlikes
 from edge_agoe.serving.fleet_head import known_species
 from edge_agoe.serving.scorer import Scorer
 from edge_agoe.store import Store
+from edge_agoe.store.queue import DISPUTE
 
 RANDOM_EVERY = 10
 # A random event waits for up to so many novel ones, as a new species is wrong until named.
 RANDOM_PATIENCE = 5
 # So many events are scored afresh for each query, and the least certain of them is chosen.
 SHORTLIST = 16
+GROUP_SHORTLIST = 64
+# Until so many events have labels, confidence says too little of what is left to learn.
+COLD_EVENTS = 16
 
 
-Reason = Literal["doubtful", "novel", "random", "earliest"]
+Reason = Literal["doubtful", "disputed", "novel", "random", "typical", "earliest"]
 
 
 @dataclass(frozen=True)
@@ -50,19 +57,36 @@ class LabelQueue:
 
     def next(self) -> Query | None:
         """No event is offered twice, so one that the ranger skips waits for another queue."""
-        known = self._species_known()
-        if self._in_order or not known:
-            query = self._query(self._store.queue.earliest(self._passed), "earliest")
-        elif known == 1:  # there is no confidence to rank by yet
-            query = self._drawn()
-        else:
-            query = self._most_useful()
-            urgent = query is not None and query.reason == "novel"
-            if self._store.queue.labelled_since_draw() >= RANDOM_EVERY + urgent * RANDOM_PATIENCE:
-                query = self._drawn()
+        query = self._earliest() if self._in_order else self._typical() or self._by_the_head()
         if query:
             self._passed.add(query.event)
         return query
+
+    def next_group(self) -> dict[int, list[int]]:
+        """The most useful event that others look like, and those, with the frames to show of each.
+
+        It makes no random check, which needs every frame of its event.
+        """
+        alike = LookAlikes(self._store)
+        typical = alike.most_typical(self._passed)
+        doubtful = self._store.queue.least_certain(self._passed, GROUP_SHORTLIST)
+        for event in filter(None, [typical, *doubtful]):
+            if group := alike.group(event, self._passed):
+                self._passed.add(event)
+                return group
+        return {}
+
+    def _by_the_head(self) -> Query | None:
+        if (known := self._species_known()) < 2:  # there is no confidence to rank by yet
+            return self._drawn() if known else self._earliest()
+        query = self._most_useful()
+        urgent = query is not None and query.reason == "novel"
+        if self._store.queue.labelled_since_draw() >= RANDOM_EVERY + urgent * RANDOM_PATIENCE:
+            return self._drawn()
+        return query
+
+    def _earliest(self) -> Query | None:
+        return self._query(self._store.queue.earliest(self._passed), "earliest")
 
     def _species_known(self) -> int:
         if self._scorer:
@@ -72,6 +96,11 @@ class LabelQueue:
     def _query(self, event: int | None, reason: Reason) -> Query | None:
         images = self._store.queue.unlabelled(event) if event else []
         return Query(event, images, reason) if event and images else None
+
+    def _typical(self) -> Query | None:
+        if len(self._store.queue.labelled_events()) >= COLD_EVENTS:
+            return None
+        return self._query(LookAlikes(self._store).most_typical(self._passed), "typical")
 
     def _drawn(self) -> Query | None:
         with self._store.transaction():
@@ -83,8 +112,21 @@ class LabelQueue:
         for event, weight in self._store.queue.least_certain(self._passed, SHORTLIST).items():
             images = self._store.queue.unlabelled(event)
             predictions = predict(images)
-            worth = weight * sum(1 - (prediction.confidence or 0) for prediction in predictions)
+            worth = weight * sum(
+                1 - (p.confidence or 0) + DISPUTE * p.disputed for p in predictions
+            )
             if images and worth > most:
-                novel = 2 * sum(bool(each.novel) for each in predictions) >= len(images)
-                best, most = Query(event, images, "novel" if novel else "doubtful"), worth
+                best, most = Query(event, images, _reason(predictions)), worth
         return best
+
+
+def is_novel(event: Sequence[Prediction]) -> bool:
+    """Half of the frames that show anything are."""
+    flags = [bool(each.novel) for each in event if each.novel or each.species != EMPTY]
+    return 2 * sum(flags) >= len(flags) > 0
+
+
+def _reason(event: Sequence[Prediction]) -> Reason:
+    if is_novel(event):
+        return "novel"
+    return "disputed" if 2 * sum(each.disputed for each in event) >= len(event) else "doubtful"

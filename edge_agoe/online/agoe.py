@@ -11,10 +11,11 @@ from torch import Tensor
 from torch.optim.optimizer import Optimizer, ParamsT
 
 from edge_agoe.online import ensemble, windows
-from edge_agoe.online.units import units
+from edge_agoe.online.units import balance, balanced_units, units
 
 MAX_PARTS = 5
 RELATIVE_WEALTH = 0.1
+BALANCED_WEALTH = 0.03
 
 Group = dict[str, Any]
 
@@ -36,6 +37,9 @@ class AGOE(Optimizer):
         parts: The number of masks and learners, from 1 to 5.
         shortest_interval: Steps between the first learner's restarts. Each next one doubles it.
         seed: Decides the masks and the perturbations. The global generators are not used.
+        balanced: Scale each gradient, in place, so that all its rows and columns are equally large.
+            A few sensitive channels otherwise hold nearly all of it, and the rest barely move.
+            This does much of what Adam's second moment does, and stores nothing.
     """
 
     def __init__(
@@ -46,12 +50,14 @@ class AGOE(Optimizer):
         parts: int = MAX_PARTS,
         shortest_interval: int = 8,
         seed: int = 0,
+        balanced: bool = False,
     ) -> None:
         defaults = {
             "wealth": wealth,
             "parts": parts,
             "shortest_interval": shortest_interval,
             "seed": seed,
+            "balanced": balanced,
         }
         super().__init__(params, defaults)
 
@@ -60,7 +66,9 @@ class AGOE(Optimizer):
         super().add_param_group(param_group)
         group = self.param_groups[-1]
         group.update(step=0, learners=[], units=None)
-        if group["wealth"] is None:
+        if group["wealth"] is None and group["balanced"]:
+            group.update(wealth=BALANCED_WEALTH, units=balanced_units(group["params"]))
+        elif group["wealth"] is None:
             group.update(wealth=RELATIVE_WEALTH, units=units(group["params"]))
         # Drawn on the CPU, so that a seed gives the same masks on every device.
         generator = torch.Generator().manual_seed(group["seed"] + len(self.param_groups))
@@ -77,6 +85,7 @@ class AGOE(Optimizer):
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         super().load_state_dict(state_dict)
         for group in self.param_groups:
+            group.setdefault("balanced", False)
             if "units" not in group:  # the first format, whose wealth is always a plain distance
                 blank = ensemble.new_learner(0)
                 group.update(units=None, learners=[blank | each for each in group["learners"]])
@@ -105,6 +114,8 @@ class AGOE(Optimizer):
             self.zero_grad()
             with torch.enable_grad():
                 loss = closure()
+            for group in (group for group in self.param_groups if group["balanced"]):
+                _balance_gradients(group)
             norms = [_gradient_norm(group) for group in self.param_groups]
         except BaseException:
             self._move(-share)
@@ -172,6 +183,14 @@ def perturbation(seed: int, step: int) -> float:
 def _with_units(group: Group) -> Iterable[tuple[Tensor, float]]:
     """The learners see each tensor divided by its unit, and so its gradient multiplied by it."""
     return zip(group["params"], group["units"] or repeat(1.0), strict=False)
+
+
+def _balance_gradients(group: Group) -> None:
+    """The learners then see a gradient of norm 1, whose elements all have one typical size."""
+    root = math.sqrt(sum(param.numel() for param in group["params"]))
+    for param, unit in _with_units(group):
+        if param.grad is not None:
+            balance(param.grad).div_(root * unit)
 
 
 def _gradient_norm(group: Group) -> float:

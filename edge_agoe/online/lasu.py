@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,8 @@ class Lasu:
         weights: How much each of them counts. Equal if left out.
         horizon: The paper's T, which sets the step sizes. Rounds may go on past it.
         round_size: The samples in one round.
+        belief: The power to which the estimated shift is applied. Below 1, it allows for a change
+            of inputs being mistaken for a change of prior, which would otherwise feed on itself.
     """
 
     def __init__(
@@ -31,6 +34,7 @@ class Lasu:
         *,
         horizon: int = 1000,
         round_size: int = 10,
+        belief: float = 1.0,
     ) -> None:
         self._classes = logits.shape[-1]
         logits = self._checked(logits)
@@ -42,7 +46,7 @@ class Lasu:
         self._hedge_rate = math.sqrt((2 + math.log(count)) / horizon) / self._risk.loss_bound
         # The mean posterior and not the labels' shares: it is where EM rests if nothing shifts.
         resting = np.average(_posteriors(logits), 0, weights)
-        self._estimate = PriorEstimate.starting_at(resting)
+        self._estimate = PriorEstimate.starting_at(resting, belief)
         shares = np.bincount(targets, weights, self._classes) / weights.sum()
         self._shares = np.where(shares > 0, shares, resting)
         self._anchors: Floats = np.zeros((count, 2, self._classes))  # u, for each base learner
@@ -54,7 +58,8 @@ class Lasu:
     @property
     def prior(self) -> Floats:
         """The held-out labels' shares, each times how far its class has risen since."""
-        return softmax(np.log(self._shares) + self._shift())
+        estimate = self._estimate
+        return softmax(np.log(self._shares) + logit_shift(estimate.prior, estimate.fitted))
 
     def learner_weights(self) -> list[float]:
         """Optimistic Hedge's trust in each base learner, the smallest step size first."""
@@ -86,8 +91,10 @@ class Lasu:
         }
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        self._estimate = PriorEstimate(
-            self._estimate.fitted, np.array(state["estimates"]), np.array(state["rate_trust"])
+        self._estimate = replace(
+            self._estimate,
+            estimates=np.array(state["estimates"]),
+            trust=np.array(state["rate_trust"]),
         )
         self._anchors, self._played = np.array(state["anchors"]), np.array(state["played"])
         self._losses, self._trust = np.array(state["losses"]), np.array(state["trust"])
@@ -100,11 +107,11 @@ class Lasu:
         return logits.astype(np.float64)
 
     def _shift(self) -> Floats:
-        return logit_shift(self._estimate.prior, self._estimate.fitted)
+        return self._estimate.belief * logit_shift(self._estimate.prior, self._estimate.fitted)
 
     def _close_round(self) -> None:
         """Optimistic mirror descent and Optimistic Hedge. Both guess that the risk will stay."""
-        risk = self._risk.under(self.prior, self._shift())
+        risk = self._risk.under(softmax(np.log(self._shares) + self._shift()), self._shift())
         losses, gradients = risk(self._played)
         self._losses += losses
         self._anchors = self._risk.descend(self._anchors, gradients, self._steps)

@@ -5,7 +5,7 @@ import numpy as np
 from edge_agoe.online.ridge import Floats, Integers
 
 # This share of ordinary frames is flagged, as far as the labelled ones are ordinary.
-FALSE_ALARMS = 0.05
+FALSE_ALARMS = 0.08
 
 _SAME = 1e-4  # a squared distance that rounding alone could give
 _TWIN = 1 / 3  # of the usual squared distance

@@ -9,9 +9,10 @@ def head_gradient_penalty(logits: Tensor, features: Tensor, targets: Tensor) -> 
     """‖∇_w ℓ‖² for each sample, where `logits` is a linear head with a bias on `features`.
 
     That gradient is the outer product of p - onehot and (φ, 1), so its norm needs no second
-    backward pass.
+    backward pass. As for any loss here, a target is a class or a row of probabilities.
     """
-    residual = logits.softmax(dim=1) - functional.one_hot(targets, logits.shape[1])
+    truth = targets if targets.ndim == 2 else functional.one_hot(targets, logits.shape[1])
+    residual = logits.softmax(dim=1) - truth
     return residual.square().sum(dim=1) * (features.square().sum(dim=1) + 1)
 
 

@@ -20,10 +20,12 @@ class PriorEstimate:
     fitted: Floats  # the prior under which the classifier's probabilities are right
     estimates: Floats  # rates × classes
     trust: Floats  # in each rate
+    belief: float = 1.0  # the power of the estimate's shift that is applied to a new sample
 
     @classmethod
-    def starting_at(cls, fitted: Floats) -> "PriorEstimate":
-        return cls(fitted, np.tile(fitted, (len(RATES), 1)), np.full(len(RATES), 1 / len(RATES)))
+    def starting_at(cls, fitted: Floats, belief: float = 1.0) -> "PriorEstimate":
+        trust = np.full(len(RATES), 1 / len(RATES))
+        return cls(fitted, np.tile(fitted, (len(RATES), 1)), trust, belief)
 
     @property
     def prior(self) -> Floats:
@@ -32,7 +34,8 @@ class PriorEstimate:
 
     def after(self, probabilities: Floats, weight: float = 1.0) -> "PriorEstimate":
         """One more sample, as the classifier saw it. `weight` below 1 is for a near-repeat."""
-        joint = self._floored() * (probabilities / self.fitted)
+        priors = self.fitted * (self._floored() / self.fitted) ** self.belief
+        joint = priors / priors.sum(axis=1, keepdims=True) * (probabilities / self.fitted)
         likelihood = joint.sum(axis=1)
         steps = weight * RATES[:, None]
         trust = self.trust * likelihood**weight
@@ -40,6 +43,7 @@ class PriorEstimate:
             self.fitted,
             (1 - steps) * self.estimates + steps * joint / likelihood[:, None],
             (1 - weight * SWITCH) * trust / trust.sum() + weight * SWITCH / len(RATES),
+            self.belief,
         )
 
     def _floored(self) -> Floats:

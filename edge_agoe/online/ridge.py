@@ -55,10 +55,16 @@ class Regression:
     """
 
     def __init__(
-        self, features: Floats, targets: Integers, classes: int, more: Equations | None = None
+        self,
+        features: Floats,
+        targets: Integers | Floats,
+        classes: int,
+        more: Equations | None = None,
     ) -> None:
+        """A target is a class, or a row of probabilities."""
         self._features, self._more = features, more
-        self._outputs = np.vstack([np.eye(classes)[targets], *([more.outputs] if more else [])])
+        outputs = targets if targets.ndim == 2 else np.eye(classes)[targets.astype(int)]
+        self._outputs = np.vstack([outputs, *([more.outputs] if more else [])])
         gram = np.empty((len(self._outputs),) * 2)
         for count, (rows, block) in enumerate(self._blocks(), 1):
             for columns, other in islice(self._blocks(), count):
@@ -70,6 +76,11 @@ class Regression:
 
     def head(self) -> LinearHead:
         return _as_head(reduce(np.add, (x.T @ self._dual[rows] for rows, x in self._blocks())))
+
+    def dual_without(self, rows: Integers) -> Floats:
+        """A weight for each row's products with a new one, in a head fitted without those rows."""
+        residuals = np.linalg.solve(self._inverse[np.ix_(rows, rows)], self._dual[rows])
+        return LOGIT_SCALE * (self._dual - self._inverse[:, rows] @ residuals)
 
     def left_out_logits(self, groups: Integers, scored: NDArray[np.bool_]) -> Floats:
         """For each `scored` row, the logits of a head fitted on `more` and on every other group.

@@ -31,3 +31,14 @@ def join(frame: Floats, crop: Floats, box: Box) -> Floats:
 def frame_view(features: Floats) -> Floats:
     """The frame's embedding again, from one row of both views or from many."""
     return features[..., : features.shape[-1] // 2] / FRAME_WEIGHT
+
+
+def crop_view(features: Floats, box: Box) -> Floats:
+    """The crop's embedding again, from a row of both views. The box must have a score."""
+    of_crop, of_frame = mixture(box)
+    return (features[len(features) // 2 :] - of_frame * frame_view(features)) / of_crop
+
+
+def unit_length(vectors: Floats) -> Floats:
+    scaled: Floats = vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(min=1e-12)
+    return scaled

@@ -1,9 +1,11 @@
-"""Keeping the frozen models' outputs in a folder, by the hashes of the model and of its input."""
+"""Scratch stations that keep the frozen models' outputs, by the hashes of model and input."""
 
 import hashlib
 import json
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,10 +15,13 @@ from edge_agoe import __version__
 from edge_agoe.boxes import Detection, as_detections
 from edge_agoe.inference.detector import Detector
 from edge_agoe.inference.encoder import Encoder
+from edge_agoe.inference.teacher import Teacher
+from edge_agoe.labelling.dataset import Dataset
 from edge_agoe.online.ridge import Floats
-from edge_agoe.station.state import Station
-from edge_agoe.store.detections import DetectorFile
-from edge_agoe.store.models import Model
+from edge_agoe.station.settings import Settings
+from edge_agoe.station.state import Station, open_station
+from edge_agoe.store.models import Model, ModelFile
+from edge_agoe.training.initialisation import initialise
 
 
 @dataclass(frozen=True)
@@ -28,11 +33,33 @@ class CachingStation(Station):
         frozen = model == self.store.models.frozen()
         return _CachedEncoder(encoder, self._folder_of(model.onnx)) if frozen else encoder
 
-    def load_detector(self, file: DetectorFile) -> Detector:
+    def load_detector(self, file: ModelFile) -> Detector:
         return _CachedDetector(super().load_detector(file), self._folder_of(file.onnx))
+
+    def load_teacher(self, file: ModelFile) -> Teacher:
+        return _CachedTeacher(super().load_teacher(file), self._folder_of(file.onnx))
 
     def _folder_of(self, onnx: str) -> Path:
         return self.cache / f"{__version__}-{onnx[:32]}"
+
+
+@contextmanager
+def scratch_stations(
+    dataset: Dataset, settings: Settings, cache: Path | None
+) -> Iterator[Callable[[], AbstractContextManager[Station]]]:
+    """Gives a function that opens a new station each time. They all share the cache."""
+    with tempfile.TemporaryDirectory(prefix="edge-agoe-replay-") as name:
+        new, used = Path(name, "new"), Path(name, "used")
+        with open_station(new, settings, create=True) as station:
+            initialise(station, dataset.input_size())
+
+        @contextmanager
+        def new_station() -> Iterator[Station]:
+            shutil.rmtree(used, ignore_errors=True)
+            with open_station(shutil.copytree(new, used), settings) as station:
+                yield CachingStation(**vars(station), cache=cache or Path(name, "cache"))
+
+        yield new_station
 
 
 class _CachedEncoder:
@@ -50,8 +77,7 @@ class _CachedEncoder:
     def _one(
         self, kind: str, embed: Callable[[Sequence[bytes]], Sequence[Floats]], jpeg: bytes
     ) -> Floats:
-        data = _cached(self._folder / kind, jpeg, lambda: embed([jpeg])[0].astype("<f4").tobytes())
-        return np.frombuffer(data, "<f4")
+        return _cached_vector(self._folder / kind, jpeg, lambda: embed([jpeg])[0])
 
 
 class _CachedDetector:
@@ -61,6 +87,19 @@ class _CachedDetector:
     def detect(self, jpeg: bytes) -> list[Detection]:
         data = _cached(self._folder, jpeg, lambda: json.dumps(self._detector.detect(jpeg)).encode())
         return as_detections(json.loads(data))
+
+
+class _CachedTeacher:
+    def __init__(self, teacher: Teacher, folder: Path) -> None:
+        self._teacher, self._folder = teacher, folder
+
+    def run(self, jpeg: bytes, *, is_crop: bool) -> Floats:
+        folder = self._folder / ("crops" if is_crop else "frames")
+        return _cached_vector(folder, jpeg, lambda: self._teacher.run(jpeg, is_crop=is_crop))
+
+
+def _cached_vector(folder: Path, given: bytes, compute: Callable[[], Floats]) -> Floats:
+    return np.frombuffer(_cached(folder, given, lambda: compute().astype("<f4").tobytes()), "<f4")
 
 
 def _cached(folder: Path, given: bytes, compute: Callable[[], bytes]) -> bytes:

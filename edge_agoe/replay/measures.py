@@ -1,10 +1,10 @@
 """How good a run of predictions was."""
 
-from collections import Counter
 from collections.abc import Sequence, Set
 from dataclasses import dataclass
 
 from edge_agoe.formats.kinds import EMPTY
+from edge_agoe.online.species_scores import species_scores
 
 
 @dataclass(frozen=True)
@@ -17,11 +17,10 @@ class Measure:
 
 def measure(truth: Sequence[Set[str]], guesses: Sequence[str]) -> Measure:
     """A guess at a frame with several species is right if it names one of them."""
-    hits = Counter(guess for guess, species in zip(guesses, truth, strict=True) if guess in species)
-    actual, guessed = Counter(name for species in truth for name in species), Counter(guesses)
-    f1 = [2 * hits[name] / (actual[name] + guessed[name]) for name in sorted(actual)]
+    scores = species_scores(zip(guesses, truth, [1] * len(truth), strict=True)).values()
+    f1 = [2 * each.right / (each.labelled + each.predicted) for each in scores if each.labelled]
     return Measure(
-        error=100 * (len(truth) - hits.total()) / max(len(truth), 1),
+        error=100 * (len(truth) - sum(each.right for each in scores)) / max(len(truth), 1),
         macro_f1=100 * sum(f1) / max(len(f1), 1),
     )
 

@@ -1,38 +1,30 @@
-"""Playing a labelled folder through a scratch station: predict each round, then learn from it."""
+"""The replay protocol: a labelled folder as rounds, and the figures of stations that play them."""
 
 import logging
-import shutil
-import tempfile
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
-from functools import partial
 from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
 from edge_agoe.errors import Refusal
-from edge_agoe.formats.species import UNKNOWN
-from edge_agoe.inference.examples import Example
-from edge_agoe.inference.head import classes
 from edge_agoe.ingest.ingester import Ingester
-from edge_agoe.labelling.changes import Species, label_images
 from edge_agoe.labelling.dataset import Dataset, ingest
+from edge_agoe.labelling.queue import is_novel
 from edge_agoe.online.calibration import calibration_error
 from edge_agoe.replay.budget import ALL_LABELS, LabelBudget
-from edge_agoe.replay.cache import CachingStation
+from edge_agoe.replay.cache import scratch_stations
 from edge_agoe.replay.first_day import FirstDay, contact_sheet, play_first_day
-from edge_agoe.replay.measures import Measure, measure, missed_events
-from edge_agoe.replay.ranger import SimulatedRanger
-from edge_agoe.serving.embeddings import EmbeddingCache
+from edge_agoe.replay.learning_curve import Point, learning_curve
+from edge_agoe.replay.measures import Measure, missed_events
+from edge_agoe.replay.stream import Scored, Stream, measure_of, play
 from edge_agoe.serving.scorer import Scorer
+from edge_agoe.serving.second_look import SecondLook
 from edge_agoe.station.settings import Settings
-from edge_agoe.station.state import Station, open_station
-from edge_agoe.store.models import Model
-from edge_agoe.training.initialisation import initialise
-from edge_agoe.training.trainer import Trainer
+from edge_agoe.station.state import Station
 from edge_agoe.vision.decode import capture_time
 
 log = logging.getLogger(__name__)
@@ -54,6 +46,8 @@ class Report:
     frames: int  # those scored: all after the offline stage
     failed: int
     station: Measure
+    final: Measure  # after the second look
+    unadapted: Measure  # the same station with no rounds
     frozen_ridge: Measure
     fix: Measure
     floor: float  # the error from species that had no label yet
@@ -64,11 +58,15 @@ class Report:
     labelled_frames: int
     calibration_error: float
     missed_events: float
+    new_species_flagged: float | None  # as novel, in per cent of their events, like the next
+    other_events_flagged: float | None
     exports: int  # the candidates that the gate judged
     promotions: int
     detector: str | None
-    first_day: FirstDay | None  # at arrival, with no labels at all
-    first_day_revised: FirstDay | None  # and once all the frames have come
+    teacher: str | None
+    first_day: FirstDay | None = None  # at arrival, with no labels at all
+    first_day_revised: FirstDay | None = None  # and once all the frames have come
+    learning_curve: list[Point] | None = None
 
 
 def replay(
@@ -79,33 +77,46 @@ def replay(
     *,
     cache: Path | None = None,
     picture: Path | None = None,
+    cold_start: bool = True,
 ) -> Report:
     """`cache` keeps the frozen models' outputs between runs. `picture` gets a contact sheet."""
     if picture and (picture.is_dir() or not picture.parent.is_dir()):
         raise Refusal(f"Cannot write {picture}. Give --picture a file in a folder that exists.")
+    stream = stream_of(dataset, settings, offline_rounds, budget)
+    with scratch_stations(dataset, settings, cache) as new_station:
+        with new_station() as station:
+            frames = play(station, stream, adapts=True, baselines=True)
+            report = _report(station, stream, frames)
+            if picture:
+                images = [frame.image for frame in frames]
+                sheet = contact_sheet(station.store, Scorer.of(station), images)
+                sheet.save(picture, "JPEG", quality=90)
+        if report.promotions:  # until one, rounds change no prediction
+            log.info("Playing it again with no rounds.")
+            with new_station() as station:
+                frames = play(station, stream, adapts=False)
+            report = replace(report, unadapted=measure_of(frames, "first"))
+        if cold_start:
+            log.info("Playing it again from a cold start.")
+            with new_station() as station:
+                report = _with_cold_start(report, station, stream)
+    return report
+
+
+def stream_of(
+    dataset: Dataset,
+    settings: Settings,
+    offline: int | None = None,
+    budget: LabelBudget = ALL_LABELS,
+) -> Stream:
     rounds = into_rounds(list(dataset.labels), settings.event_gap_seconds, dataset.in_class_folders)
-    offline = offline_rounds or offline_stage(len(rounds))
+    offline = offline or offline_stage(len(rounds))
     if len(rounds) <= offline:
         raise Refusal(
             f"{dataset.root} makes {len(rounds)} round(s) of {ROUND_FRAMES} frames or more, and "
             f"the offline stage takes {offline}. That leaves none to score: give more events."
         )
-    with tempfile.TemporaryDirectory(prefix="edge-agoe-replay-") as name:
-        scratch = Path(name)
-        cache = cache or scratch / "cache"
-        with open_station(scratch / "learning", settings, create=True) as station:
-            initialise(station, dataset.input_size())
-            has_detector = station.store.detections.detector() is not None
-        days: Sequence[FirstDay | None] = None, None
-        if has_detector:
-            shutil.copytree(scratch / "learning", scratch / "unlabelled")
-            with open_station(scratch / "unlabelled", settings) as station:
-                cached = CachingStation(**vars(station), cache=cache)
-                days = play_first_day(cached, dataset, list(chain.from_iterable(rounds)))
-        with open_station(scratch / "learning", settings) as station:
-            cached = CachingStation(**vars(station), cache=cache)
-            report = _play(cached, dataset, rounds, offline, budget, picture)
-    return replace(report, first_day=days[0], first_day_revised=days[1])
+    return Stream(dataset, rounds, offline, budget)
 
 
 def offline_stage(rounds: int) -> int:
@@ -137,93 +148,67 @@ def into_rounds(paths: Sequence[Path], event_gap: float, shuffle_undated: bool) 
     return rounds
 
 
-def _play(
-    station: Station,
-    dataset: Dataset,
-    rounds: list[list[Path]],
-    offline: int,
-    budget: LabelBudget,
-    picture: Path | None,
-) -> Report:
-    store, scorer, trainer = station.store, Scorer.of(station), Trainer(station)
-    ingester, ranger = Ingester.of(station, scorer), SimulatedRanger(store, scorer, budget)
-    baseline = partial(Baseline, EmbeddingCache(store, station.load_encoder), store.models.frozen())
-    first = ingest(store, ingester, dataset, [p for paths in rounds[:offline] for p in paths])
-    label_images(store, first, "replay")
-    _revise(scorer)
-    trainer.catch_up()
-    fix = baseline(store.labels.examples())
-    truth: dict[int, Species] = {}
-    guesses: dict[str, list[str]] = {"station": [], "frozen_ridge": [], "fix": []}
-    unforeseeable = 0
-    for number, paths in enumerate(rounds[offline:], offline + 1):
-        taken = ingest(store, ingester, dataset, paths)
-        labels = {i: species for i, species in taken.items() if i not in first and i not in truth}
-        images = list(labels)
-        truth |= labels
-        guesses["station"] += (store.predictions.first(image).species for image in images)
-        guesses["frozen_ridge"] += baseline(store.labels.examples()).guesses(images)
-        guesses["fix"] += fix.guesses(images)
-        unforeseeable += sum(map(store.labels.species_counts().keys().isdisjoint, labels.values()))
-        so_far = measure(list(truth.values()), guesses["station"]).error
-        log.info("Replayed %d of %d rounds: error %.1f%%.", number, len(rounds), so_far)
-        _revise(scorer)
-        ranger.visit(labels)
-        _revise(scorer)
-        trainer.catch_up()
-    if not truth:
-        raise Refusal(f"No new, readable image in {dataset.root} comes after the offline stage.")
-    answers, events = list(truth.values()), [store.images.event_of(image) for image in truth]
-    labelled = [event for image, event in zip(truth, events, strict=True) if store.labels.of(image)]
-    right = [guess in species for guess, species in zip(guesses["station"], answers, strict=True)]
-    confidences = [store.predictions.first(image).confidence or 0.0 for image in truth]
+def novel_shares(frames: Sequence[Scored]) -> list[float | None]:
+    """The per cent flagged, of the events that bring a species with no label, and of the others."""
+    events = defaultdict(list)
+    for frame in frames:
+        events[frame.event].append(frame)
+    flags: dict[bool, list[bool]] = {True: [], False: []}
+    for event in events.values():
+        is_new = any(frame.unforeseeable for frame in event)
+        flags[is_new].append(is_novel([frame.final for frame in event]))
+    return [100 * sum(each) / len(each) if each else None for each in flags.values()]
+
+
+def _report(station: Station, stream: Stream, frames: Sequence[Scored]) -> Report:
+    """As if rounds had changed nothing, and with no cold start."""
+    store, first = station.store, measure_of(frames, "first")
+    answers, events = [each.truth for each in frames], [each.event for each in frames]
+    guesses, confidences = (
+        [f.first.species for f in frames],
+        [f.first.confidence or 0 for f in frames],
+    )
+    labelled = [each.event for each in frames if store.records.get(each.image).by_ranger]
+    right = [each.first.species in each.truth for each in frames]
     outcomes = Counter(decision.outcome for decision in store.models.decisions()[1:])
-    if picture:
-        contact_sheet(store, scorer, list(truth)).save(picture, "JPEG", quality=90)
+    counts, novel = store.images.counts(), novel_shares(frames)
     return Report(
-        first_day=None,
-        first_day_revised=None,
-        detector=detector.name if (detector := store.detections.detector()) else None,
         architecture=store.models.manifest.require().architecture,
-        provider=scorer.loader.current.classifier.encoder.provider,
+        provider=store.models.provider.require(),
         seed=station.settings.seed,
-        rounds=len(rounds),
-        offline_rounds=offline,
-        offline_frames=len(first),
-        frames=len(truth),
-        failed=store.images.counts().failed,
-        floor=100 * unforeseeable / len(truth),
-        label_share=budget.share,
-        label_choice=budget.choice.value,
+        rounds=len(stream.rounds),
+        offline_rounds=stream.offline,
+        offline_frames=counts.images - counts.failed - len(frames),
+        frames=len(frames),
+        failed=counts.failed,
+        station=first,
+        final=measure_of(frames, "final"),
+        unadapted=first,
+        frozen_ridge=measure_of(frames, "frozen_ridge"),
+        fix=measure_of(frames, "fix"),
+        floor=100 * sum(each.unforeseeable for each in frames) / len(frames),
+        label_share=stream.budget.share,
+        label_choice=stream.budget.choice.value,
         labelled_events=len(set(labelled)),
         events=len(set(events)),
         labelled_frames=len(labelled),
         calibration_error=calibration_error(np.array(confidences), np.array(right)),
-        missed_events=missed_events(answers, guesses["station"], events),
+        missed_events=missed_events(answers, guesses, events),
+        new_species_flagged=novel[0],
+        other_events_flagged=novel[1],
         exports=outcomes.total(),
         promotions=outcomes["promoted"],
-        **{name: measure(answers, guessed) for name, guessed in guesses.items()},
+        detector=detector.name if (detector := store.detections.detector()) else None,
+        teacher=teacher.name if (teacher := store.looks.teacher()) else None,
     )
 
 
-def _revise(scorer: Scorer) -> None:
-    """As an idle daemon does. No first prediction is changed by it."""
-    while scorer.revise():
-        pass
-
-
-class Baseline:
-    """The starting backbone, with a ridge head fitted on all of these examples."""
-
-    def __init__(
-        self, embeddings: EmbeddingCache, frozen: Model, examples: Sequence[Example]
-    ) -> None:
-        self._embeddings, self._frozen = embeddings, frozen
-        self._species, _ = classes(examples)
-        self._head = embeddings.fit_ridge(frozen, examples) if examples else None
-
-    def guesses(self, images: Sequence[int]) -> list[str]:
-        if self._head is None or not images:
-            return [UNKNOWN] * len(images)
-        logits = self._head.logits(self._embeddings.of_images(self._frozen, images))
-        return [self._species[best] for best in logits.argmax(axis=1)]
+def _with_cold_start(report: Report, station: Station, stream: Stream) -> Report:
+    store, paths = station.store, list(chain.from_iterable(stream.rounds))
+    days = play_first_day(station, stream.dataset, paths)
+    if store.detections.detector():
+        report = replace(report, first_day=days[0], first_day_revised=days[1])
+    SecondLook(station).finish()
+    scorer = Scorer.of(station)
+    truth = ingest(store, Ingester.of(station, scorer), stream.dataset, paths)
+    return replace(report, learning_curve=learning_curve(store, scorer, truth))

@@ -14,7 +14,10 @@ from edge_agoe.boxes import Box
 from edge_agoe.formats.survey import Identification, ImageRecord
 from edge_agoe.formats.visits import Visit, find_visits, in_events
 from edge_agoe.online.intervals import accuracy_interval
+from edge_agoe.online.season import EventTally, season_accuracy, week_of
+from edge_agoe.online.species_scores import species_scores
 from edge_agoe.station.state import Station
+from edge_agoe.store.benefit import describe
 from edge_agoe.store.copies import Copies
 from edge_agoe.store.selection import Selection
 from edge_agoe.survey.metadata import read_project
@@ -48,8 +51,9 @@ class _Species:
 @dataclass(frozen=True)
 class _Accuracy:
     share: float
-    interval: tuple[float, float]
-    frames: int
+    low: float
+    high: float
+    checked: int
     events: int
 
 
@@ -75,7 +79,13 @@ def render_report(station: Station, selection: Selection, independence: float) -
         )
         for place, (name, each) in enumerate(sorted(visits.items(), key=lambda i: -len(i[1])))
     ]
-    checked = [record for record in records if record.by_ranger and record.checkable]
+    checkable = [record for record in records if record.checkable]
+    checked = [record for record in checkable if record.by_ranger]
+    outcomes = [
+        (first.species, {label.species for label in record.labels}, 1)
+        for record in checked
+        if (first := record.first_prediction)
+    ]
     confusions = Counter(
         ("; ".join(label.species for label in record.labels), first.species)
         for record in checked
@@ -92,7 +102,10 @@ def render_report(station: Station, selection: Selection, independence: float) -
         people_hidden=hidden is not None,
         weeks=weeks,
         species=species,
-        sample=_accuracy([record for record in checked if record.in_sample]),
+        season=season_accuracy([_tally(event) for event in _by_arrival(checkable)]),
+        by_species=species_scores(outcomes),
+        benefit=describe(store.rounds.current_benefit()),
+        unchecked=station.people.count_unchecked(),
         checked=_accuracy(checked),
         confusions=confusions.most_common(MOST_CONFUSIONS),
     )
@@ -157,9 +170,19 @@ def _is_right(record: ImageRecord) -> bool:
     return any(first and label.species == first.species for label in record.labels)
 
 
+def _by_arrival(records: Sequence[ImageRecord]) -> list[list[ImageRecord]]:
+    return sorted(in_events(records), key=lambda event: event[0].event)
+
+
+def _tally(event: Sequence[ImageRecord]) -> EventTally:
+    checked = [record for record in event if record.by_ranger]
+    counts = len(event), len(checked), sum(map(_is_right, checked))
+    return EventTally(week_of(event[0].moment), *counts, any(each.in_sample for each in event))
+
+
 def _accuracy(records: Sequence[ImageRecord]) -> _Accuracy | None:
     if not records:
         return None
     events = [(sum(map(_is_right, event)), len(event)) for event in in_events(records)]
     share = sum(right for right, _ in events) / len(records)
-    return _Accuracy(share, accuracy_interval(events), len(records), len(events))
+    return _Accuracy(share, *accuracy_interval(events, len(records)), len(records), len(events))

@@ -91,6 +91,11 @@ def create_app(station: Station, rescorer: Rescorer, *, guarded: bool) -> FastAP
         rescorer.wait_for(station.store.heads.version(), PATIENCE_SECONDS)
         return views.next_event(given.skipped)
 
+    @app.post("/api/group")
+    async def next_group(given: Skipped) -> View:
+        rescorer.wait_for(station.store.heads.version(), PATIENCE_SECONDS)
+        return views.next_group(given.skipped)
+
     @app.post("/api/labels")
     async def label(answer: Answer) -> View:
         summary = views.label({sha256: _label(seen) for sha256, seen in answer.frames.items()})
@@ -124,9 +129,10 @@ def create_app(station: Station, rescorer: Rescorer, *, guarded: bool) -> FastAP
         return views.progress()
 
     @app.get("/images/{sha256}")
-    async def picture(sha256: str, full: bool = False) -> Response:
+    async def picture(sha256: str, full: bool = False, crop: bool = False) -> Response:
+        jpeg = views.crop(sha256) if crop else views.picture(sha256, full=full)
         caching = {"Cache-Control": "private, max-age=3600"}
-        return Response(views.picture(sha256, full=full), media_type="image/jpeg", headers=caching)
+        return Response(jpeg, media_type="image/jpeg", headers=caching)
 
     @app.exception_handler(Refusal)
     @app.exception_handler(OSError)

@@ -13,11 +13,15 @@ from edge_agoe.formats.survey import ImageRecord
 from edge_agoe.formats.visits import cover, identify, in_events
 from edge_agoe.labelling import changes
 from edge_agoe.labelling.queue import LabelQueue
+from edge_agoe.online.season import season_accuracy
+from edge_agoe.online.species_scores import species_scores
 from edge_agoe.serving.fleet_head import known_species
+from edge_agoe.serving.focus import focus_of
 from edge_agoe.serving.originals import copy_again, original_of
 from edge_agoe.station.locks import daemon_pid
 from edge_agoe.station.people import PeopleFilter
 from edge_agoe.store import Store
+from edge_agoe.store.benefit import describe
 from edge_agoe.store.copies import LostCopy
 from edge_agoe.store.labels import Label
 from edge_agoe.store.selection import Selection
@@ -40,12 +44,14 @@ class Views:
         self._store, self._people, self._state = store, people, state
 
     def next_event(self, skipped: Collection[int]) -> View:
-        hidden = self._people.hidden()
-        passed = {*skipped, *(hidden.events if hidden else ())}
-        query = LabelQueue(self._store, None, passed=passed).next()
-        if not query:
-            return {"event": None}
+        if not (query := self._queue(skipped).next()):
+            return {"event": None, "unchecked": self._people.count_unchecked()}
         return self._event(Selection(images=query.images[:MOST_FRAMES])) | {"reason": query.reason}
+
+    def next_group(self, skipped: Collection[int]) -> View:
+        group = self._queue(skipped).next_group()
+        rows = (self._store.records.select(Selection(images=images)) for images in group.values())
+        return {"events": [list(map(_frame, records)) for records in rows]}
 
     def event(self, number: int) -> View:
         return self._event(Selection(events=[number], hidden=self._people.hidden(number)))
@@ -93,13 +99,17 @@ class Views:
         store = self._store
         changes = [each for each in store.models.decisions() if each.outcome in _CHANGES_OF_MODEL]
         last = changes[-1] if changes else None
+        scores = species_scores(store.predictions.outcomes())
         machine = store.labels.count_images(machine_only=True)
         return {
             "images": store.images.counts().images,
             "by_ranger": store.labels.count_images() - machine,
             "by_machine": machine,
             "months": store.predictions.accuracy_by_month(MONTHS),
-            "sample": store.predictions.accuracy(in_sample=True),
+            "season": asdict(season_accuracy(store.predictions.tallies())),
+            "species": [[name, asdict(score)] for name, score in scores.items()],
+            "benefit": describe(store.rounds.current_benefit()),
+            "second_looks_due": store.looks.count_due(),
             "rounds": store.rounds.count(),
             "model_change": {"at": last.made_at, "why": last.reason} if last else None,
             "labels_change": store.labels.last_changed_at(),
@@ -117,6 +127,16 @@ class Views:
             return store.copies.of(image)
         except LostCopy:
             return copy_again(store, image) or _notice("No longer kept")
+
+    def crop(self, sha256: str) -> bytes:
+        """Of its best box, or else the whole frame."""
+        image = self._image(sha256)
+        stored = self._store.crops.of(image, focus_of(self._store, image))
+        return stored or self.picture(sha256, full=False)
+
+    def _queue(self, skipped: Collection[int]) -> LabelQueue:
+        hidden = self._people.hidden()
+        return LabelQueue(self._store, None, passed={*skipped, *(hidden.events if hidden else ())})
 
     def _image(self, sha256: str) -> int:
         image = self._store.images.with_hash(sha256)

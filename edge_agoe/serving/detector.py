@@ -14,7 +14,7 @@ from edge_agoe.serving.originals import larger_picture
 from edge_agoe.serving.site import SiteModel
 from edge_agoe.store import Store
 from edge_agoe.store.copies import LostCopy
-from edge_agoe.store.detections import DetectorFile
+from edge_agoe.store.models import ModelFile
 from edge_agoe.vision.decode import COPY_SIDE, as_small_copy
 from edge_agoe.workers import workers
 
@@ -36,9 +36,9 @@ class LoadedDetector:
 
 
 class DetectorLoader:
-    def __init__(self, store: Store, load: Callable[[DetectorFile], Detector]) -> None:
+    def __init__(self, store: Store, load: Callable[[ModelFile], Detector]) -> None:
         self._store, self._load = store, load
-        self._file: DetectorFile | None = None
+        self._file: ModelFile | None = None
         self._loaded: LoadedDetector | None = None
 
     def refresh(self) -> LoadedDetector | None:

@@ -50,6 +50,16 @@ class EmbeddingCache:
             progress.update(done := done + len(few), len(regions))
         return features
 
+    def stored(self, model: Model, image: int, species: str | None = None) -> Floats | None:
+        """One row, if it needs no model to run. That is how the teacher's are read."""
+        _, box = self._region(image, species)
+        if (frame := self._store.embeddings.get(model.id, image)) is None:
+            return None
+        crop = frame if box.is_whole else self._store.embeddings.get(model.id, image, box)
+        if crop is None:
+            return None
+        return join(frame, crop, box) if self.views > 1 else frame.astype(np.float32)
+
     def of_images(self, model: Model, images: Sequence[int]) -> Floats:
         return self.of(model, [self._region(image) for image in images])
 

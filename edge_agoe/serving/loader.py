@@ -1,14 +1,12 @@
 """Loading the model that is to serve, and swapping to the next one."""
 
 from concurrent.futures import Executor, Future, wait
-from dataclasses import dataclass
-
-import numpy as np
+from dataclasses import dataclass, replace
 
 from edge_agoe.inference.classifier import Classifier
-from edge_agoe.inference.detector import focus, presence
 from edge_agoe.serving.embeddings import EmbeddingCache
 from edge_agoe.serving.fleet_head import fleet_head
+from edge_agoe.serving.heads import fit_teacher_head, labelled_set
 from edge_agoe.serving.memory import replay_memory
 from edge_agoe.serving.rollback import fall_back
 from edge_agoe.station.file_store import DamagedFile
@@ -26,6 +24,7 @@ class LoadedModel:
     model: Model
     head_version: int
     classifier: Classifier
+    teacher: Model | None = None
 
     @property
     def views(self) -> int:
@@ -82,9 +81,10 @@ def _load(station: Station, last: LoadedModel | None) -> LoadedModel:
         return _load(station, last)
     memory = replay_memory(store, station.settings.memory_size)
     views = 1 + encoder.takes_crops
-    features = EmbeddingCache(store, lambda _: encoder, views).of_examples(model, memory)
+    embeddings = EmbeddingCache(store, lambda _: encoder, views)
+    labelled = labelled_set(store, embeddings, model, memory)
     counts, fleet = store.labels.species_counts(), fleet_head(store, model, views)
-    # From the detector's boxes and never a label's, as that is all that a new image will have.
-    presences = np.array([presence(focus(store.detections.kept(each.image))) for each in memory])
-    classifier = Classifier.fit(encoder, memory, features, counts, fleet, presences)
-    return LoadedModel(model, version, classifier)
+    classifier = Classifier.fit(encoder, labelled, counts, fleet)
+    teacher = store.looks.teacher_model()
+    teacher_head = fit_teacher_head(store, embeddings, teacher, labelled, classifier.head)
+    return LoadedModel(model, version, replace(classifier, teacher_head=teacher_head), teacher)

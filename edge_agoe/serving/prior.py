@@ -1,14 +1,28 @@
-"""The class prior as it was last stored, for readers that load no model."""
+"""The class prior, for readers that load no model."""
 
-from edge_agoe.formats.kinds import ANIMAL
 from edge_agoe.store import Store
+
+RECENT_FRAMES = 300
+
+_DECAY = 0.99  # for each later frame
 
 
 def current_prior(store: Store) -> dict[str, float]:
-    """The likeliest species first. Until LASU has seen a frame, these are the labels' shares."""
+    """The likeliest species first.
+
+    LASU's estimate is that of one head, and a label makes it out of date. Until the next image
+    comes, these are the shares of the latest frames, by their labels or else their predictions.
+    Until LASU has seen any frame, they are the shares of all the labels.
+    """
     state = store.heads.prior_state.get()
-    prior = state["prior"] if state else {}
-    if not prior or store.labels.learnable_species() - {ANIMAL, *prior}:
+    if state and state.get("head") == store.heads.version():
+        prior = state["prior"]
+    else:
         counts = store.labels.species_counts()
         prior = {name: count / sum(counts.values()) for name, count in counts.items()}
-    return dict(sorted(prior.items(), key=lambda item: -item[1]))
+        recent = store.predictions.recent(RECENT_FRAMES) if state else []
+        for age, each in enumerate(reversed(recent)):
+            if each.species in prior:
+                prior[each.species] += each.confidence * _DECAY**age
+    total = sum(prior.values())
+    return {name: prior[name] / total for name in sorted(prior, key=lambda name: -prior[name])}

@@ -24,7 +24,8 @@ def prune(store: Store, files: StateFiles, count: int) -> None:
     with store.transaction():  # which also keeps a rollback from choosing a file as it goes
         kept = [store.models.get(id_) for id_ in kept_models(store.models, count)]
         unsent = {store.models.get(id_).weights for id_ in store.outbox.unsent_models()}
-        names = unsent.union(essential_files(store), *((m.onnx, m.weights) for m in kept))
+        fixed = [*essential_files(store), *store.looks.files()]
+        names = unsent.union(fixed, *((m.onnx, m.weights) for m in kept))
         files.models.keep_only(names)
         for engine in files.engines.glob("[0-9a-f]" * 64 + "*"):
             if f"{engine.stem}.onnx" not in names:
@@ -32,5 +33,6 @@ def prune(store: Store, files: StateFiles, count: int) -> None:
         store.heads.keep_fleet_heads({model.id for model in kept})
         frozen = store.models.frozen()
         in_use = frozen, store.models.serving(), store.models.latest_candidate()
-        store.embeddings.keep_only({model.id for model in in_use})
+        teacher = store.looks.teacher_model()
+        store.embeddings.keep_only({model.id for model in (*in_use, teacher) if model})
     files.models.keep_spares(essential_files(store))

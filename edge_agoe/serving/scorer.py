@@ -1,16 +1,17 @@
 """Storing the serving model's predictions: the first for a new image, and newer ones later."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 from edge_agoe.inference.classifier import MOST_CROPS, Subject
-from edge_agoe.inference.head import CONTEXT_FRAMES
-from edge_agoe.inference.prediction import Prediction
+from edge_agoe.inference.prediction import CONTEXT_FRAMES, Prediction
 from edge_agoe.inference.prior_tracker import PriorTracker
 from edge_agoe.online.ridge import Floats
 from edge_agoe.progress import Progress
 from edge_agoe.serving.embeddings import EmbeddingCache
 from edge_agoe.serving.focus import boxes_of
 from edge_agoe.serving.loader import LoadedModel, ModelLoader
+from edge_agoe.serving.prior import RECENT_FRAMES
 from edge_agoe.serving.site import SiteModel
 from edge_agoe.station.locks import daemon_pid
 from edge_agoe.station.state import Station
@@ -18,7 +19,6 @@ from edge_agoe.store import Store
 
 # After a swap each of these needs a new embedding, and a fresh image waits meanwhile.
 RESCORE_BATCH = 24
-REVISE_BATCH = 8
 
 
 class Scorer:
@@ -41,7 +41,7 @@ class Scorer:
             prediction = self._classify(loaded, image, tracker)
             store.predictions.put(image, prediction, loaded.model.id, loaded.head_version)
         if embeddings and tracker:
-            store.heads.prior_state.set(tracker.state())
+            store.heads.prior_state.set(tracker.state(loaded.head_version))
 
     def update(self, images: Sequence[int]) -> list[Prediction]:
         """Predict these images again, with the latest labels, and store the predictions.
@@ -54,14 +54,13 @@ class Scorer:
         self._cache(loaded).of_images(loaded.model, wanted)
         predictions = [self._classify(loaded, image) for image in images]
         with store.transaction():
-            self._drop_outdated_prior(loaded)
             for image, prediction in zip(images, predictions, strict=True):
                 store.predictions.put(image, prediction, loaded.model.id, loaded.head_version)
         return predictions
 
     def rescore(self) -> int:
         """Bring some predictions up to date, and return how many. Their boxes go first."""
-        if count := self.revise():
+        if count := self.site.revise_some():
             return count
         version = self.loader.refresh().head_version
         if self.loader.is_loading:
@@ -69,45 +68,44 @@ class Scorer:
         images = self._store.predictions.older_than(version, RESCORE_BATCH)
         return len(self.update(images)) if images else 0
 
-    def revise(self) -> int:
-        """Compare some frames' boxes with the frames and labels that came later."""
-        if not self._store.detections.stale(1):
-            return 0
-        with self._store.transaction():
-            stale = self._store.detections.stale(REVISE_BATCH)
-            for image, relabelled in stale.items():
-                self.site.revise(image, relabelled=relabelled)
-        return len(stale)
-
     def _classify(
         self, loaded: LoadedModel, image: int, tracker: PriorTracker | None = None
     ) -> Prediction:
         """Just after a swap, an earlier frame may have no embedding yet, and is left out."""
         store, model, cache = self._store, loaded.model, self._cache(loaded)
-        subject = Subject(lambda box: cache.of(model, [(image, box)])[0], boxes_of(store, image))
+        boxes = boxes_of(store, image)
         # A crop is cut now even if no head reads it yet, as the card may be gone by then.
-        cache.of(model, [(image, each.box) for each in (subject.detections or ())[:MOST_CROPS]])
+        cache.of(model, [(image, each.box) for each in (boxes or ())[:MOST_CROPS]])
         before = store.images.before(image, CONTEXT_FRAMES) if loaded.classifier.head else []
         before = [other for other in before if store.embeddings.get(model.id, other) is not None]
+        seen = self._teachers_features(loaded, image, before)
+        subject = Subject(lambda box: cache.of(model, [(image, box)])[0], boxes, seen)
         return loaded.classifier.classify(subject, list(cache.of_images(model, before)), tracker)
+
+    def _teachers_features(
+        self, loaded: LoadedModel, image: int, before: Sequence[int]
+    ) -> list[Floats]:
+        if not (loaded.teacher and loaded.classifier.teacher_head):
+            return []
+        stored = partial(self._cache(loaded).stored, loaded.teacher)
+        if (own := stored(image)) is None:
+            return []
+        return [own, *(each for each in map(stored, before) if each is not None)]
 
     def _cache(self, loaded: LoadedModel) -> EmbeddingCache:
         return EmbeddingCache(self._store, lambda _: loaded.classifier.encoder, loaded.views)
 
     def _tracker_for(self, loaded: LoadedModel) -> PriorTracker | None:
-        if loaded.head_version != self._tracked_version:
-            self._drop_outdated_prior(loaded)
+        if (version := loaded.head_version) != self._tracked_version:
             head, state = loaded.classifier.head, self._store.heads.prior_state.get()
-            self._tracker = PriorTracker(head, state) if head and head.held_out else None
-            self._tracked_version = loaded.head_version
+            self._tracker, self._tracked_version = None, version
+            if head and head.is_calibrated:
+                self._tracker = PriorTracker(head)
+                if state and state.get("head") == version:
+                    self._tracker.resume(state)
+                else:
+                    self._tracker.catch_up(self._store.predictions.recent(RECENT_FRAMES))
         return self._tracker
-
-    def _drop_outdated_prior(self, loaded: LoadedModel) -> None:
-        """Or `status` would go on showing a prior over species that the head no longer has."""
-        head, stored = loaded.classifier.head, self._store.heads.prior_state
-        state = stored.get()
-        if state and not (head and head.held_out and list(state["prior"]) == head.species):
-            stored.set(None)
 
 
 def rescore_all(station: Station) -> None:

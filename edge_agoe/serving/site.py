@@ -8,7 +8,7 @@ import numpy as np
 
 from edge_agoe.boxes import WHOLE, Box, Detection
 from edge_agoe.formats.kinds import EMPTY
-from edge_agoe.inference.detector import FAINT, select
+from edge_agoe.inference.detector import FAINT, select, with_people
 from edge_agoe.inference.motion import Motion
 from edge_agoe.inference.scenery import SAME_PLACE, SAME_VIEW, Reference, Scenery
 from edge_agoe.inference.thumbnails import similarity, thumbnail
@@ -23,6 +23,7 @@ _NEAREST, _SPREAD, _REACH = 3, 5, 40
 _GAPS = 0, 0, 3600, 6 * 3600, 86400, 2 * 86400, 4 * 86400, 8 * 86400
 _FALSE_ALARMS = 8
 _CACHED_THUMBNAILS = 96
+_REVISED_AT_ONCE = 8
 
 
 class SiteModel:
@@ -55,6 +56,16 @@ class SiteModel:
             if refit and label.species:
                 store.heads.advance()
 
+    def revise_some(self) -> int:
+        """Compare a few frames' boxes with the frames and labels that came later."""
+        if not self._store.detections.stale(1):
+            return 0
+        with self._store.transaction():
+            stale = self._store.detections.stale(_REVISED_AT_ONCE)
+            for image, relabelled in stale.items():
+                self.revise(image, relabelled=relabelled)
+        return len(stale)
+
     def _settle(
         self,
         before: FrameBoxes,
@@ -67,6 +78,7 @@ class SiteModel:
         found, frame = table.found(image), self._thumbnail(image)
         after = before if frame is None else FrameBoxes(image, None, [])
         if found is not None and frame is not None:
+            found = with_people(found, table.checked(image))
             after = self._compare(image, frame, found, burst, until)
         table.keep(after)
         changed = {box[:4] for box in before.scenery} ^ {box[:4] for box in after.scenery}

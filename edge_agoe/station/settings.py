@@ -28,6 +28,10 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
     backbone: str = ""
     weights: str = ""
     detector: str = ""
+    teacher: str = ""
+    teacher_labels: str = ""
+    teacher_pixels: Annotated[Literal["auto", "0-1", "0-255", "imagenet"], _ANY_CASE] = "auto"
+    people_detector: str = ""
     input_size: int = Field(default=0, ge=0, le=1024)
     seed: int = Field(default=0, ge=0, le=2**32)
     provider: Annotated[Literal["auto", "tensorrt", "cuda", "cpu"], _ANY_CASE] = "auto"
@@ -68,6 +72,12 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
     def models_within_budget(self) -> int:
         return min(self.kept_models, max(2, self.storage_mib // _BUDGET_MIB_A_MODEL))
 
+    @property
+    def teacher_choice(self) -> str:
+        """All that chooses the second look's models, as one text. Empty if nothing does."""
+        named = self.teacher, self.teacher_labels, self.people_detector
+        return ascii([*named, self.teacher_pixels]) if any(named) else ""
+
     def as_environment(self) -> dict[str, str]:
         """What gives a child process these same settings."""
         return {ENV_PREFIX + name.upper(): str(value) for name, value in self}
@@ -85,7 +95,10 @@ def load_settings(state: Path, **flags: object) -> Settings:
     sources: list[tuple[dict[str, Any], Any]] = [
         (_read_config(config), lambda name: f"{config}: {name}"),
         (EnvSettingsSource(_FromEnvironment)(), lambda name: ENV_PREFIX + name.upper()),
-        ({name: v for name, v in flags.items() if v is not None}, lambda name: f"--{name}"),
+        (
+            {name: v for name, v in flags.items() if v is not None},
+            lambda name: f"--{name.replace('_', '-')}",
+        ),
     ]
     values: dict[str, Any] = {}
     for given, spelled in sources:

@@ -14,12 +14,12 @@ from edge_agoe.station.people import PeopleFilter
 from edge_agoe.station.settings import Settings, load_settings
 from edge_agoe.store import Store
 from edge_agoe.store.database import DamagedDatabase, StoreError
-from edge_agoe.store.detections import DetectorFile
-from edge_agoe.store.models import Model
+from edge_agoe.store.models import Model, ModelFile
 
 if TYPE_CHECKING:
     from edge_agoe.inference.detector import Detector
     from edge_agoe.inference.encoder import Encoder
+    from edge_agoe.inference.teacher import Teacher
 
 
 class NoStation(Refusal):
@@ -48,11 +48,17 @@ class Station:
         onnx, crops = self.files.models.get(model.onnx), self.store.detections.views() > 1
         return OnnxEncoder(onnx, self.settings.provider, self.files.engines, crops=crops)
 
-    def load_detector(self, file: DetectorFile) -> "Detector":
+    def load_detector(self, file: ModelFile) -> "Detector":
         from edge_agoe.vision.onnx_detector import OnnxDetector
 
         onnx = self.files.models.get(file.onnx)
         return OnnxDetector(onnx, self.settings.provider, self.files.engines)
+
+    def load_teacher(self, file: ModelFile) -> "Teacher":
+        from edge_agoe.vision.onnx_teacher import OnnxTeacher
+
+        onnx = self.files.models.get(file.onnx)
+        return OnnxTeacher(onnx, self.settings.provider, self.files.engines)
 
 
 @contextmanager

@@ -13,6 +13,7 @@ from edge_agoe.store.files import Files
 from edge_agoe.store.heads import Heads
 from edge_agoe.store.images import Images
 from edge_agoe.store.labels import Labels
+from edge_agoe.store.looks import Looks
 from edge_agoe.store.metadata import Metadata
 from edge_agoe.store.models import Models
 from edge_agoe.store.outbox import Outbox
@@ -47,6 +48,7 @@ class Store:
         self.heads = Heads(database)
         self.images = Images(database)
         self.labels = Labels(database)
+        self.looks = Looks(database)
         self.metadata = Metadata(database)
         self.models = Models(database)
         self.outbox = Outbox(database)

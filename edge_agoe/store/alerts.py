@@ -61,9 +61,9 @@ class Alerts(Table):
         """
         return [Alert(*row) for row in self._db.stream(sql, rule)]
 
-    def newest_waiting(self) -> int | None:
-        newest: int | None = self._db.value("select max(+id) from alerts where state = 'waiting'")
-        return newest
+    def waiting_images(self) -> dict[int, int]:
+        """By their alerts' ids."""
+        return dict(self._db.rows("select id, image from alerts where state = 'waiting'"))
 
     def count_waiting(self) -> int:
         return int(self._db.value("select count(*) from alerts where state = 'waiting'"))

@@ -2,13 +2,14 @@
 
 import json
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
 from edge_agoe.boxes import Box, Detection, as_boxes, as_detections
 from edge_agoe.formats.kinds import EMPTY
 from edge_agoe.store.database import Database, Table
-from edge_agoe.store.facts import Counter, Fact
+from edge_agoe.store.facts import Counter, Fact, record_fact
 from edge_agoe.store.heads import Heads
+from edge_agoe.store.models import ModelFile
 
 # These bound the work for one frame, however large the archive is.
 _NEIGHBOURS = 250  # on each side
@@ -18,12 +19,6 @@ _UNSEEN = """
     not evicted and sha256 is not null
     and not exists (select 1 from detections where image = images.id and detector = ?1)
 """
-
-
-@dataclass(frozen=True)
-class DetectorFile:
-    onnx: str  # among the models
-    name: str  # for people
 
 
 @dataclass(frozen=True)
@@ -38,17 +33,15 @@ class FrameBoxes:
 class Detections(Table):
     def __init__(self, db: Database) -> None:
         super().__init__(db)
-        self._detector = Fact[DetectorFile](
-            db, "detector", lambda t: DetectorFile(**json.loads(t)), lambda d: json.dumps(asdict(d))
-        )
+        self._detector = record_fact(db, "detector", ModelFile)
         self._crops_in_use = Counter(db, "crops_in_use")
         self.setting = Fact(db, "detector_setting", str)  # the one that `init` last carried out
         self.failure = Fact(db, "detector_failure", str)
 
-    def detector(self) -> DetectorFile | None:
+    def detector(self) -> ModelFile | None:
         return self._detector.get()
 
-    def set_detector(self, detector: DetectorFile | None) -> None:
+    def set_detector(self, detector: ModelFile | None) -> None:
         """Boxes from an earlier detector are used until the new one has replaced them."""
         if detector != self.detector():
             self._detector.set(detector)
@@ -76,6 +69,10 @@ class Detections(Table):
     def found(self, image: int) -> list[Detection] | None:
         return _parse(self._db.value("select found from detections where image = ?", image))
 
+    def checked(self, image: int) -> list[Detection]:
+        """The sure boxes of the people detector."""
+        return _parse(self._db.value("select checked from detections where image = ?", image)) or []
+
     def kept(self, image: int) -> list[Detection] | None:
         """None unless the station has a detector, and one has seen this image."""
         sql = """
@@ -83,6 +80,14 @@ class Detections(Table):
             where image = ? and exists (select 1 from facts where name = 'detector')
         """
         return _parse(self._db.value(sql, image))
+
+    def best_boxes(self, event: int) -> dict[int, Box]:
+        """Of its frames that have a box and a small copy."""
+        sql = """
+            select image, json_extract(kept, '$[0][0]') as box from images
+            cross join detections on image = id where event = ? and not evicted and box is not null
+        """
+        return {image: Box(*json.loads(box)) for image, box in self._db.rows(sql, event)}
 
     def of(self, image: int) -> FrameBoxes:
         return self._select("from detections where image = ?", image)[0]

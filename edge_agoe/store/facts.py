@@ -1,5 +1,6 @@
 """Single values in the `facts` table. The class that owns each one declares its type."""
 
+import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Generic, TypeVar
@@ -31,6 +32,11 @@ class Fact(Generic[Value]):
             self.db.write("delete from facts where name = ?", self.name)
         else:
             self.db.write("insert or replace into facts values (?, ?)", self.name, self.dump(value))
+
+
+def record_fact(db: Database, name: str, kind: type[Value]) -> Fact[Value]:
+    """For a dataclass of plain values, as a JSON object."""
+    return Fact(db, name, lambda text: kind(**json.loads(text)), lambda v: json.dumps(vars(v)))
 
 
 class Counter(Fact[int]):

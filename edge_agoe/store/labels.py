@@ -10,6 +10,7 @@ from edge_agoe.inference.examples import Example
 from edge_agoe.store.database import Table, now
 from edge_agoe.store.detections import Detections
 from edge_agoe.store.heads import Heads
+from edge_agoe.store.predictions import Predictions
 
 # A label can be learned from if it is its image's only one, or if a box says which animal it means.
 _LEARNABLE = """(
@@ -30,6 +31,7 @@ class Label:
     confidence: float | None = None
     # A species that is not here leaves its boxes to the detector.
     boxes: Mapping[str, tuple[Box, ...]] = field(default_factory=dict)
+    model: str | None = None  # the one that gave a machine label
 
     @property
     def all_boxes(self) -> list[Box]:
@@ -55,6 +57,7 @@ class Change:
     description: str
     undone_at: str | None
     images: int
+    by_teacher: bool
 
 
 class Labels(Table):
@@ -63,14 +66,15 @@ class Labels(Table):
 
     def current(self, image: int) -> Label:
         sql = """
-            select species, count, machine, confidence, boxes from labels
+            select species, count, machine, confidence, boxes, model from labels
             where image = ? and current
         """
         rows = self._db.rows(sql, image)
-        machine, confidence = rows[0][2:4] if rows else (False, None)
+        _, _, machine, confidence, _, model = rows[0] if rows else [None] * 6
         counts = {species: count for species, count, *_ in rows if count}
         boxes = {row[0]: as_boxes(json.loads(row[4])) for row in rows if row[4]}
-        return Label(frozenset(row[0] for row in rows), counts, bool(machine), confidence, boxes)
+        species = frozenset(row[0] for row in rows)
+        return Label(species, counts, bool(machine), confidence, boxes, model)
 
     def images_of(self, species: str) -> list[int]:
         return self._db.column("select image from labels where species = ? and current", species)
@@ -112,6 +116,27 @@ class Labels(Table):
     def open_change(self, description: str) -> int:
         return self._db.insert("changes", made_at=now(), source="ranger", description=description)
 
+    def teachers_change(self, description: str) -> int:
+        """One for all of a teacher's labels. Once it is undone, its later ones count no more."""
+        sql = "select id from changes where source = 'teacher' and description = ?"
+        values = {"made_at": now(), "source": "teacher", "description": description}
+        return int(self._db.value(sql, description) or self._db.insert("changes", **values))
+
+    def is_in(self, change: int, image: int) -> bool:
+        sql = "select 1 from labels where image = ? and change = ?"
+        return bool(self._db.value(sql, image, change))
+
+    def replacements(self, change: int, species: str) -> dict[str, int]:
+        """What others have called the images that this change gave that species, in events."""
+        sql = """
+            select now.species, count(distinct event)
+            from labels as said cross join labels as now using (image)
+            join images on images.id = image
+            where said.change = ?1 and said.species = ?2 and now.current and now.change != ?1
+            group by 1
+        """
+        return dict(self._db.rows(sql, change, species))
+
     def add(self, change: int, image: int, label: Label) -> None:
         """A species that the image has already keeps its round, and its count if none is given."""
         boxes = label.boxes_after(self.current(image))
@@ -119,26 +144,31 @@ class Labels(Table):
             self._db.write(
                 """
                 insert or ignore into labels
-                    (change, image, species, machine, confidence, count, round, boxes)
+                    (change, image, species, machine, confidence, count, round, boxes, model)
                 select ?1, ?2, ?3, ?4, ?5, coalesce(?6, max(count) filter (where machine = ?4)),
-                    max(round), ?7
+                    max(round), ?7, ?8
                 from labels where image = ?2 and +species = ?3 and current
                 """,
                 *(change, image, name, label.machine, label.confidence, label.counts.get(name)),
                 json.dumps(boxes[name]) if name in boxes and name != EMPTY else None,
+                label.model,
             )
         self._mark_current([image])
 
     def changes(self) -> list[Change]:
         rows = self._db.stream("""
             select id, made_at, description, undone_at,
-                (select count(distinct image) from labels where change = changes.id)
+                (select count(distinct image) from labels where change = changes.id),
+                source = 'teacher'
             from changes order by id
         """)
         return [Change(*row) for row in rows]
 
     def last_changed_at(self) -> str | None:
-        sql = "select made_at from changes where undone_at is null order by id desc limit 1"
+        sql = """
+            select made_at from changes where undone_at is null and source != 'teacher'
+            order by id desc limit 1
+        """
         made_at: str | None = self._db.value(sql)
         return made_at
 
@@ -161,4 +191,6 @@ class Labels(Table):
             ever_empty = "select 1 from labels where image = ? and +species = ? and not machine"
             if self._db.value(ever_empty, image, EMPTY):  # which bears on what is scenery
                 Detections(self._db).mark_stale([image], relabelled=True)
+            if self._db.value("select 1 from labels where image = ? and boxes is not null", image):
+                Predictions(self._db).outdate(image)
         Heads(self._db).advance()

@@ -1,22 +1,18 @@
 """What a user has said of the project and its species."""
 
-import json
 from collections.abc import Mapping
-from dataclasses import asdict
 
 from edge_agoe.formats.kinds import HOMO_SAPIENS, PEOPLE
 from edge_agoe.formats.survey import Project
 from edge_agoe.store.database import Database, Table
-from edge_agoe.store.facts import Fact
+from edge_agoe.store.facts import Fact, record_fact
 
 
 class Metadata(Table):
     def __init__(self, db: Database) -> None:
         super().__init__(db)
         self.station_id = Fact(db, "station_id", str)
-        self.project = Fact[Project](
-            db, "project", lambda text: Project(**json.loads(text)), lambda p: json.dumps(asdict(p))
-        )
+        self.project = record_fact(db, "project", Project)
 
     def scientific_names(self) -> dict[str, str]:
         return dict(self._db.rows("select name, scientific_name from species order by name"))

@@ -30,6 +30,14 @@ class Model:
 
 
 @dataclass(frozen=True)
+class ModelFile:
+    """A model that never learns: a detector, or the teacher."""
+
+    onnx: str  # among the models
+    name: str  # for people
+
+
+@dataclass(frozen=True)
 class Decision:
     id: int
     made_at: str
@@ -53,10 +61,12 @@ class Models(Table):
         return self.manifest.get() is not None
 
     def add(self, onnx: str, weights: str, round_: int | None, origin: str | None = None) -> Model:
-        id_ = onnx[:_ID_LENGTH]
         sql = "insert or ignore into models values (?, ?, ?, ?, ?, ?)"
-        self._db.write(sql, id_, onnx, weights, round_, now(), origin)
-        return self.get(id_)
+        self._db.write(sql, onnx[:_ID_LENGTH], onnx, weights, round_, now(), origin)
+        return self.with_file(onnx)
+
+    def with_file(self, onnx: str) -> Model:
+        return self.get(onnx[:_ID_LENGTH])
 
     def get(self, id_: str) -> Model:
         return self._one("id = ?", id_)

@@ -6,12 +6,18 @@ from collections.abc import Sequence
 from edge_agoe.boxes import Box
 from edge_agoe.formats.kinds import ANIMAL
 from edge_agoe.formats.species import UNKNOWN
-from edge_agoe.inference.prediction import Observation, Prediction
+from edge_agoe.inference.prediction import Observation, Prediction, Sighting
+from edge_agoe.online.season import EventTally, week_of
 from edge_agoe.store.database import Table
 from edge_agoe.store.heads import Heads
 
 # Accuracy is about species. Counting the detector's `empty` but not its `animal` would bias it.
 CHECKABLE = f"(not first_without_head and first_species not in ('{UNKNOWN}', '{ANIMAL}'))"
+_CHECKED = f"""
+    from labels join predictions using (image) join images on images.id = image
+    where current and not machine and {CHECKABLE}
+"""
+_TALLY = "count(*) filter (where labels.species = first_species), count(distinct image)"
 _OUTDATED = "from predictions where head < ? and not fixed"
 
 
@@ -23,12 +29,15 @@ class Predictions(Table):
             return
         self._db.write(
             """
-            insert into predictions values (?1, ?2, ?3, ?4, ?2, ?3, ?4, ?5, ?6, false, ?7)
+            insert into predictions (
+                image, first_species, first_confidence, first_model, first_without_head,
+                species, confidence, model, head, novel
+            ) values (?1, ?2, ?3, ?4, ?7, ?2, ?3, ?4, ?5, ?6)
             on conflict (image) do update
-            set species = ?2, confidence = ?3, model = ?4, head = ?5, novel = ?6
+            set species = ?2, confidence = ?3, model = ?4, head = ?5, novel = ?6, disputed = ?8
             """,
             *(image, prediction.species, prediction.confidence),
-            *(model, head_version, prediction.novel, prediction.without_head),
+            *(model, head_version, prediction.novel, prediction.without_head, prediction.disputed),
         )
         self._db.write("delete from observations where image = ?", image)
         for each in prediction.observations:
@@ -37,7 +46,8 @@ class Predictions(Table):
             )
 
     def outdate(self, image: int) -> None:
-        self._db.write("update predictions set head = 0 where image = ?", image)
+        """For when its boxes have changed. The teacher sees it again too."""
+        self._db.write("update predictions set head = 0, looked = 0 where image = ?", image)
 
     def observations(self, image: int) -> list[Observation]:
         sql = (
@@ -49,15 +59,30 @@ class Predictions(Table):
 
     def set_fixed(self, image: int, fixed: bool) -> None:
         """An image without its small copy cannot be predicted again."""
-        self._db.write("update predictions set fixed = ? where image = ?", fixed, image)
+        sql = "update predictions set fixed = ?, looked = 0 where image = ?"
+        self._db.write(sql, fixed, image)
 
     def current(self, images: Sequence[int]) -> list[Prediction]:
-        sql = "select species, confidence, novel from predictions where image = ?"
-        return [Prediction(*row) for image in images for row in self._db.rows(sql, image)]
+        sql = "select species, confidence, novel, disputed from predictions where image = ?"
+        rows = (row for image in images for row in self._db.rows(sql, image))
+        return [Prediction(row[0], row[1], row[2], disputed=bool(row[3])) for row in rows]
 
     def first(self, image: int) -> Prediction:
         sql = "select first_species, first_confidence from predictions where image = ?"
         return Prediction(*self._db.rows(sql, image)[0])
+
+    def recent(self, limit: int) -> list[Sighting]:
+        """Of the images that came last, the earliest first. One that is novel needs a label."""
+        sql = """
+            select coalesce(labels.species, last.species),
+                iif(labels.id, coalesce(labels.confidence, 1), last.confidence),
+                dense_rank() over (partition by event order by last.image) - 1
+            from (select * from predictions order by image desc limit ?) as last
+            join images on images.id = last.image
+            left join labels on labels.image = last.image and current
+            where labels.id or not novel order by last.image
+        """
+        return [Sighting(*row) for row in self._db.rows(sql, limit)]
 
     def older_than(self, head_version: int, limit: int) -> list[int]:
         """Their images, the newest first."""
@@ -83,28 +108,39 @@ class Predictions(Table):
         """
         return int(self._db.value(sql))
 
-    def accuracy(self, *, in_sample: bool = False) -> tuple[int, int]:
-        """How many first predictions a ranger's later label confirmed, and how many it checked.
-
-        With `in_sample`, only in the random sample.
-        """
-        right, checked = self._db.rows(
-            f"""
-            select count(*) filter (where labels.species = first_species), count(distinct image)
-            from labels join predictions using (image) join images on images.id = image
-            where current and not machine and {CHECKABLE} and drawn >= ?
-            """,
-            in_sample,
-        )[0]
+    def accuracy(self) -> tuple[int, int]:
+        """How many first predictions a ranger's later label confirmed, and how many it checked."""
+        right, checked = self._db.rows(f"select {_TALLY} {_CHECKED}")[0]
         return right, checked
+
+    def tallies(self) -> list[EventTally]:
+        """For every event with a first prediction that could be checked, in order of arrival."""
+        sql = f"select event, {_TALLY} {_CHECKED} group by event"
+        labelled = {event: (checked, right) for event, right, checked in self._db.stream(sql)}
+        sql = f"""
+            select event, min(moment), count(*), max(drawn)
+            from images cross join predictions on images.id = image
+            where event > 0 and {CHECKABLE} group by event order by event
+        """
+        return [
+            EventTally(week_of(moment), frames, *labelled.get(event, (0, 0)), drawn)
+            for event, moment, frames, drawn in (self._db.stream(sql) if labelled else ())
+        ]
+
+    def outcomes(self) -> list[tuple[str, frozenset[str], int]]:
+        """Each first prediction with the ranger's labels that checked it, and how often."""
+        sql = f"""
+            select first_species, truth, count(*) from (
+                select first_species, json_group_array(labels.species) as truth {_CHECKED}
+                group by image
+            ) group by 1, 2
+        """
+        return [(said, frozenset(json.loads(truth)), n) for said, truth, n in self._db.rows(sql)]
 
     def accuracy_by_month(self, limit: int) -> list[tuple[str, int, int]]:
         """The same for the latest months of capture, the oldest first."""
         sql = f"""
-            select substr(coalesce(captured_at, arrived_at), 1, 7),
-                count(*) filter (where labels.species = first_species), count(distinct image)
-            from labels join predictions using (image) join images on images.id = image
-            where current and not machine and {CHECKABLE}
+            select substr(coalesce(captured_at, arrived_at), 1, 7), {_TALLY} {_CHECKED}
             group by 1 order by 1 desc limit ?
         """
         return self._db.rows(sql, limit)[::-1]

@@ -12,6 +12,8 @@ _OPEN = f"not evicted and event not in (select value from json_each(?1)) and not
 # Ranking every event for each query would be too slow for the page. So the candidates are the
 # events of so many of the newest frames, and of so many of the least confident.
 NEWEST_FRAMES, UNCERTAIN_FRAMES = 2000, 500
+# A frame on which the backbone and the teacher disagree counts as this much more of a mistake.
+DISPUTE = 0.5
 # Events join the random sample in order of the fractional part of event × √2 + offset. That order
 # ignores what they show, and spreads the sample evenly over time. ? is the offset.
 _SAMPLING_ORDER = f"(event * {round(2**32 * (2**0.5 - 1))} + ?) % {2**32}"
@@ -32,6 +34,14 @@ class Queue(Table):
         """
         return self._db.column(sql, event)
 
+    def frames(self, event: int) -> list[int]:
+        sql = "select id from images where event = ? and not evicted order by moment, id"
+        return self._db.column(sql, event)
+
+    def newest(self, limit: int) -> list[int]:
+        sql = "select distinct event from images where event > 0 order by event desc limit ?"
+        return self._db.column(sql, limit)
+
     def earliest(self, skipped: Collection[int]) -> int | None:
         sql = f"select event from images where event > 0 and {_OPEN} order by event limit 1"
         event: int | None = self._db.value(sql, json.dumps(list(skipped)))
@@ -49,12 +59,17 @@ class Queue(Table):
             ), uncertain as (
                 select event from predictions cross join images on image = id where {_OPEN}
                 order by coalesce(confidence, 0) limit {UNCERTAIN_FRAMES}
+            ), disputes as (
+                select event from predictions cross join images on image = id
+                where disputed and {_OPEN} order by image desc limit {UNCERTAIN_FRAMES}
             )
             select event, {_RECENCY} as weight from (
-                select event, total(1 - coalesce(confidence, 0)) as mistakes,
+                select event, total(1 - coalesce(confidence, 0) + {DISPUTE} * disputed) as mistakes,
                     (select max(event) from images) - event as age
                 from images join predictions on image = id
-                where event in (select * from newest union select * from uncertain) and {_OPEN}
+                where event in (
+                    select * from newest union select * from uncertain union select * from disputes
+                ) and {_OPEN}
                 group by event
             ) order by mistakes * weight desc, event limit ?2
         """
@@ -66,7 +81,7 @@ class Queue(Table):
         So do the labelled events before it in that order. Without them the sample would lack the
         uncertain events, which are labelled first.
         """
-        self._labelled_at_last_draw.set(self._labelled_events())
+        self._labelled_at_last_draw.set(len(self.labelled_events()))
         sql = f"select event from images where event > 0 group by event order by {_SAMPLING_ORDER}"
         events: list[int] = self._db.column(sql, offset)
         for count, event in enumerate(events, 1):
@@ -77,11 +92,12 @@ class Queue(Table):
         return None
 
     def labelled_since_draw(self) -> int:
-        return self._labelled_events() - self._labelled_at_last_draw.get()
+        return len(self.labelled_events()) - self._labelled_at_last_draw.get()
 
-    def _labelled_events(self) -> int:
+    def labelled_events(self) -> list[int]:
+        """Those of which a ranger has labelled any frame."""
         sql = """
-            select count(distinct event) from labels join images on images.id = image
+            select distinct event from labels join images on images.id = image
             where current and not machine
         """
-        return int(self._db.value(sql))
+        return self._db.column(sql)

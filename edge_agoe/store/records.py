@@ -18,7 +18,7 @@ WALKED_EVENTS = 1000
 _IMAGES = "images left join predictions on predictions.image = images.id"
 _LABELS = """(
     select json_group_array(
-        json_array(labels.species, machine, count, labels.confidence, json(boxes))
+        json_array(labels.species, machine, count, labels.confidence, json(boxes), labels.model)
     ) from labels where image = images.id and current
 )"""
 _OBSERVATIONS = """(
@@ -118,11 +118,16 @@ def _record(row: tuple[Any, ...]) -> ImageRecord:
 
 
 def _label(
-    species: str, machine: int, count: int | None, confidence: float | None, boxes: list[Any] | None
+    species: str,
+    machine: int,
+    count: int | None,
+    confidence: float | None,
+    boxes: list[Any] | None,
+    model: str | None,
 ) -> Identification:
     source: Source = "machine" if machine else "ranger"
     drawn = as_boxes(boxes or ())
-    return Identification(species, source, count, confidence, drawn, own_boxes=boxes is not None)
+    return Identification(species, source, count, confidence, drawn, boxes is not None, model)
 
 
 def _observed(rows: list[Any]) -> list[Identification]:

@@ -5,8 +5,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from edge_agoe.store.benefit import Benefit
 from edge_agoe.store.database import Database, Table, now
-from edge_agoe.store.facts import Fact
+from edge_agoe.store.facts import Fact, record_fact
+from edge_agoe.store.models import Models
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,12 @@ class Rounds(Table):
         self.seed = Fact(db, "seed", int)
         self.reason_to_wait = Fact(db, "learning_waits", str)  # why a due round has not started
         self.trainer_failure = Fact(db, "trainer_failure", str)
+        self.benefit = record_fact(db, "benefit", Benefit)
+
+    def current_benefit(self) -> Benefit | None:
+        """None too if another backbone has come to serve since it was measured."""
+        benefit = self.benefit.get()
+        return benefit if benefit and benefit.model == Models(self._db).serving().id else None
 
     def add(
         self, labels: list[int], trained: Iterable[int], rollback: int, result: RoundResult

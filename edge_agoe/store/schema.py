@@ -353,7 +353,31 @@ def format_7(db: "Database") -> None:
         db.execute(statement)
 
 
-FORMATS = format_1, format_2, format_3, format_4, format_5, format_6, format_7
+def format_8(db: "Database") -> None:
+    for statement in (
+        # The teacher has seen the image, with its present boxes.
+        "alter table predictions add column looked integer not null default 0",
+        """
+        create index unlooked_predictions on predictions (coalesce(confidence, 0))
+        where not looked and not fixed
+        """,
+        # The teacher's head names another species than the backbone's does.
+        "alter table predictions add column disputed integer not null default 0",
+        "create index disputed_predictions on predictions (image) where disputed",
+        # Whether the people detector found a person, or null until it has checked.
+        "alter table predictions add column person integer",
+        "create index possible_people on predictions (person) where person is not 0 and not fixed",
+        "alter table detections add column checked text",  # JSON: what the people detector found
+        # The model that gave a machine label.
+        "alter table labels add column model text",
+        "alter table waiting add column model text",
+        "update predictions set head = 0 where novel",  # which is now judged on the crop
+        "pragma user_version = 8",
+    ):
+        db.execute(statement)
+
+
+FORMATS = format_1, format_2, format_3, format_4, format_5, format_6, format_7, format_8
 VERSION = len(FORMATS)
 
 

@@ -42,6 +42,7 @@ class Waiting(Table):
             boxes=json.dumps(label.boxes),
             machine=label.machine,
             confidence=label.confidence,
+            model=label.model,
             after_file=after_file,
         )
 
@@ -68,7 +69,7 @@ class Waiting(Table):
     def _select(self, condition: str) -> list[WaitingLabel]:
         rows = self._db.stream(f"""
             select waiting.id, change, after_file, name, sha256, taken,
-                species, counts, machine, confidence, boxes
+                species, counts, machine, confidence, boxes, model
             {_STANDING} and ({condition}) order by waiting.id
         """)
         return [
@@ -77,7 +78,9 @@ class Waiting(Table):
         ]
 
 
-def _label(species: str, counts: str, machine: int, confidence: float | None, boxes: str) -> Label:
+def _label(
+    species: str, counts: str, machine: int, confidence: float | None, boxes: str, model: str | None
+) -> Label:
     drawn = {name: as_boxes(stored) for name, stored in json.loads(boxes).items()}
     names = frozenset(json.loads(species))
-    return Label(names, json.loads(counts), bool(machine), confidence, drawn)
+    return Label(names, json.loads(counts), bool(machine), confidence, drawn, model)

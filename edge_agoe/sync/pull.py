@@ -14,7 +14,7 @@ from edge_agoe.station.files import StateFiles
 from edge_agoe.station.state import Station
 from edge_agoe.store import Store
 from edge_agoe.sync.outbox import enqueue, local_files, weight_files
-from edge_agoe.training.gate import ValidationSet
+from edge_agoe.training.validation import ValidationSet
 
 # From a file and the bytes held of it, to the rest.
 Source = Callable[[File, int], Iterable[bytes]]

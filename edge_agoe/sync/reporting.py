@@ -125,6 +125,7 @@ class Reporter:
         months = self._store.predictions.accuracy_by_month(MAX_MONTHS)
         # That the last sync failed is no longer true of a report that arrives.
         warnings = [each for each in status.warnings if each != self._store.sync.failure.get()]
+        sample = status.sample_accuracy
         return Health(
             version=__version__,
             provider=status.provider,
@@ -134,7 +135,7 @@ class Reporter:
             labelled=status.labelled,
             rounds=status.rounds,
             accuracy=Tally(**vars(status.accuracy)),
-            sample_accuracy=Tally(**vars(status.sample_accuracy)),
+            sample_accuracy=Tally(right=sample.right, checked=sample.checked),
             monthly_accuracy={month: Tally(right=r, checked=n) for month, r, n in months},
             disk_free=disk.free,
             disk_total=disk.total,

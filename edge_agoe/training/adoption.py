@@ -13,6 +13,7 @@ from edge_agoe.store.models import Model
 from edge_agoe.training import gate
 from edge_agoe.training.checkpoint import pack
 from edge_agoe.training.initialisation import start_from
+from edge_agoe.training.validation import ValidationSet
 from edge_agoe.vision.assembly import assemble
 from edge_agoe.vision.manifest import Manifest
 
@@ -70,7 +71,7 @@ def evaluate(station: Station, published: Published) -> Evaluation:
         with store.transaction():
             offered = store.models.add(onnx, weights, None, published.origin)
     embeddings = EmbeddingCache(store, station.load_encoder)
-    validation = gate.ValidationSet(store, station.settings.memory_size, embeddings)
+    validation = ValidationSet(store, station.settings.memory_size, embeddings)
     verdict = gate.judge_offer(store, validation, offered, fleet)
     return Evaluation(offered, verdict, rollback, published.title, notes)
 

@@ -11,8 +11,8 @@ from edge_agoe.errors import Refusal
 from edge_agoe.online.agoe import AGOE
 from edge_agoe.vision.backbone import Backbone
 
-# Format 1 has no units among its scalars, and its run goes on with wealth as a plain distance.
-VERSION = 2
+# The learners of formats 1 and 2 summed gradients that were not balanced, so they start afresh.
+VERSION = 3
 
 
 def pack(tensors: Mapping[str, Tensor]) -> bytes:
@@ -49,4 +49,7 @@ def load_checkpoint(data: bytes, backbone: Backbone, optimizer: AGOE) -> None:
     for index, (name, param) in enumerate(backbone.trained().items()):
         param.copy_(tensors[f"weight/{name}"])
         state[index] = {kind: tensors[f"{kind}/{name}"] for kind in ("owner", "gradient_sum")}
-    optimizer.load_state_dict({"state": state, "param_groups": header["param_groups"]})
+    if header["version"] == VERSION:
+        optimizer.load_state_dict({"state": state, "param_groups": header["param_groups"]})
+    else:
+        optimizer.param_groups[0]["step"] = header["param_groups"][0]["step"]

@@ -9,7 +9,7 @@ from edge_agoe.formats.names import as_text
 from edge_agoe.serving.retention import essential_files
 from edge_agoe.station.file_store import FileStore
 from edge_agoe.store import Store
-from edge_agoe.store.detections import DetectorFile
+from edge_agoe.store.models import ModelFile
 from edge_agoe.vision.detector_files import DEFAULT_NAME, default_detector, read_detector
 
 log = logging.getLogger(__name__)
@@ -45,7 +45,7 @@ def choose_detector(setting: str) -> DetectorChoice:
 
 def install_detector(store: Store, files: FileStore, choice: DetectorChoice) -> None:
     """The caller holds the trainer's lock."""
-    file = DetectorFile(files.put(choice.onnx, ".onnx"), choice.name) if choice.onnx else None
+    file = ModelFile(files.put(choice.onnx, ".onnx"), choice.name) if choice.onnx else None
     with store.transaction():
         store.detections.set_detector(file)
         store.detections.setting.set(as_text(choice.setting))

@@ -1,32 +1,24 @@
-"""The gate: a backbone or a fleet head serves only if it is no worse than the alternatives."""
+"""The gate, which decides whether another backbone or a fleet head is to serve."""
 
 from dataclasses import asdict, dataclass, field
-from functools import cache, partial
-from itertools import compress
 from typing import Any
 
-import numpy as np
-
 from edge_agoe.inference.head import classes
-from edge_agoe.online.ridge import Regression, softmax
+from edge_agoe.inference.held_out import HeldOut
+from edge_agoe.online.paired import chance_of
 from edge_agoe.online.sketch import Sketch
-from edge_agoe.serving.embeddings import EmbeddingCache
 from edge_agoe.serving.fleet_head import fleet_head
-from edge_agoe.serving.memory import replay_memory
 from edge_agoe.store import Store
 from edge_agoe.store.models import Model, Outcome
+from edge_agoe.training.validation import Score, ValidationSet
 
 # Between embeddings of length √2. Rounding to float16 gives about 0.001; a faulty graph, about 1.
 MAX_DISAGREEMENT = 0.02
-MIN_EVENTS = 2
+# A backbone that is no better replaces the serving one this often at most.
+MAX_CHANCE = 0.1
 
-
-@dataclass(frozen=True, order=True)
-class Score:
-    """Lower is better. The Brier score settles equal errors."""
-
-    error: float
-    brier: float
+_WORSE_BRIER = "But its confidence was less trustworthy."
+_ONE_SPECIES = "There is only one species to judge on."
 
 
 @dataclass(frozen=True)
@@ -38,46 +30,10 @@ class Verdict:
     fleet: Sketch | None = None  # the winner's fleet head, where the verdict changes what serves
 
 
-class ValidationSet:
-    """The labelled events that no round has trained on."""
-
-    def __init__(self, store: Store, capacity: int, embeddings: EmbeddingCache) -> None:
-        self.memory = replay_memory(store, capacity)
-        trained = store.rounds.trained_events()
-        self._events = np.array([example.event for example in self.memory])
-        self._judged = ~np.isin(self._events, list(trained))
-        self.figures: dict[str, Any] = {
-            "frames": int(self._judged.sum()),
-            "events": len(set(self._events[self._judged])),
-            "machine_frames": sum(each.machine for each in compress(self.memory, self._judged)),
-        }
-
-        self.views = embeddings.views
-        self._features = cache(partial(embeddings.of_examples, examples=self.memory))
-
-    @property
-    def shortfall(self) -> str | None:
-        if (events := self.figures["events"]) < MIN_EVENTS:
-            return f"Too few held-out events to judge on: {events} of {MIN_EVENTS}."
-        return None
-
-    def carry(self, fleet: Sketch | None, source: Model, target: Model) -> Sketch | None:
-        """Without this, a new backbone would lose the species that only the fleet has seen."""
-        if fleet is None or source == target:
-            return fleet
-        return fleet.carried(self._features(source), self._features(target))
-
-    def score(self, model: Model, fleet: Sketch | None) -> Score:
-        """Each judged event is predicted by a head fitted on all the other events."""
-        species, targets = classes(self.memory, fleet)
-        more = fleet.among(species) if fleet else None
-        regression = Regression(self._features(model), targets, len(species), more)
-        logits = regression.left_out_logits(self._events, self._judged)
-        probabilities, truth = softmax(logits), targets[self._judged]
-        return Score(
-            error=float(np.mean(probabilities.argmax(axis=1) != truth)),
-            brier=float(np.square(probabilities - np.eye(len(species))[truth]).sum(axis=1).mean()),
-        )
+def is_better(challenger: HeldOut, serving: HeldOut) -> bool:
+    """It makes fewer errors by more than chance over events, and its Brier score is no worse."""
+    is_sound = challenger.brier_scores().sum() <= serving.brier_scores().sum()
+    return bool(is_sound) and _chance(challenger, serving) <= MAX_CHANCE
 
 
 def judge(
@@ -86,21 +42,29 @@ def judge(
     """Compare the candidate, the serving backbone and the frozen one, each with its own head."""
     serving, frozen = store.models.serving(), store.models.frozen()
     figures = {"disagreement": disagreement} | validation.figures
-    if validation.shortfall:
-        return Verdict("refused", serving, validation.shortfall, figures)
-    fleets = {
-        model: validation.carry(fleet_head(store, serving, validation.views), serving, model)
-        for model in (candidate, serving, frozen)
-    }
-    scores = {model: validation.score(model, fleet) for model, fleet in fleets.items()}
+    present = fleet_head(store, serving, validation.views)
+    if validation.shortfall or not validation.has_head(present):
+        return Verdict("refused", serving, validation.shortfall or _ONE_SPECIES, figures)
     roles = {"candidate": candidate, "serving": serving, "frozen": frozen}
+    fleets = {model: validation.carry(present, serving, model) for model in set(roles.values())}
+    said = {model: validation.predict(model, fleet) for model, fleet in fleets.items()}
+    scores = {model: Score.of(held_out) for model, held_out in said.items()}
     figures |= {role: asdict(scores[model]) for role, model in roles.items()}
-    winner = min(scores, key=scores.__getitem__)
+    figures["chance"] = _chance(said[candidate], said[serving])
+    better = [model for model in (frozen, candidate) if is_better(said[model], said[serving])]
+    winner = min(better, key=scores.__getitem__, default=serving)
+    judged = candidate if winner == serving else winner
+    ours, theirs = (int(said[model].errors().sum()) for model in (judged, serving))
+    tally = (
+        f"The {'candidate' if judged == candidate else 'starting backbone'} made {ours} errors and "
+        f"the serving model {theirs}, in {len(said[serving].examples)} frames of "
+        f"{figures['events']} held-out events."
+    )
     if winner == serving:
-        return Verdict("refused", winner, "The serving model did better.", figures)
-    if winner == candidate:
-        return Verdict("promoted", winner, "The candidate did best.", figures, fleets[winner])
-    return Verdict("reverted", winner, "The frozen backbone did best.", figures, fleets[winner])
+        doubt = "That could be chance." if figures["chance"] > MAX_CHANCE else _WORSE_BRIER
+        return Verdict("refused", serving, f"{tally} {doubt}" if ours < theirs else tally, figures)
+    outcome: Outcome = "promoted" if winner == candidate else "reverted"
+    return Verdict(outcome, winner, f"{tally} That is more than chance.", figures, fleets[winner])
 
 
 def judge_offer(
@@ -115,9 +79,10 @@ def judge_offer(
     if not validation.memory:
         outcome: Outcome = "merged" if offered == serving else "adopted"
         return Verdict(outcome, offered, "There are no labels to judge by.", fleet=fleet)
-    if validation.shortfall:
-        return Verdict("declined", serving, validation.shortfall, validation.figures)
     present = fleet_head(store, serving, validation.views)
+    if validation.shortfall or not validation.has_head(fleet or present):
+        reason = validation.shortfall or _ONE_SPECIES
+        return Verdict("declined", serving, reason, validation.figures)
     fleet = fleet and fleet.with_views(validation.views)
     fleets = {
         model: validation.carry(fleet, offered, model)
@@ -125,8 +90,11 @@ def judge_offer(
         else validation.carry(present, serving, model)
         for model in (serving, offered)
     }
-    scores = {model: validation.score(model, sketch) for model, sketch in fleets.items()}
-    baseline, winner = validation.score(serving, present), min(scores, key=scores.__getitem__)
+    scores = {model: Score.of(validation.predict(model, each)) for model, each in fleets.items()}
+    # A station that knows one species gives that answer to everything, and is right of its labels.
+    has_head = validation.has_head(present)
+    baseline = Score.of(validation.predict(serving, present)) if has_head else Score(0, 0)
+    winner = min(scores, key=scores.__getitem__)
     roles = {"offer": scores[offered], "merged": scores[serving], "serving": baseline}
     figures = validation.figures | {role: asdict(score) for role, score in roles.items()}
     new = set(classes(validation.memory, fleet)[0]) - set(classes(validation.memory, present)[0])
@@ -136,3 +104,7 @@ def judge_offer(
         reason = "Its head did best, on the serving backbone."
         return Verdict("merged", winner, reason, figures, fleets[winner])
     return Verdict("adopted", winner, "It did best.", figures, fleets[winner])
+
+
+def _chance(challenger: HeldOut, serving: HeldOut) -> float:
+    return chance_of(serving.errors() - challenger.errors(), serving.events)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from edge_agoe.errors import Refusal
 from edge_agoe.formats.names import as_text
-from edge_agoe.serving.retention import essential_files
+from edge_agoe.serving.retention import essential_files, prune
 from edge_agoe.station.files import StateFiles
 from edge_agoe.station.settings import Settings
 from edge_agoe.station.state import Station
@@ -15,15 +15,17 @@ from edge_agoe.store import Store
 from edge_agoe.store.models import Models
 from edge_agoe.training.checkpoint import pack, unpack
 from edge_agoe.training.detector_choice import choose_detector, install_detector
+from edge_agoe.training.teacher_choice import choose_teacher, install_teacher
 from edge_agoe.vision.backbone import Backbone
 from edge_agoe.vision.conversion import to_onnx
+from edge_agoe.vision.detector_files import is_one_class
 from edge_agoe.vision.manifest import MIN_INPUT_SIZE, Manifest
 from edge_agoe.vision.onnx_encoder import OnnxEncoder
 from edge_agoe.vision.weights import download_weights, read_weights
 
 
 def initialise(station: Station, input_size: int = 0) -> bool:
-    """True if the station is new. One that exists is left as it is, but for a named detector.
+    """True if the station is new. One that exists is left as it is, but for the models named.
 
     `input_size` overrides the manifest's, and the user's setting overrides both.
     """
@@ -33,6 +35,12 @@ def initialise(station: Station, input_size: int = 0) -> bool:
             _check_same_start(store.models, settings)
             if settings.detector:
                 install_detector(store, station.files.models, choose_detector(settings.detector))
+            if settings.teacher_choice:
+                file = store.detections.detector()
+                one_class = bool(file and is_one_class(station.files.models.get(file.onnx)))
+                teacher = choose_teacher(settings, is_new=False, one_class_detector=one_class)
+                install_teacher(store, station.files, settings, teacher)
+                prune(store, station.files, settings.models_within_budget)
             return False
         if 0 < (input_size := settings.input_size or input_size) < MIN_INPUT_SIZE:
             raise Refusal(f"input_size must be {MIN_INPUT_SIZE} or more, not {input_size}.")
@@ -40,9 +48,12 @@ def initialise(station: Station, input_size: int = 0) -> bool:
         start = read_weights(Path(path), backbone) if path else download_weights(backbone)
         manifest = replace(start.manifest, input_size=input_size or start.manifest.input_size)
         detector = choose_detector(settings.detector)
-        with store.transaction():  # so that a kill leaves no station without its detector
+        one_class = bool(detector.onnx and is_one_class(detector.onnx))
+        teacher = choose_teacher(settings, is_new=True, one_class_detector=one_class)
+        with store.transaction():  # so that a kill leaves no station without all its models
             start_from(store, station.files, settings, manifest, pack(start.tensors), start.source)
             install_detector(store, station.files.models, detector)
+            install_teacher(store, station.files, settings, teacher)
     return True
 
 

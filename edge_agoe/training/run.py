@@ -1,56 +1,40 @@
 """One AGOE run: the PyTorch copy, its optimizer and its random state, and the steps of a round."""
 
 import logging
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from functools import lru_cache, partial
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
-from edge_agoe.boxes import WHOLE, Box
+from edge_agoe.boxes import Box
 from edge_agoe.online.agoe import AGOE
-from edge_agoe.online.penalty import scale_free_loss
-from edge_agoe.online.prior import logit_shift, smoothed_prior
-from edge_agoe.online.ridge import Integers, LinearHead
-from edge_agoe.online.views import FRAME_WEIGHT, mixture
+from edge_agoe.online.objective import Objective
+from edge_agoe.online.ridge import Integers
 from edge_agoe.serving.originals import crop_of
 from edge_agoe.station.file_store import DamagedFile
 from edge_agoe.station.files import StateFiles
 from edge_agoe.store import Store
 from edge_agoe.training.checkpoint import load_checkpoint, unpack
 from edge_agoe.training.compute import Compute
-from edge_agoe.training.schedule import STEPS, draw_batch
+from edge_agoe.training.samples import Sample, TrainingSet, by_event
+from edge_agoe.vision.augmentation import random_view
 from edge_agoe.vision.backbone import Backbone
 from edge_agoe.vision.crops import crop_input_size
 from edge_agoe.vision.decode import model_input
+from edge_agoe.workers import in_batches
 
 log = logging.getLogger(__name__)
 
+BATCH = 16
+STEPS = 8  # for each 64 samples, so that a round sees each about twice
+
+# The share of a side that a view keeps. An animal fills its crop, but may be at a frame's edge.
+_LEAST_SIDE_OF_CROP, _LEAST_SIDE_OF_FRAME = 0.7, 0.9
 # Outputs of the frozen trunk, off the GPU. Each is 61 KiB for MobileNetV2 at 288 pixels.
 _CACHED_MAPS = 2048
-
-
-@dataclass(frozen=True)
-class TrainingSet:
-    """What a round draws on. `fresh` holds the places of the new labels in the other two."""
-
-    images: Integers
-    targets: Integers
-    fresh: Sequence[int]
-    head: LinearHead
-    boxes: Sequence[Box] = ()  # one for each image, if the head reads crops
-
-
-@dataclass(frozen=True)
-class Batch:
-    """The trunk's maps. A row with no box has no crop."""
-
-    frames: Tensor
-    targets: Tensor
-    crops: Mapping[int, Tensor]  # by row
-    mixtures: Tensor | None  # a pair for each row, or None if the head reads no crops
 
 
 class Run:
@@ -60,14 +44,15 @@ class Run:
         self._store, self._files = store, files
         self._compute, self._device = compute, compute.device
         seed = store.rounds.seed.require()
-        self._maps = lru_cache(_CACHED_MAPS)(self._trunk_maps)
+        self._maps = lru_cache(_CACHED_MAPS)(self._plain_maps)
         self.rollback = store.models.latest_rollback()
         weights: dict[str, Tensor] = {}
         for model in (store.models.frozen(), store.models.latest_candidate()):
             weights |= unpack(files.models.get(model.weights))
         self.backbone = Backbone(store.models.manifest.require(), weights)
         self.backbone.to(self._device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self.optimizer = AGOE(self.backbone.trained().values(), seed=seed)
+        params = self.backbone.trained().values()
+        self.optimizer = AGOE(params, shortest_interval=4, seed=seed, balanced=True)
         self.random = np.random.default_rng(seed)
         if point := store.rounds.resume_point(self.rollback):
             self.random.bit_generator.state = point.random_state
@@ -78,76 +63,65 @@ class Run:
             else:
                 load_checkpoint(data, self.backbone, self.optimizer)
 
-    def train(self, training_set: TrainingSet) -> tuple[float, set[int]]:
-        """Run one round. Returns its mean loss, and the images that it took gradients on."""
-        classes = len(training_set.head.bias)
-        fitted = smoothed_prior(training_set.targets, classes)
-        weight = torch.tensor(training_set.head.weight, device=self._device)
-        losses, used = [], set()
-        for _ in range(STEPS):
-            with self._files.inference_lock():
-                pass  # classification goes first, on a GPU too, where no priority would see to it
-            rows = draw_batch(self.random, training_set.targets, training_set.fresh)
-            batch, targets = self._batch(training_set, rows), training_set.targets[rows]
-            # Eq. 3: the head was fitted under the memory's prior, and this batch has its own.
-            shift = logit_shift(smoothed_prior(targets, classes), fitted)
-            bias = weight.new_tensor(training_set.head.bias + shift)
-            closure = partial(self._loss, batch, weight, bias)
+    def train(self, training_set: TrainingSet) -> float:
+        """Run one round, and return its mean loss."""
+        samples, events = training_set.samples, training_set.events
+        objective = Objective(
+            self.embed(samples), events, training_set.targets, training_set.teacher
+        )
+        losses = []
+        for _ in range(STEPS * max(1, len(samples) // 64)):
+            self._give_way()
+            rows = self.random.choice(len(samples), BATCH, p=by_event(events))
+            maps = torch.cat([self._view_maps(samples[row]) for row in rows])
             # cuDNN's fastest kernels give different sums on each run.
             with torch.backends.cudnn.flags(enabled=True, deterministic=True):
-                losses.append(self.optimizer.step(closure))
-            used.update(training_set.images[rows].tolist())
-        return float(np.mean(losses)), used
+                losses.append(self.optimizer.step(partial(self._loss, objective, maps, rows)))
+        return float(np.mean(losses))
 
-    def _batch(self, training_set: TrainingSet, rows: Integers) -> Batch:
-        images = training_set.images[rows].tolist()
-        flips = (self.random.random(len(rows)) < 0.5).tolist()
-        boxes = [training_set.boxes[row] for row in rows] if training_set.boxes else []
-        return Batch(
-            torch.cat([self._maps(*key, WHOLE) for key in zip(images, flips, strict=True)]),
-            torch.from_numpy(training_set.targets[rows]),
-            {
-                row: self._maps(images[row], flips[row], box)
-                for row, box in enumerate(boxes)
-                if not box.is_whole
-            },
-            torch.tensor(list(map(mixture, boxes))) if boxes else None,
-        )
+    @torch.no_grad()
+    def embed(self, samples: Sequence[Sample]) -> Tensor:
+        """As the backbone would now, if it served."""
+        features = []
+        for few in in_batches(samples, BATCH // self._compute.pieces):
+            self._give_way()
+            features.append(self._tail(torch.cat([self._maps(s.image, s.box) for s in few])))
+        return torch.cat(features)
 
-    def _loss(self, batch: Batch, weight: Tensor, bias: Tensor) -> float:
+    def _give_way(self) -> None:
+        with self._files.inference_lock():
+            pass  # classification goes first, on a GPU too, where no priority would see to it
+
+    def _loss(self, objective: Objective, maps: Tensor, rows: Integers) -> float:
         """The pieces' losses add up to the batch's, as far as the features have one length."""
         total = 0.0
-        for rows in torch.arange(len(batch.targets)).chunk(self._compute.pieces):
-            features, truth = self._features(batch, rows), batch.targets[rows].to(self._device)
-            loss = scale_free_loss(features @ weight + bias, features, truth)
-            loss = loss * (len(rows) / len(batch.targets))
+        for places in np.array_split(np.arange(len(rows)), self._compute.pieces):
+            loss = objective.loss(self._tail(maps[places]), rows[places]) * len(places) / len(rows)
             loss.backward()
             total += loss.item()
         return total
-
-    def _features(self, batch: Batch, rows: Tensor) -> Tensor:
-        """As `online.views.join` makes them."""
-        frames = self._tail(batch.frames[rows])
-        if batch.mixtures is None:
-            return frames
-        crops, own = frames.clone(), [row for row in rows.tolist() if row in batch.crops]
-        if own:
-            places = torch.tensor(own) - rows[0]
-            crops[places] = self._tail(torch.cat([batch.crops[row] for row in own]))
-        of_crop, of_frame = batch.mixtures[rows].to(crops).split(1, dim=1)
-        return torch.cat([FRAME_WEIGHT * frames, of_crop * crops + of_frame * frames], dim=1)
 
     def _tail(self, maps: Tensor) -> Tensor:
         inputs = maps.to(self._device, torch.float32, memory_format=torch.channels_last)
         with self._compute.precision():
             return self.backbone.tail(inputs).float()
 
-    def _trunk_maps(self, image: int, flip: bool, box: Box) -> Tensor:
+    def _view_maps(self, sample: Sample) -> Tensor:
+        least = _LEAST_SIDE_OF_FRAME if sample.box.is_whole else _LEAST_SIDE_OF_CROP
+        return self._trunk(
+            random_view(*self._picture(sample.image, sample.box), least, self.random)
+        )
+
+    def _plain_maps(self, image: int, box: Box) -> Tensor:
+        return self._trunk(model_input(*self._picture(image, box)))
+
+    def _trunk(self, pixels: NDArray[np.float32]) -> Tensor:
         # One image at a time: in a batch, the rounding would depend on what else was cached.
-        size = self.backbone.input_size
+        batch = torch.from_numpy(pixels)[None].to(self._device, memory_format=torch.channels_last)
+        return self.backbone.trunk(batch).half().cpu()
+
+    def _picture(self, image: int, box: Box) -> tuple[bytes, int]:
+        """A JPEG, and the size at which the backbone sees it."""
         if box.is_whole:
-            pixels = model_input(self._store.copies.of(image), size)
-        else:
-            pixels = model_input(crop_of(self._store, image, box), crop_input_size(size))
-        batch = torch.from_numpy(pixels)[None].to(self._device)
-        return self.backbone.trunk(batch.flip(3) if flip else batch).half().cpu()
+            return self._store.copies.of(image), self.backbone.input_size
+        return crop_of(self._store, image, box), crop_input_size(self.backbone.input_size)

@@ -1,23 +1,30 @@
-"""When a round or a candidate is due, and which labels a round may learn from."""
+"""When a round or a candidate is due, and which events a round may learn from."""
 
 import math
 from collections.abc import Sequence
-from itertools import groupby
-
-import numpy as np
+from dataclasses import dataclass
+from itertools import groupby, takewhile
 
 from edge_agoe.inference.examples import Example
-from edge_agoe.online.ridge import Integers
 from edge_agoe.serving.memory import replay_memory
 from edge_agoe.station.settings import Settings
 from edge_agoe.store import Store
 
-STEPS = 8
-BATCH = 32
-FRESH_PER_STEP = 12
 HELD_OUT_SHARE = 0.2
+# So many frames that only the teacher has seen start a round, as one label does.
+FRAMES_A_LABEL = 4
 
+_MOST_DOUBLINGS = 6
+_MOST_FRESH = 96  # labels to a round, until refusals have raised the need above that
 _GOLDEN = (math.sqrt(5) - 1) / 2
+
+
+@dataclass(frozen=True)
+class DueRound:
+    """What it takes up: labels, in whole events, and a number of unlabelled frames."""
+
+    fresh: Sequence[Example]
+    frames: int
 
 
 def is_held_out(event: int) -> bool:
@@ -33,27 +40,43 @@ def trainable(examples: Sequence[Example]) -> list[Example]:
     return [example for example in examples if not is_held_out(example.event)]
 
 
-def next_round(memory: Sequence[Example], round_labels: int) -> list[Example]:
-    """The fresh labels that the next round takes up, in whole events. Empty if none is due."""
+def needs(store: Store, settings: Settings, *, back_off: bool = True) -> tuple[int, int]:
+    """The new labels that start a round, and the new unlabelled frames that do.
+
+    With `back_off`, each refusal in a row doubles them, so that rounds which do not pay take ever
+    less power. One for want of labels to judge by doubles only the frames.
+    """
+    verdicts = [d for d in store.models.since_start() if d.candidate or d.outcome == "refused"]
+    lost = list(takewhile(lambda each: back_off and each.outcome != "promoted", reversed(verdicts)))
+    judged = sum("serving" in each.figures for each in lost)
+    labels, frames = (settings.round_labels << min(n, _MOST_DOUBLINGS) for n in (judged, len(lost)))
+    most = max(settings.round_labels, settings.memory_size // 4)  # a full memory has no more new
+    return min(labels, most), FRAMES_A_LABEL * frames
+
+
+def next_round(
+    store: Store, memory: Sequence[Example], settings: Settings, *, back_off: bool = True
+) -> DueRound | None:
+    """Much that is new at once makes fewer and larger rounds."""
+    labels, frames = needs(store, settings, back_off=back_off)
+    fresh, untaught = next_labels(memory, labels), store.looks.untaught.get()
+    if not fresh and (untaught < frames or not store.looks.teacher()):
+        return None
+    return DueRound(fresh, min(untaught, max(frames, untaught // 2)))
+
+
+def next_labels(memory: Sequence[Example], needed: int) -> list[Example]:
+    """Empty if there are too few that are fresh."""
     fresh = sorted((example for example in memory if example.fresh), key=lambda e: e.event)
-    if len(fresh) < round_labels or len({each.species for each in trainable(memory)}) < 2:
+    if len(fresh) < needed or len({each.species for each in trainable(memory)}) < 2:
         return []
-    # Many labels at once make larger rounds, up to what a round's steps can draw.
-    enough = max(round_labels, len(fresh) // 8)
+    enough = max(needed, len(fresh) // 8)
     taken: list[Example] = []
     for _, event in groupby(fresh, key=lambda example: example.event):
         taken += event
         if len(taken) >= enough:
             break
-    return taken[: STEPS * FRESH_PER_STEP]
-
-
-def draw_batch(random: np.random.Generator, targets: Integers, fresh: Sequence[int]) -> Integers:
-    """Some of the new labels, and a replay in which every species is equally likely."""
-    new = random.choice(fresh, FRESH_PER_STEP) if fresh else np.empty(0, dtype=np.int64)
-    rarity = 1 / np.bincount(targets)[targets]
-    replayed = random.choice(len(targets), BATCH - len(new), p=rarity / rarity.sum())
-    return np.concatenate([new, replayed])
+    return taken[: max(needed, _MOST_FRESH)]
 
 
 def rounds_since_candidate(store: Store) -> int:
@@ -66,5 +89,5 @@ def candidate_due(store: Store, settings: Settings) -> bool:
 
 def learning_due(store: Store, settings: Settings) -> bool:
     return candidate_due(store, settings) or bool(
-        next_round(replay_memory(store, settings.memory_size), settings.round_labels)
+        next_round(store, replay_memory(store, settings.memory_size), settings)
     )

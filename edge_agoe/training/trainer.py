@@ -4,14 +4,10 @@ import gc
 import logging
 from collections.abc import Sequence
 
-import numpy as np
-
 from edge_agoe.errors import Refusal
 from edge_agoe.inference.examples import Example
-from edge_agoe.inference.head import classes
 from edge_agoe.serving.embeddings import EmbeddingCache
 from edge_agoe.serving.fleet_head import set_fleet_head
-from edge_agoe.serving.focus import focus_of
 from edge_agoe.serving.memory import replay_memory
 from edge_agoe.serving.retention import prune
 from edge_agoe.serving.rollback import drop_damaged_models
@@ -20,7 +16,9 @@ from edge_agoe.store.rounds import RoundResult
 from edge_agoe.training import gate, schedule
 from edge_agoe.training.checkpoint import pack, save_checkpoint
 from edge_agoe.training.compute import Compute, choose_compute, is_out_of_memory
-from edge_agoe.training.run import Run, TrainingSet
+from edge_agoe.training.run import Run
+from edge_agoe.training.samples import draw_training_set
+from edge_agoe.training.validation import ValidationSet
 from edge_agoe.vision.conversion import disagreement, to_onnx
 from edge_agoe.vision.onnx_encoder import OnnxEncoder
 
@@ -39,13 +37,13 @@ class Trainer:
         self._compute: Compute | None = None
         self._last_round = 0
 
-    def catch_up(self, *, judge_now: bool = False) -> None:
+    def catch_up(self, *, judge_now: bool = False, back_off: bool = False) -> None:
         """Do all that is due. With `judge_now`, judge the last rounds even if they are few."""
         with self._files.trainer_lock():
             drop_damaged_models(self._store, self._files.models)
             while True:
                 try:
-                    if not self._do_next(judge_now):
+                    if not self._do_next(judge_now, back_off):
                         break
                 except (MemoryError, RuntimeError) as error:
                     if not is_out_of_memory(error):
@@ -55,15 +53,15 @@ class Trainer:
                 self._store.rounds.trainer_failure.set(None)
                 self._store.rounds.reason_to_wait.set(None)
 
-    def _do_next(self, judge_now: bool) -> bool:
+    def _do_next(self, judge_now: bool, back_off: bool) -> bool:
         store, settings = self._store, self._settings
         memory = replay_memory(store, settings.memory_size)
-        fresh = schedule.next_round(memory, settings.round_labels)
-        last = judge_now and not fresh and schedule.rounds_since_candidate(store) > 0
+        due = schedule.next_round(store, memory, settings, back_off=back_off)
+        last = judge_now and not due and schedule.rounds_since_candidate(store) > 0
         if last or schedule.candidate_due(store, settings):
             self._judge_candidate(self._current_run(), memory)
-        elif fresh:
-            self._round(self._current_run(), memory, fresh)
+        elif due:
+            self._round(self._current_run(), memory, due)
         else:
             return False
         return True
@@ -88,14 +86,19 @@ class Trainer:
             self._run, self._last_round = Run(self._store, self._files, self._compute), last_round
         return self._run
 
-    def _round(self, run: Run, memory: Sequence[Example], fresh: Sequence[Example]) -> None:
-        labels = [example.label for example in fresh]
-        training_set = self._training_set(memory, set(labels))
+    def _round(self, run: Run, memory: Sequence[Example], due: schedule.DueRound) -> None:
+        store, labels = self._store, [example.label for example in due.fresh]
+        training_set = draw_training_set(store, memory, set(labels), run.random)
+        if not training_set.samples:  # the teacher has seen only held-out events
+            with store.transaction():
+                store.looks.untaught.add(-due.frames)
+            return
         try:
-            loss, trained = run.train(training_set)
+            loss = run.train(training_set)
         except FloatingPointError as cause:
-            with self._store.transaction():
-                number = self._store.rounds.add_failure(labels, run.rollback, str(cause))
+            with store.transaction():
+                number = store.rounds.add_failure(labels, run.rollback, str(cause))
+                store.looks.untaught.add(-due.frames)
             log.warning("Round %d was dropped: %s", number, cause)
             return
         checkpoints = self._files.checkpoints
@@ -107,27 +110,13 @@ class Trainer:
                 save_checkpoint(run.backbone, run.optimizer), ".safetensors"
             ),
         )
-        with self._store.transaction():
-            self._last_round = self._store.rounds.add(labels, trained, run.rollback, result)
+        trained = [sample.image for sample in training_set.samples]
+        with store.transaction():
+            self._last_round = store.rounds.add(labels, trained, run.rollback, result)
+            store.looks.untaught.add(-due.frames)
         checkpoints.keep_only({result.checkpoint})
-        log.info("Round %d: %d new labels, loss %.3f.", self._last_round, len(labels), loss)
-
-    def _training_set(self, memory: Sequence[Example], fresh: set[int]) -> TrainingSet:
-        """The head too is fitted without the held-out events, or they would leak in through it."""
-        examples = schedule.trainable(memory)
-        (_, targets), embeddings = classes(examples), self._embeddings()
-        with_crops = examples if embeddings.views > 1 else ()
-        return TrainingSet(
-            images=np.array([example.image for example in examples]),
-            targets=targets,
-            fresh=[place for place, example in enumerate(examples) if example.label in fresh],
-            head=embeddings.fit_ridge(self._store.models.latest_candidate(), examples),
-            boxes=[focus_of(self._store, each.image, each.species) for each in with_crops],
-        )
-
-    def _embeddings(self) -> EmbeddingCache:
-        """A new one for each use, so that no encoder takes up memory during a round."""
-        return EmbeddingCache(self._store, self._load_encoder)
+        news = f"{len(labels)} new labels and {due.frames} new unlabelled frames"
+        log.info("Round %d: %s, loss %.3f.", self._last_round, news, loss)
 
     def _judge_candidate(self, run: Run, memory: Sequence[Example]) -> None:
         store, files = self._store, self._files.models
@@ -140,7 +129,9 @@ class Trainer:
             names = files.put(onnx, ".onnx"), files.put(pack(rounded.trained()), ".safetensors")
             with store.transaction():
                 candidate = store.models.add(*names, self._last_round)
-            validation = gate.ValidationSet(store, self._settings.memory_size, self._embeddings())
+            validation = ValidationSet(
+                store, self._settings.memory_size, EmbeddingCache(store, self._load_encoder)
+            )
             verdict = gate.judge(store, validation, candidate, distance)
         else:
             reason = f"ONNX Runtime and PyTorch disagree on the candidate, by {distance:.3g}."

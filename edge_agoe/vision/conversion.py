@@ -6,13 +6,20 @@ import warnings
 from collections.abc import Iterable
 
 import numpy as np
+import onnx
 import torch
 
 from edge_agoe.vision.backbone import Backbone
-from edge_agoe.vision.decode import model_input
+from edge_agoe.vision.decode import IMAGENET_MEAN, IMAGENET_STD, model_input
 from edge_agoe.vision.onnx_encoder import OnnxEncoder
 
 OPSET = 17
+
+
+def standardise(pixels: torch.Tensor) -> torch.Tensor:
+    """From 0 to 1, to what a network that was trained on ImageNet expects."""
+    mean, std = (torch.tensor(each).view(3, 1, 1) for each in (IMAGENET_MEAN, IMAGENET_STD))
+    return (pixels - mean) / std
 
 
 def to_onnx(backbone: Backbone) -> bytes:
@@ -23,8 +30,16 @@ def to_onnx(backbone: Backbone) -> bytes:
 
 
 def export(
-    network: torch.nn.Module, shape: tuple[int, ...], output: str, *, any_batch: bool = False
+    network: torch.nn.Module,
+    shape: tuple[int, ...],
+    output: str,
+    *,
+    any_batch: bool = False,
+    any_size: bool = False,
 ) -> bytes:
+    axes = {"pixels": {0: "batch"}, output: {0: "batch"}} if any_batch else {}
+    if any_size:
+        axes["pixels"] = axes.get("pixels", {}) | {2: "height", 3: "width"}
     file = io.BytesIO()
     with warnings.catch_warnings():
         # The TorchScript exporter is deprecated, but it is several times faster than its
@@ -39,9 +54,16 @@ def export(
             opset_version=OPSET,
             input_names=["pixels"],
             output_names=[output],
-            dynamic_axes={"pixels": {0: "batch"}, output: {0: "batch"}} if any_batch else None,
+            dynamic_axes=axes,
         )
     return file.getvalue()
+
+
+def with_metadata(model: bytes, metadata: dict[str, str]) -> bytes:
+    """Protocol buffers merge when they are joined, which saves parsing a large model."""
+    addition = onnx.ModelProto()
+    onnx.helper.set_model_props(addition, metadata)
+    return model + bytes(addition.SerializeToString())
 
 
 @torch.no_grad()

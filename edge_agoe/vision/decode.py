@@ -23,6 +23,7 @@ COPY_SIDE = 512
 # copy may be this small, so that a common frame needs no resizing and an eighth more often does.
 LEAST_COPY_SIDE = 384
 COPY_QUALITY = 90
+IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 _LARGE_PIXELS = 4_000_000
 _ONE_LARGE_AT_A_TIME = threading.Lock()

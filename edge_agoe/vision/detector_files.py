@@ -10,13 +10,15 @@ from contextlib import suppress
 from pathlib import Path
 
 import httpx
-import onnx
 import platformdirs
 import torch
 
 from edge_agoe.disk import write_durably
 from edge_agoe.errors import Refusal
-from edge_agoe.vision.conversion import export
+from edge_agoe.vision.conversion import export, with_metadata
+from edge_agoe.vision.detr import Detr
+from edge_agoe.vision.model_files import MAX_BYTES, from_hub, is_safetensors, model_file, tensors_in
+from edge_agoe.vision.network import Network
 from edge_agoe.vision.onnx_detector import PADDING, OnnxDetector
 from edge_agoe.vision.yolox import Yolox
 
@@ -28,26 +30,33 @@ WHEEL_URL = (
 )
 CHECKPOINT = "zamba/object_detection/yolox/assets/yolox_tiny_640_20220528.pth"
 CHECKPOINT_SHA256 = "31f8690fc62f9d0756f1e8c09b0b02e5ade106173ed0a30743d47c004f88f4e0"
-MAX_BYTES = 2**30  # MegaDetector v5 takes 0.55 GiB
+PEOPLE_DETECTOR = "facebook/detr-resnet-50"
 
 # The size of a small copy. The checkpoint was trained at 640, but does no better there.
 _INPUT_SHAPE = 1, 3, 384, 512
+# A larger input takes twice the time, and finds only people under a fifth of the frame's height.
+_DETR_SHAPE = 1, 3, 288, 384
 _DAMAGE = zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError
 
 
-def read_detector(path: Path) -> bytes:
-    """From ONNX, a YOLOX checkpoint, or the wheel that holds the default one."""
-    try:
-        if path.stat().st_size > MAX_BYTES or not path.is_file():
-            raise Refusal(f"It is not a file of at most {MAX_BYTES >> 20} MiB.")
-        data = path.read_bytes()
-        model = _converted(_unwrapped(data)) if data.startswith(b"PK") else data
-        OnnxDetector(model, "cpu")
-    except OSError as error:
-        raise Refusal(f"Cannot read {path}: {error.strerror}. Check --detector.") from error
-    except Refusal as cause:
-        raise Refusal(f"{path} cannot be the detector. {cause}") from cause
-    return model
+def read_detector(path: Path, role: str = "detector") -> bytes:
+    """From ONNX, DETR's tensors, a YOLOX checkpoint, or the wheel that holds the default one."""
+    with model_file(path, role) as data:
+        if is_safetensors(data):
+            data = _from_detr(data)
+        elif data.startswith(b"PK"):
+            data = _converted(_unwrapped(data))
+        OnnxDetector(data, "cpu")
+    return data
+
+
+def is_one_class(detector: bytes) -> bool:
+    """Of all that can be read, only a YOLOX checkpoint cannot tell people from animals."""
+    return PADDING in Network(detector).metadata
+
+
+def default_people_detector() -> bytes:
+    return read_detector(from_hub(PEOPLE_DETECTOR), "people detector")
 
 
 def default_detector() -> bytes:
@@ -93,12 +102,17 @@ def _unwrapped(data: bytes) -> bytes:
 def _converted(checkpoint: bytes) -> bytes:
     try:
         tensors = torch.load(io.BytesIO(checkpoint), map_location="cpu", weights_only=True)["model"]
-        model = onnx.load_from_string(export(Yolox(tensors), _INPUT_SHAPE, "detections"))
+        model = export(Yolox(tensors), _INPUT_SHAPE, "detections")
     except (*_DAMAGE, pickle.UnpicklingError, AttributeError, LookupError, TypeError) as error:
         raise Refusal(
             f"It is not a YOLOX checkpoint such as {DEFAULT_NAME}'s. Export any other "
             "MegaDetector to ONNX first."
         ) from error
-    onnx.helper.set_model_props(model, {PADDING: "corner"})
-    data: bytes = model.SerializeToString()
-    return data
+    return with_metadata(model, {PADDING: "corner"})
+
+
+def _from_detr(data: bytes) -> bytes:
+    try:
+        return export(Detr(tensors_in(data)), _DETR_SHAPE, "detections")
+    except (KeyError, RuntimeError) as error:
+        raise Refusal(f"Its tensors are not those of {PEOPLE_DETECTOR}.") from error

@@ -2,7 +2,8 @@
 
 import logging
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,6 +17,20 @@ from edge_agoe.vision.providers import CPU, choose_providers, open_session
 log = logging.getLogger(__name__)
 
 Values = NDArray[np.floating]
+
+_MOST_AT_ONCE = 16
+
+
+@contextmanager
+def as_refusal(what: str) -> Iterator[None]:
+    """Around the first use of a user's file. ONNX Runtime's errors have no common base."""
+    try:
+        yield
+    except Refusal:
+        raise
+    except Exception as error:
+        cause = str(error).strip().partition("\n")[0].rpartition(" : ")[2].rstrip(".")[:200]
+        raise Refusal(f"{what}: {cause}.") from error
 
 
 @dataclass(frozen=True)
@@ -35,13 +50,19 @@ class Network:
         first = self.session.get_inputs()[0]
         self._input, self.shape = first.name, first.shape
         self._type = np.float16 if first.type == "tensor(float16)" else np.float32
+        self.metadata: dict[str, str] = self.session.get_modelmeta().custom_metadata_map
         self.provider = CPU
         self.batch: int = self.shape[0] if isinstance(self.shape[0], int) else 1
         self.failures: list[str] = []  # why better providers were passed over
+        if self.batch > _MOST_AT_ONCE:
+            raise Refusal(f"It takes {self.batch} images at once. Export it for a batch of 1.")
 
     def run(self, inputs: Sequence[Values]) -> Values:
         """The first output, with a row for each of at most `batch` inputs."""
         return self._run(self.session, inputs, self.batch)
+
+    def has_better_provider(self, provider: str) -> bool:
+        return choose_providers(provider, onnxruntime.get_available_providers())[0] != self.provider
 
     def accelerate(
         self, onnx: bytes, provider: str, check: ParityCheck, batch: int, engine: Path | None

@@ -11,7 +11,7 @@ from PIL import Image
 
 from edge_agoe.boxes import KINDS, MOST_BOXES, Box, Detection, Kind
 from edge_agoe.errors import Refusal
-from edge_agoe.vision.network import Network, ParityCheck, Values
+from edge_agoe.vision.network import Network, ParityCheck, Values, as_refusal
 from edge_agoe.vision.onnx_encoder import sample_image
 
 # Far below any threshold, because a weak box around something that moves is often right.
@@ -20,7 +20,6 @@ MAX_SIDE = 2048
 PADDING = "padding"  # in the file's metadata: "corner" if the picture goes at the top left
 
 _USUAL_SIDE = 640  # for a file that takes any size, and names none
-_MOST_AT_ONCE = 16
 _GREY = 114
 _SAME_THING = 0.45  # the overlap at which the weaker of two boxes is dropped
 _MOST_CANDIDATES = 3000
@@ -34,21 +33,15 @@ class OnnxDetector:
     """A `Detector`. A file that it cannot use is refused here, and not at the first frame."""
 
     def __init__(self, onnx: bytes, provider: str = "auto", engines: Path | None = None) -> None:
-        try:
+        with as_refusal("It is not a whole ONNX model"):
             self._network = network = Network(onnx)
-            metadata = network.session.get_modelmeta().custom_metadata_map
-        except Exception as error:  # ONNX Runtime's errors have no common base
-            raise Refusal(f"It is not a whole ONNX model: {_last_words(error)}.") from error
-        if network.batch > _MOST_AT_ONCE:
-            raise Refusal(f"It takes {network.batch} images at once. Export it for a batch of 1.")
+        metadata = network.metadata
         self._size = _input_size(network.shape, metadata)
         self._kinds, self._centred = _kinds(metadata), metadata.get(PADDING) != "corner"
         self.side = max(self._size)
         sample, _ = self._letterbox(sample_image())
-        try:
+        with as_refusal("It does not run on an image"):
             (output,) = network.run([sample])
-        except Exception as error:
-            raise Refusal(f"It does not run on an image: {_last_words(error)}.") from error
         _rows(output)
         engine = engines and engines / hashlib.sha256(onnx).hexdigest()
         check = ParityCheck(sample, _score_distance, _MAX_GPU_DISAGREEMENT)
@@ -140,7 +133,3 @@ def _score_distance(first: Values, second: Values) -> float:
     """Sorted, since a layout that ranks its rows may rank them differently."""
     ours, theirs = (np.sort(_rows(output)[1], axis=0) for output in (first, second))
     return float(np.abs(ours - theirs).max(initial=0))
-
-
-def _last_words(error: Exception) -> str:
-    return str(error).strip().partition("\n")[0].rpartition(" : ")[2].rstrip(".")[:200]

@@ -38,7 +38,7 @@ class OnnxEncoder:
         self.provider, self.batch = self._frames.provider, self._frames.batch
         self.failures, self.takes_crops = self._frames.failures, crops
         if crops:
-            smaller = _with_input_size(onnx, crop_input_size(self._frames.shape[-1]))
+            smaller = with_input_size(onnx, crop_input_size(self._frames.shape[-1]))
             self._crops = _network(smaller, provider, engine and engine.with_suffix(".crops"))
 
     def embed(self, small_copies: Sequence[bytes]) -> list[Values]:
@@ -72,8 +72,8 @@ def _embed(network: Network, jpegs: Sequence[bytes]) -> list[Values]:
     return embeddings
 
 
-def _with_input_size(onnx: bytes, size: int) -> bytes:
-    """A backbone is convolutions and pooling, so only its input names a size."""
+def with_input_size(onnx: bytes, size: int) -> bytes:
+    """For a network in which only the input names a size, such as convolutions and pooling."""
     from onnx import load_from_string
 
     model = load_from_string(onnx)

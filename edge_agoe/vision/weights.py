@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import huggingface_hub
 import safetensors
 import safetensors.torch
 import torch
@@ -16,6 +15,7 @@ from torch import Tensor
 from edge_agoe.errors import Refusal
 from edge_agoe.vision.backbone import build_body, stored_names
 from edge_agoe.vision.manifest import Manifest, manifest_of, registry
+from edge_agoe.vision.model_files import from_hub, is_safetensors
 
 log = logging.getLogger(__name__)
 
@@ -42,9 +42,8 @@ def download_weights(architecture: str = "") -> StartingWeights:
     manifests = [manifest_of(architecture)] if architecture else defaults
     for manifest in manifests:
         try:
-            file = huggingface_hub.hf_hub_download(manifest.hub_repository, "model.safetensors")
-        except Exception as error:  # noqa: BLE001 - the types vary with the hub client's version
-            log.debug("%s: %s", manifest.hub_repository, error)
+            file = from_hub(manifest.hub_repository)
+        except Refusal:
             continue
         if manifest is not manifests[0]:
             log.warning(
@@ -53,7 +52,7 @@ def download_weights(architecture: str = "") -> StartingWeights:
                 manifests[0].hub_repository,
                 manifest.hub_repository,
             )
-        weights = read_weights(Path(file), manifest.architecture)
+        weights = read_weights(file, manifest.architecture)
         return replace(weights, source=manifest.hub_repository)
     raise Refusal(
         "No starting weights: huggingface.co cannot be reached. Download model.safetensors of "
@@ -107,11 +106,11 @@ def _fit(manifest: Manifest, given: Mapping[str, Tensor]) -> tuple[dict[str, Ten
 def _load(path: Path) -> dict[str, Tensor]:
     try:
         with path.open("rb") as file:
-            is_safetensors = file.read(9)[8:] == b"{"
+            start = file.read(9)
             file.seek(0)
             loaded: Any = (
                 safetensors.torch.load(file.read())
-                if is_safetensors
+                if is_safetensors(start)
                 else torch.load(file, map_location="cpu", weights_only=True)
             )
     except OSError as error:

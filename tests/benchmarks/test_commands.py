@@ -12,6 +12,7 @@ from benchmarks.label_shift.experiment import BASELINES
 from edge_agoe.errors import Refusal
 from edge_agoe.replay.scenes import write_scenes
 from tests.detectors import detector_file
+from tests.teachers import teacher_file
 
 
 def rows_of(folder, weights, *command):
@@ -23,7 +24,8 @@ def rows_of(folder, weights, *command):
     with Image.open(plot) as image:
         assert len(image.getcolors(2**24)) > 10
     lines = [line[2:-2].split(" | ") for line in done.stdout.splitlines() if line.startswith("|")]
-    return {name: [float(cell) for cell in cells if cell] for name, *cells in lines[2:]}
+    rows = (line for line in lines if line[0] not in ("", "---") and line is not lines[0])
+    return {name: [float(cell) for cell in cells if cell] for name, *cells in rows}
 
 
 @pytest.mark.parametrize(
@@ -61,6 +63,15 @@ def test_each_piece_of_detection_is_weighed(tmp_path, weights):
     rows = rows_of(tmp_path, weights, *command)
     assert len(rows) == 8
     assert rows["The detector alone"][0] == 0 < rows["and motion proposes a box"][0]
+
+
+@pytest.mark.slow
+def test_each_part_of_learning_is_weighed(tmp_path, weights, scenes):
+    (tmp_path / "colours.onnx").write_bytes(teacher_file())
+    command = "learning", scenes, "--detector", "none", "--teacher", tmp_path / "colours.onnx"
+    rows = rows_of(tmp_path, weights, *command)
+    assert {"By doubt alone", "and groups", "The gate", "No rounds", "OGD"} < rows.keys()
+    assert rows["OGD"][1] < rows["AGOE"][1] < rows["Adam"][1], "the peak of the tensors"
 
 
 @pytest.mark.slow

@@ -7,6 +7,7 @@ import pytest
 from edge_agoe.inference.classifier import Classifier
 from edge_agoe.inference.encoder import embed
 from edge_agoe.inference.examples import Example
+from edge_agoe.inference.head import Labelled
 from edge_agoe.inference.prediction import Prediction
 from edge_agoe.serving.scorer import Scorer
 from edge_agoe.vision.decode import Unreadable, decode
@@ -23,7 +24,9 @@ def test_it_learns_and_predicts_from_files_alone_and_a_bad_file_is_a_result(enco
     tints = ["red", "blue"] * 6
     examples = [Example(n, n, f"{n}", n, tint, False) for n, tint in enumerate(tints)]
     copies = [decode(picture(n, tint=tint)).small_copy for n, tint in enumerate(tints)]
-    classifier = Classifier.fit(encoder, examples, np.array(embed(encoder, copies), np.float32))
+    classifier = Classifier.fit(
+        encoder, Labelled(examples, np.array(embed(encoder, copies), np.float32))
+    )
     blue, bad, red = classifier.predict(
         [picture(90, tint="blue"), b"text", picture(91, tint="red")]
     )

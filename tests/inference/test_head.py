@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from edge_agoe.inference.examples import Example
-from edge_agoe.inference.head import Head, Posterior
+from edge_agoe.inference.head import Head, Labelled, Posterior
 from edge_agoe.inference.prediction import Prediction
 from edge_agoe.online.calibration import calibration_error
 from tests.embeddings import BURST, SPECIES, embed, fit_head
@@ -65,7 +65,18 @@ def test_a_full_memory_is_reweighted_to_the_sites_prior():
 def test_one_label_for_each_of_two_species_is_enough(events):
     memory = [Example(i, i, "", events[i], name, False) for i, name in enumerate(["deer", "fox"])]
     embeddings = np.eye(2, 8, dtype=np.float32)
-    head = Head(memory, embeddings, {"deer": 1, "fox": 1})
+    head = Head(Labelled(memory, embeddings), {"deer": 1, "fox": 1})
     calls = [head.decide(head.posterior(embedding, [])) for embedding in embeddings]
     assert [each.species for each in calls] == ["deer", "fox"]
     assert all(0.5 < each.confidence <= 1 for each in calls)
+
+
+def test_events_that_the_backbone_has_learned_from_do_not_make_it_overconfident():
+    random, targets = np.random.default_rng(0), np.arange(600) % len(SPECIES)
+    memory = [Example(i, i, f"{i}", i, SPECIES[target], False) for i, target in enumerate(targets)]
+    features = np.array([embed(random, t, 0.1 if i < 450 else 0.7) for i, t in enumerate(targets)])
+    gaps = []
+    for trained in ((), range(450)):
+        head = Head(Labelled(memory, features, trained=trained), dict.fromkeys(SPECIES, 200))
+        gaps.append(calibration_error(*play(head, random, 0.7, frames=1)))
+    assert gaps[1] < 0.8 * gaps[0]

@@ -49,7 +49,7 @@ def test_every_event_is_asked_once_and_about_a_tenth_at_random(site):
     site.ingest()
     reasons, events, _ = zip(*answer(site, rows, 100), strict=True)
     assert sorted(events) == list(range(1, 41))
-    assert reasons[:2] == ("earliest", "random"), "nothing can be ranked before two species"
+    assert reasons[:4] == ("typical",) * 4
     assert 2 <= reasons[5:].count("random") <= 4
 
 
@@ -71,7 +71,7 @@ def test_the_random_sample_is_unbiased_where_the_labelled_events_are_not(site, m
     # Only the species that the station could not have known, as a doubt-seeking ranger would.
     site.label_rows([row for row in rows if row[1] == "yellow bird"])
     assert site.store.predictions.accuracy() == (0, 28)
-    assert site.store.predictions.accuracy(in_sample=True) == (0, 0)
+    assert read_status(site.station).sample_accuracy.share is None
     monkeypatch.setattr(label_queue, "RANDOM_EVERY", 0)
     monkeypatch.setattr(label_queue, "RANDOM_PATIENCE", 0)
     answer(site, rows, 9)

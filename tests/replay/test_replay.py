@@ -13,6 +13,7 @@ from edge_agoe.station.settings import Settings
 from edge_agoe.vision.onnx_detector import OnnxDetector
 from tests.detectors import LEFT, detector_file, scene
 from tests.site import INPUT_SIZE, picture
+from tests.teachers import teacher_file
 
 
 def test_the_trail_camera_makes_the_rounds_of_its_protocol(data):
@@ -35,6 +36,7 @@ def test_no_label_is_seen_before_its_frame_is_predicted(scenes, weights):
     report = replay(Dataset(scenes, labels, in_class_folders=False), settings)
     assert (report.offline_frames, report.frames, report.floor) == (16, 32, 100)
     assert report.station.error == report.frozen_ridge.error == report.fix.error == 100
+    assert report.final.error == report.unadapted.error == 100
 
 
 def test_a_folder_too_small_to_score_is_refused(scenes):
@@ -46,14 +48,16 @@ def test_a_folder_too_small_to_score_is_refused(scenes):
 @pytest.mark.parametrize("choice", Choice)
 def test_a_share_of_the_later_events_is_labelled_whole(scenes, weights, choice):
     settings = Settings(weights=str(weights), input_size=INPUT_SIZE, round_labels=96)
-    report = replay(read_dataset(scenes), settings, budget=LabelBudget(0.25, choice))
+    report = replay(
+        read_dataset(scenes), settings, budget=LabelBudget(0.25, choice), cold_start=False
+    )
     assert (report.events, report.labelled_events, report.labelled_frames) == (32, 8, 32)
     assert report.frames == 128
 
 
 def test_with_no_share_the_station_never_learns_a_late_species(scenes, weights):
     settings = Settings(weights=str(weights), input_size=INPUT_SIZE, round_labels=96)
-    report = replay(read_dataset(scenes), settings, budget=LabelBudget(0))
+    report = replay(read_dataset(scenes), settings, budget=LabelBudget(0), cold_start=False)
     assert report.labelled_frames == 0
     assert report.station.error >= report.floor == 100 * 28 / 128
 
@@ -76,7 +80,7 @@ def replay_trail(data, frames, **settings):
     labels = dict(sorted(read_dataset(data / "trail").labels.items())[:frames])
     weights = str(data / "weights/mobilenet_v2.safetensors")
     dataset = Dataset(data / "trail", labels, in_class_folders=False)
-    return replay(dataset, Settings(weights=weights, **settings))
+    return replay(dataset, Settings(weights=weights, **settings), cold_start=False)
 
 
 def test_accuracy_on_real_frames_has_a_floor(data):
@@ -116,3 +120,17 @@ def test_with_a_detector_it_reports_the_first_day_and_a_cache_changes_nothing(
     next(tmp_path.glob("cache/*/frames/*")).write_bytes(b"damaged")
     monkeypatch.delattr(OnnxDetector, "detect")
     assert play(cache=tmp_path / "cache") == report
+
+
+def test_it_reports_what_the_teacher_the_rounds_and_each_answer_bought(scenes, poor, tmp_path):
+    (tmp_path / "colours.onnx").write_bytes(teacher_file())
+    models = {"weights": poor.parent / "poor.safetensors", "teacher": tmp_path / "colours.onnx"}
+    report = replay(
+        read_dataset(scenes), Settings(**models, input_size=INPUT_SIZE, export_rounds=2)
+    )
+    assert report.promotions
+    assert report.final.error < report.station.error < report.unadapted.error
+    first, *_, last = report.learning_curve
+    assert (first.answers, last.answers, last.labelled_events) == (2, 27, 27)
+    assert first.labelled_events > 2
+    assert last.error < first.error

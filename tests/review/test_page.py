@@ -231,3 +231,20 @@ def test_a_ranger_zooms_to_the_animal_drops_a_box_and_draws_one(detecting, visit
     (drawn,) = detecting.store.labels.current(1).boxes["fox"]
     assert drawn.overlap(Box(*RIGHT)) > 0.8
     assert detecting.store.labels.of(2) == {"empty"}
+
+
+@pytest.mark.parametrize("size", [PHONE, DESKTOP], ids=["phone", "desktop"])
+def test_a_ranger_names_a_group_of_look_alikes_but_for_one_that_is_left_out(detecting, visit, size):
+    for number, colour in enumerate(["red", "yellow"] * 8):
+        see(detecting, (3600 * number, (colour, (LEFT, RIGHT)[number // 2 % 2])))
+    page = settled(visit(detecting.start_review(), size))
+    go(page, "Groups")
+    rows = page.locator("#group-rows > .row").count()
+    expect(page.locator("#confirm-group")).to_be_disabled()
+    tap(page, "Leave out row 2")
+    page.get_by_placeholder("Species").fill(MARKUP)
+    tap(page, f"Name {rows - 1} events")
+    assert list(detecting.labels().values()).count(MARKUP) == rows - 1
+    tap(page, "Undo")
+    assert set(detecting.labels().values()) == {None}
+    assert page.locator("#group-rows > .row").count() == rows

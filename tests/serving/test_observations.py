@@ -3,7 +3,6 @@ import shutil
 
 import numpy as np
 import pytest
-import torch
 from PIL import Image
 
 from edge_agoe.alerts.rules import Rule, add_rule, raise_alerts
@@ -14,6 +13,7 @@ from edge_agoe.serving.originals import crop_of
 from edge_agoe.serving.scorer import rescore_all
 from edge_agoe.store.labels import Label
 from edge_agoe.store.selection import Selection
+from edge_agoe.training.samples import draw_training_set
 from edge_agoe.training.trainer import Trainer
 from edge_agoe.vision.onnx_detector import OnnxDetector
 from tests.backbones import run_of
@@ -120,17 +120,14 @@ def test_a_detector_that_fails_on_a_frame_costs_only_its_boxes(detecting, monkey
     assert "failed on a frame" in caplog.text
 
 
-def test_rounds_and_the_gate_read_what_the_head_reads(detecting):
+def test_rounds_learn_from_the_crops_that_the_head_reads(detecting):
     teach(detecting)
     trainer, run = Trainer(detecting.station), run_of(detecting)
-    training_set = trainer._training_set(detecting.memory(), set())
-    rows, examples = np.arange(6), detecting.memory()
-    run.random = type("NoFlips", (), {"random": staticmethod(np.ones)})
-    features = run._features(run._batch(training_set, rows), torch.arange(6)).detach().cpu()
-    chosen = [each for image in training_set.images[:6] for each in examples if each.image == image]
-    served = trainer._embeddings().of_examples(detecting.store.models.frozen(), chosen)
-    assert served.shape == (6, 1024)
-    np.testing.assert_allclose(features, served, atol=0.01)
+    samples = draw_training_set(detecting.store, detecting.memory(), (), run.random).samples
+    assert {sample.species for sample in samples} == {"red deer", "yellow deer"}
+    frozen = detecting.store.models.frozen().id
+    served = [detecting.store.embeddings.get(frozen, each.image, each.box) for each in samples]
+    np.testing.assert_allclose(run.embed(samples).cpu(), served, atol=0.01)
     trainer.catch_up(judge_now=True)
     assert detecting.store.models.decisions()[-1].figures["candidate"]["error"] == 0
     assert said(see(detecting, (LATER, ("yellow", RIGHT)))) == ["yellow deer"]
@@ -143,3 +140,11 @@ def test_the_classifier_finds_boxes_with_no_database(detecting):
     for each, name in ((classifier, "yellow deer"), (Classifier(classifier.encoder), "animal")):
         found = each.predict(images, detector, burst=True)
         assert [(p.species, len(p.observations)) for p in found] == [(name, 1), ("empty", 0)]
+
+
+def test_novelty_is_judged_on_the_crop_and_not_on_the_scenery(detecting):
+    teach(detecting, events=8)
+    small, litter = (0.1, 0.1, 0.15, 0.2), ("white", (0.55, 0, 0.45, 1))
+    frames = [("cyan", small)], [("red", LEFT), litter], [litter]
+    records = see(detecting, *((LATER + 1000 * n, *things) for n, things in enumerate(frames)))
+    assert [record.novel for record in records] == [True, False, False]

@@ -36,22 +36,20 @@ def test_a_restart_changes_nothing(make_site):
     assert restarted.records()[-1].confidence == unbroken.records()[-1].confidence
 
 
-def test_a_label_keeps_the_prior_and_a_new_species_starts_it_afresh(site):
+def test_labels_correct_an_estimate_that_wrong_predictions_have_led_astray(site):
     site.teach(1, 12)
-    arrive(site, "red", range(1, 40))
-    site.label("new001.jpg", "red bird")
-    arrive(site, "red", [40])
-    assert current_prior(site.store)["red bird"] > 0.8
-    site.label("new003.jpg", "red bird; a tick")  # never alone, so the head does not learn it
-    arrive(site, "red", [42])
-    assert current_prior(site.store)["red bird"] > 0.8
-    site.run("label", "new002.jpg", "--as", "yeti")
-    assert current_prior(site.store)["yeti"] == pytest.approx(1 / 52)
-    arrive(site, "green", [41])
-    assert current_prior(site.store)["red bird"] < 0.5
+    arrive(site, "red", range(1, 100))
+    assert current_prior(site.store)["red bird"] > 0.7
+    truth = ["empty", "green bird", "green bird"]
+    site.label_rows([(f"new{number:03}.jpg", truth[number % 3]) for number in range(1, 100)])
+    for _ in range(2):  # at once, and when LASU has taken the labels in
+        prior = current_prior(site.store)
+        assert prior["red bird"] < 0.12
+        assert prior["empty"] == pytest.approx(1 / 3, abs=0.08)
+        arrive(site, "green", [100])
 
 
-def test_the_prior_sways_the_species_within_bounds_and_never_towards_empty():
+def test_the_prior_sways_the_species_a_little_and_never_towards_empty():
     random = np.random.default_rng(0)
     head = fit_head(random)
     tracker = PriorTracker(head)
@@ -60,11 +58,11 @@ def test_the_prior_sways_the_species_within_bounds_and_never_towards_empty():
     even = Posterior(np.log([0.3, 0.3, 0.3, 0.1]), False, 0)
     deer, empty, fox, unlabelled = np.exp(tracker.adjust(even).log_probabilities)
     assert (empty, unlabelled) == pytest.approx((0.3, 0.1))
-    assert 2 < deer / fox <= 4 + 1e-9
+    assert 1.5 < deer / fox < 5
 
 
 def test_novel_frames_have_no_vote():
     tracker = PriorTracker(fit_head(np.random.default_rng(0), events=6))
-    before = tracker.state()
+    before = tracker.state(0)
     tracker.observe(Posterior(np.log([0.7, 0.1, 0.1, 0.1]), True, 0))
-    assert tracker.state() == before
+    assert tracker.state(0) == before

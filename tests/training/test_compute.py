@@ -1,12 +1,14 @@
 import threading
 
+import numpy as np
 import pytest
 import torch
 
 from edge_agoe.errors import Refusal
 from edge_agoe.online.agoe import AGOE
+from edge_agoe.online.objective import Objective
 from edge_agoe.training.compute import Compute
-from edge_agoe.training.run import Batch, Run
+from edge_agoe.training.run import Run
 from edge_agoe.training.schedule import learning_due
 from edge_agoe.training.trainer import Trainer
 from edge_agoe.vision.backbone import Backbone
@@ -15,8 +17,8 @@ from edge_agoe.vision.backbone import Backbone
 def gradient(site, compute):
     run, random = Run(site.store, site.files, compute), torch.Generator().manual_seed(0)
     maps = run.backbone.trunk(torch.rand(10, 3, 64, 64, generator=random).to(compute.device))
-    weight = torch.randn(512, 3, generator=random).to(compute.device)
-    run._loss(Batch(maps, torch.arange(10) % 3, {}, None), weight, weight[0])
+    features, rows = run.backbone.tail(maps).detach(), np.arange(10)
+    run._loss(Objective(features, rows, np.eye(3)[rows % 3], np.eye(10)), maps, rows)
     return torch.cat([param.grad.flatten() for param in run.backbone.trained().values()])
 
 

@@ -1,12 +1,12 @@
 import torch
 
 from edge_agoe.serving.embeddings import EmbeddingCache
-from edge_agoe.training.checkpoint import pack, unpack
-from edge_agoe.training.gate import ValidationSet, judge
+from edge_agoe.training.benefit import update_benefit
+from edge_agoe.training.gate import judge
 from edge_agoe.training.run import Run
 from edge_agoe.training.trainer import Trainer
+from edge_agoe.training.validation import ValidationSet
 from tests.backbones import LAST_LAYER, add_backbone, serve_backbone
-from tests.site import create_station
 
 
 def test_the_gate_refuses_a_worse_candidate(site, monkeypatch):
@@ -29,20 +29,29 @@ def test_the_gate_refuses_a_worse_candidate(site, monkeypatch):
     assert "refused" in site.run("models", "list").stdout
 
 
-def test_rounds_that_mend_a_poor_backbone_earn_a_promotion(site, make_site, tmp_path):
-    """The last layer starts blind to nearly all that it is given, so there is much to learn."""
-    weights = unpack(site.files.models.get(site.store.models.frozen().weights))
-    weights[LAST_LAYER][:, 1:] = 0
-    (tmp_path / "poor.safetensors").write_bytes(pack(weights))
-    create_station(tmp_path / "state", tmp_path / "poor.safetensors")
-    site = make_site(tmp_path / "state")
-    site.teach(1, 16)
+def test_rounds_that_mend_a_poor_backbone_earn_a_promotion(make_site, poor):
+    site = make_site(poor, round_labels=40)
+    site.teach(1, 40)
     Trainer(site.station).catch_up()
     _, decision = site.store.models.decisions()
     assert decision.outcome == "promoted"
     assert decision.figures["candidate"]["error"] < decision.figures["frozen"]["error"]
     assert site.store.models.serving() == site.store.models.latest_candidate()
     assert site.loaded().model.id == decision.candidate != site.store.models.frozen().id
+    assert decision.reason.endswith("9 held-out events. That is more than chance.")
+    update_benefit(site.station)
+    benefit = site.store.rounds.current_benefit()
+    assert (benefit.events, benefit.second_look_gain) == (9, None)
+    assert benefit.adapted_gain[0] > 0.1
+
+
+def test_a_candidate_that_is_only_different_is_not_promoted(site):
+    site.teach(1, 16)
+    embeddings = EmbeddingCache(site.store, site.station.load_encoder)
+    verdict = judge(
+        site.store, ValidationSet(site.store, 2048, embeddings), add_backbone(site, 1.01), 0
+    )
+    assert verdict.outcome == "refused"
 
 
 def test_the_frozen_backbone_returns_when_it_beats_both(site):

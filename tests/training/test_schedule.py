@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from edge_agoe.inference.examples import Example
-from edge_agoe.training.schedule import draw_batch, is_held_out, next_round
+from edge_agoe.training.schedule import is_held_out, learning_due, needs, next_labels
 
 
 def labelled(event_sizes, species="ab"):
@@ -25,7 +25,7 @@ def labelled(event_sizes, species="ab"):
     ids=["too few", "whole events", "one species", "a long event", "a backlog"],
 )
 def test_how_many_labels_the_next_round_takes(memory, taken):
-    assert len(next_round(memory, 16)) == taken
+    assert len(next_labels(memory, 16)) == taken
 
 
 @pytest.mark.parametrize("period", [1, 2, 3, 5, 10])
@@ -34,9 +34,12 @@ def test_a_fifth_of_the_events_is_held_out_whatever_their_rhythm(period):
     assert share == pytest.approx(0.2, abs=0.02)
 
 
-def test_a_batch_is_new_labels_and_a_class_balanced_replay():
-    targets, random = np.array([0] * 990 + [1] * 10), np.random.default_rng(0)
-    batches = np.array([draw_batch(random, targets, [3, 4]) for _ in range(100)])
-    assert batches.shape == (100, 32)
-    assert set(batches[:, :12].flat) == {3, 4}
-    assert targets[batches[:, 12:]].mean() == pytest.approx(0.5, abs=0.04)
+def test_each_refusal_doubles_what_a_round_waits_for_and_a_promotion_resets_it(site):
+    models, waits = site.store.models, []
+    site.teach(1, 4)
+    judged = {"figures": {"serving": {}}, "candidate": models.frozen().id}
+    for outcome, options in [*[("refused", judged)] * 2, ("refused", {}), ("promoted", judged)]:
+        with site.store.transaction():
+            models.decide(outcome, models.frozen().id, "By a test.", **options)
+        waits.append((*needs(site.store, site.settings), learning_due(site.store, site.settings)))
+    assert waits == [(32, 128, False), (64, 256, False), (64, 512, False), (16, 64, True)]

@@ -1,16 +1,20 @@
+import numpy as np
 import pytest
 import torch
 
 from edge_agoe.errors import Refusal
 from edge_agoe.labelling.changes import undo
+from edge_agoe.online import objective
 from edge_agoe.serving.rollback import roll_back
 from edge_agoe.status import read_status
-from edge_agoe.training import checkpoint, run, trainer
+from edge_agoe.training import checkpoint, trainer
 from edge_agoe.training.checkpoint import unpack
+from edge_agoe.training.samples import draw_training_set
 from edge_agoe.training.schedule import is_held_out, learning_due
 from edge_agoe.training.trainer import Trainer
 from edge_agoe.vision.conversion import to_onnx
 from tests.backbones import run_of
+from tests.teachers import teacher_file
 
 
 def end_of(site):
@@ -53,7 +57,7 @@ def test_a_round_that_is_not_finite_is_dropped_recorded_and_not_retried(site, mo
     good = end_of(site)
     site.teach(5, 8)
     with monkeypatch.context() as patch:
-        patch.setattr(run, "scale_free_loss", lambda logits, *_: logits.sum() * torch.nan)
+        patch.setattr(objective, "scale_free_loss", lambda logits, *_: logits.sum() * torch.nan)
         learner.catch_up()
     assert end_of(site) == good
     assert "not finite" in read_status(site.station).warnings[0]
@@ -123,3 +127,28 @@ def test_a_candidate_with_every_label_undone_is_refused(site):
 def test_a_gpu_asked_for_by_name_must_be_there(make_site):
     with pytest.raises(Refusal, match="sees no GPU"):
         run_of(make_site(device="cuda"))
+
+
+def test_rounds_run_on_what_the_teacher_has_seen_with_no_label_at_all(site):
+    site.use_teacher(teacher_file())
+    site.put_scenes(1, 16)
+    site.ingest()
+    assert not learning_due(site.store, site.settings)
+    site.look()
+    Trainer(site.station).catch_up()
+    assert site.store.rounds.count() == 1
+    assert site.store.rounds.trained_events() == {e for e in range(1, 17) if not is_held_out(e)}
+    assert to_onnx(run_of(site).backbone) != site.files.models.get(site.store.models.frozen().onnx)
+    assert not learning_due(site.store, site.settings)
+
+
+def test_an_unlabelled_frame_gets_the_teachers_label(site):
+    site.use_teacher(teacher_file())
+    rows = site.teach(1, 9) + site.put_scenes(10, 12)
+    site.ingest()
+    site.look()
+    drawn = draw_training_set(site.store, site.memory(), (), np.random.default_rng(0))
+    species = ["blue bird", "green bird", "red bird"]
+    assert {sample.species for sample in drawn.samples} == {None, *species}
+    truth = [rows[sample.image - 1][1] for sample in drawn.samples]
+    assert [species[best] for best in drawn.targets.argmax(axis=1)] == truth

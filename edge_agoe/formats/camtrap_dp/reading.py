@@ -134,6 +134,7 @@ def _rows(
             count=None if COUNT_TAG in tags else count,
             box=box,
             machine=each.classificationMethod == "machine",
+            model=each.classifiedBy,
             confidence=each.classificationProbability,
             scientific_name=each.scientificName,
         )

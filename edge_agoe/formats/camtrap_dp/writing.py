@@ -151,7 +151,9 @@ def _about(
             "scientificName": _scientific_name(what.species, survey),
             "count": count,
             "classificationMethod": "human" if what.source == "ranger" else "machine",
-            "classifiedBy": f"{PROGRAM} {__version__}" if what.source == "prediction" else None,
+            "classifiedBy": f"{PROGRAM} {__version__}"
+            if what.source == "prediction"
+            else what.model,
             "classificationProbability": what.confidence,
             "observationTags": "|".join(tags),
         }

@@ -9,6 +9,8 @@ const ZOOM = 3;
 const MOST_ZOOM = 8;
 const WHY = {
   doubtful: "The station is in doubt.",
+  disputed: "The station and its teacher disagree.",
+  typical: "The first of a common kind.",
   novel: "Unlike anything labelled.",
   random: "A random check. Please do not skip it.",
 };
@@ -21,7 +23,8 @@ export async function openQueue() {
   const next = await ask("next", { skipped });
   if (next.event === null) {
     const some = skipped.splice(0).length ? " Those that you skipped come back with the next look." : "";
-    return rest(`No event is waiting.${some}`);
+    const unchecked = next.unchecked ? " Some are hidden until they have been checked for people." : "";
+    return rest(`No event is waiting.${some}${unchecked}`);
   }
   await open(next, openQueue);
 }

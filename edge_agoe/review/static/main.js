@@ -3,12 +3,14 @@
 import { openBrowse } from "./browse.js";
 import { keys as emptiesKeys, openEmpties } from "./empties.js";
 import { keys as eventKeys, openEvent, openQueue } from "./event.js";
+import { keys as groupKeys, openGroups } from "./groups.js";
 import { $, act, brighten, run, undo } from "./page.js";
 import { openProgress } from "./progress.js";
 
 const views = new Map(
-  Object.entries({ event: openEvent, empties: openEmpties, browse: openBrowse, progress: openProgress }),
+  Object.entries({ event: openEvent, groups: openGroups, empties: openEmpties, browse: openBrowse, progress: openProgress }),
 );
+const keysOf = { event: eventKeys, groups: groupKeys, empties: emptiesKeys };
 
 function route() {
   const [name, number] = location.hash.slice(1).split("/");
@@ -22,7 +24,7 @@ function press(stroke) {
   if (stroke.ctrlKey || stroke.metaKey || stroke.altKey || target.matches("input:not([type=range]), select")) return;
   // Someone who has tabbed to a button or a link means that one.
   if (key === "Enter" && target.matches("button, a")) return;
-  const keys = { u: () => act(undo), ...(!$("event").hidden && eventKeys), ...(!$("empties").hidden && emptiesKeys) };
+  const keys = { u: () => act(undo), ...keysOf[document.querySelector("main > :not([hidden])")?.id] };
   const action = keys[key.length === 1 ? key.toLowerCase() : key];
   if (!action) return;
   stroke.preventDefault();

@@ -7,13 +7,16 @@ const note = (text) => make("p", { className: "heading" }, text);
 
 export async function openProgress() {
   const now = await ask("progress");
-  const [right, checked] = now.sample;
   const machine = now.by_machine ? `, and another model ${now.by_machine.toLocaleString("en")}` : "";
   $("progress").replaceChildren(
     make("h2", {}, "Right the first time"),
     note("Each prediction was made before its label. The queue picks hard events, so these are on the low side."),
-    now.months.length ? make("table", {}, ...now.months.map(month)) : make("p", {}, "Nothing has been checked yet."),
-    make("p", {}, checked ? `On events drawn at random: ${percent(right / checked)} of ${plural(checked, "frame")}.` : ""),
+    now.months.length ? make("table", { id: "months" }, ...now.months.map(month)) : make("p", {}, "Nothing has been checked yet."),
+    make("p", {}, season(now.season)),
+    now.species.length ? bySpecies(now.species) : "",
+    make("h2", {}, "What learning has bought"),
+    make("p", {}, now.benefit.join(" ")),
+    make("p", {}, now.second_looks_due && `The teacher has yet to see ${plural(now.second_looks_due, "image")}.`),
     make("h2", {}, "Labels"),
     make("p", {}, `Of ${plural(now.images, "image")}, rangers have labelled ${now.by_ranger.toLocaleString("en")}${machine}.`),
     make("p", {}, now.labels_change && `The latest was given on ${when(now.labels_change)}. Each reaches the predictions within seconds.`),
@@ -32,6 +35,22 @@ function month([name, right, checked]) {
     make("small", {}, `of ${checked}`),
   ];
   return make("tr", {}, make("th", {}, name), ...cells.map((cell) => make("td", {}, cell)));
+}
+
+function season({ share, low, high, coverage }) {
+  const part = coverage > 0.995 ? "the whole season" : `the ${percent(coverage)} of the season that is fully labelled`;
+  return share !== null && `Over ${part}: about ${percent(share)} (95% interval: ${percent(low)} to ${percent(high)}).`;
+}
+
+function bySpecies(species) {
+  const row = (name, ...cells) => make("tr", {}, make("th", {}, name), ...cells.map((cell) => make("td", {}, cell)));
+  const share = (value) => (value === null ? "–" : percent(value));
+  return make(
+    "table",
+    { id: "by-species" },
+    row("", "Precision", "Recall", "Frames"),
+    ...species.map(([name, { precision, recall, labelled }]) => row(name, share(precision), share(recall), String(labelled))),
+  );
 }
 
 function modelChange(change) {

@@ -2,13 +2,19 @@ import sys
 
 import pytest
 
-from edge_agoe.daemon import trainer_scheduler
+from edge_agoe.daemon import learning_scheduler
 from edge_agoe.daemon.child import ChildProcess
-from edge_agoe.daemon.trainer_scheduler import BACKLOG, TrainerScheduler
+from edge_agoe.daemon.learning_scheduler import (
+    BACKLOG,
+    LearningScheduler,
+    second_look_job,
+    trainer_job,
+)
 from edge_agoe.governor.limits import Governor
 from edge_agoe.status import read_status
 from tests.board import Board
 from tests.site import wait_until
+from tests.teachers import teacher_file
 
 
 @pytest.fixture
@@ -18,7 +24,9 @@ def board(tmp_path):
 
 def schedule(site, board, program):
     child = ChildProcess([sys.executable, "-c", program], site.settings)
-    return TrainerScheduler(site.store, Governor(site.settings, site.state, board.sensors), child)
+    given = site.store, child, site.settings
+    jobs = [second_look_job(*given, rest=True), trainer_job(*given)]
+    return LearningScheduler(site.store, Governor(site.settings, site.state, board.sensors), jobs)
 
 
 def finish(scheduler):
@@ -51,8 +59,8 @@ def test_a_killed_trainer_shows_in_status_and_is_not_restarted_at_once(site, boa
 def test_learning_waits_for_a_cool_device_and_stops_on_a_very_hot_one(
     make_site, board, monkeypatch
 ):
-    monkeypatch.setattr(trainer_scheduler, "SENSE_SECONDS", 0)
-    monkeypatch.setattr(trainer_scheduler, "FIRST_BACKOFF_SECONDS", 0)
+    monkeypatch.setattr(learning_scheduler, "SENSE_SECONDS", 0)
+    monkeypatch.setattr(learning_scheduler, "FIRST_BACKOFF_SECONDS", 0)
     site = make_site(max_celsius=75)
     scheduler = schedule(site, board, "import time; time.sleep(600)")
     site.teach(1, 4)
@@ -65,3 +73,20 @@ def test_learning_waits_for_a_cool_device_and_stops_on_a_very_hot_one(
     scheduler.stop()
     assert states == [False, True, True, False, False, True]
     assert scheduler.failure is None
+
+
+def test_the_second_look_goes_first_and_the_trainer_only_after_it(site, board, caplog):
+    caplog.set_level("INFO")
+    site.use_teacher(teacher_file())
+    site.teach(1, 4)
+    gate = site.folder / "go"
+    scheduler = schedule(site, board, f"import os\nwhile not os.path.exists({str(gate)!r}): pass")
+    for _ in range(3):
+        scheduler.poll()
+    assert ("started the second look" in caplog.text, "trainer" in caplog.messages[-1]) == (
+        True,
+        False,
+    )
+    gate.touch()
+    wait_until(lambda: scheduler.poll() or "started the trainer" in caplog.text, "the trainer")
+    scheduler.stop()

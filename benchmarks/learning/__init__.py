@@ -1,0 +1,1 @@
+"""What the teacher, the rounds, the gate and the queue are each worth."""

@@ -1,0 +1,132 @@
+"""When the daemon takes a second look, and when it trains.
+
+Each is a child process, whose memory goes back when it exits, and only one runs at a time.
+"""
+
+import logging
+import signal
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache, partial
+
+from edge_agoe.backoff import Backoff
+from edge_agoe.daemon.child import ChildProcess
+from edge_agoe.governor.limits import Governor
+from edge_agoe.station.settings import Settings
+from edge_agoe.store import Store
+from edge_agoe.store.facts import Fact
+from edge_agoe.training.schedule import learning_due
+
+log = logging.getLogger(__name__)
+
+FIRST_BACKOFF_SECONDS = 30
+LONGEST_BACKOFF_SECONDS = 3600
+SENSE_SECONDS = 2.0
+BACKLOG = "Images are waiting to be classified."
+
+
+@dataclass
+class Job:
+    name: str
+    command: str  # that a person can run to see why it fails
+    child: ChildProcess
+    is_due: Callable[[], bool]
+    failure: Fact[str]  # for `status`
+    rest_seconds: float = 0  # after a run, so that a trickle of images does not start one each
+    backoff: Backoff = field(
+        default_factory=lambda: Backoff(FIRST_BACKOFF_SECONDS, LONGEST_BACKOFF_SECONDS)
+    )
+    not_before: float = 0.0
+
+
+def second_look_job(store: Store, child: ChildProcess, settings: Settings, *, rest: bool) -> Job:
+    is_due = partial(store.looks.is_due, check_all=settings.people == "hide")
+    seconds = rest * settings.scan_seconds
+    return Job("second look", "second-look", child, is_due, store.looks.failure, seconds)
+
+
+def trainer_job(store: Store, child: ChildProcess, settings: Settings) -> Job:
+    @lru_cache(1)
+    def is_due_at(*_: object) -> bool:
+        return learning_due(store, settings)
+
+    def is_due() -> bool:
+        """Finding out reads the whole memory, so it waits until something has changed."""
+        rounds = store.rounds.latest_id(), store.models.last_judged_round()
+        return is_due_at(store.heads.version(), store.looks.untaught.get(), rounds)
+
+    return Job("trainer", "adapt", child, is_due, store.rounds.trainer_failure)
+
+
+class LearningScheduler:
+    """Of the jobs that are due, the first goes first."""
+
+    def __init__(self, store: Store, governor: Governor, jobs: Sequence[Job]) -> None:
+        self._store, self._governor, self._jobs = store, governor, jobs
+        self._running: Job | None = None
+        self._sense_at = 0.0
+        self._waits = store.rounds.reason_to_wait.get()
+        self.failure: str | None = None
+
+    @property
+    def is_running(self) -> bool:
+        return self._running is not None
+
+    def poll(self, *, backlog: bool = False) -> None:
+        """Collect a child that has ended, and start or stop one as the governor says."""
+        if (job := self._running) and (code := job.child.collect()) is not None:
+            self._running, self._sense_at = None, 0
+            self._ended(job, code)
+        if (now := time.monotonic()) < self._sense_at:
+            return
+        if job := self._running:
+            if reason := self._ask_governor():
+                self.stop()
+                self._sense_at = now + self._back_off(job)
+                self._note(reason)
+        elif not (job := next((j for j in self._jobs if now >= j.not_before and j.is_due()), None)):
+            self._note(None)
+        elif reason := BACKLOG if backlog else self._ask_governor():
+            self._note(reason)
+        else:
+            self._note(None)
+            process, self._running = job.child.start(), job
+            log.info("Learning is due: started the %s (process %d).", job.name, process)
+
+    def stop(self) -> None:
+        """A round or a batch that is cut short was never committed, and runs again in full."""
+        if self._running:
+            self._running.child.stop()
+            self._running = None
+
+    def _ask_governor(self) -> str | None:
+        self._sense_at = time.monotonic() + SENSE_SECONDS
+        return self._governor.reason_to_wait(running=self.is_running)
+
+    def _note(self, reason: str | None) -> None:
+        if reason == self._waits:
+            return
+        with self._store.transaction():
+            self._store.rounds.reason_to_wait.set(reason)
+        if reason and reason != BACKLOG:
+            log.info("Learning waits. %s", reason)
+        self._waits = reason
+
+    def _back_off(self, job: Job) -> float:
+        seconds = job.backoff.next()
+        job.not_before = time.monotonic() + seconds
+        return seconds
+
+    def _ended(self, job: Job, code: int) -> None:
+        if code == 0:
+            job.backoff.reset()
+            job.not_before = time.monotonic() + job.rest_seconds
+            return
+        how = (
+            f"was killed ({signal.strsignal(-code)})" if code < 0 else f"failed (exit code {code})"
+        )
+        self.failure = f"The {job.name} {how}. Run `edge-agoe {job.command}` to see why."
+        log.error("%s The next try is in %d s.", self.failure, self._back_off(job))
+        with self._store.transaction():
+            job.failure.set(self.failure)

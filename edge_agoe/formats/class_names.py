@@ -1,0 +1,51 @@
+"""A classifier's list of labels: a line for each of its outputs, or JSON."""
+
+import json
+import re
+from pathlib import Path
+
+from edge_agoe.errors import Refusal
+from edge_agoe.formats.label_rows import read_bytes
+from edge_agoe.formats.species import parse_species
+from edge_agoe.formats.speciesnet import names_in
+from edge_agoe.formats.text_table import as_text
+
+_MOST_LETTERS = 10_000_000
+_WORDNET_ID = re.compile(r"^n\d{8}\s+")  # before each of ImageNet's names
+
+
+def read_class_names(path: Path, outputs: int) -> list[list[str]]:
+    """A species and a scientific name for each output. With no species, it is never given."""
+    text = as_text(path, read_bytes(path))
+    if len(text) > _MOST_LETTERS:
+        raise Refusal(f"{path} is over the limit of {_MOST_LETTERS:,} letters.")
+    lines = _in_json(path, text) if text.lstrip()[:1] in ("[", "{") else text.splitlines()
+    if len(lines) < outputs or any(map(str.strip, lines[outputs:])):
+        raise Refusal(
+            f"{path} has {len(lines)} labels, and the teacher has {outputs} outputs. It needs a "
+            "line for each, in their order, and no heading."
+        )
+    return [_names(path, number, line) for number, line in enumerate(lines[:outputs], 1)]
+
+
+def _in_json(path: Path, text: str) -> list[str]:
+    """A list, an object by number, or the hub's config.json, which holds such an object."""
+    try:
+        given = json.loads(text)
+        if isinstance(given, dict):
+            given = given.get("id2label", given)
+            given = [given[str(number)] for number in range(len(given))]
+        return [str.strip(each[-1] if isinstance(each, list) else each) for each in given]
+    except (ValueError, LookupError, TypeError, RecursionError) as error:
+        raise Refusal(
+            f"{path} is not a JSON list of names, or an object with a name for 0, 1 and so on."
+        ) from error
+
+
+def _names(path: Path, number: int, line: str) -> list[str]:
+    """Of several names with commas between, the first."""
+    common, scientific = names_in(_WORDNET_ID.sub("", line.strip()))
+    try:
+        return [min(parse_species(common.partition(",")[0].strip(' "')), default=""), scientific]
+    except Refusal as error:
+        raise Refusal(f"{path}, label {number}: {error}") from error

@@ -1,0 +1,77 @@
+"""Measuring what learning has bought, beside the starting model with the same labels."""
+
+from dataclasses import astuple
+
+from edge_agoe.inference.head import Head, classes
+from edge_agoe.inference.held_out import HeldOut
+from edge_agoe.online.paired import mean_gain
+from edge_agoe.serving.embeddings import EmbeddingCache
+from edge_agoe.serving.heads import fit_teacher_head, labelled_set
+from edge_agoe.serving.memory import replay_memory
+from edge_agoe.station.state import Station
+from edge_agoe.store import Store
+from edge_agoe.store.benefit import Benefit
+
+LEAST_EVENTS = 5
+_GROWTH = 0.1  # of the labels, after which it is measured again
+
+
+def is_outdated(store: Store) -> bool:
+    last, teacher = store.rounds.benefit.get(), store.looks.teacher_model()
+    if not last or (last.model, last.teacher) != (
+        store.models.serving().id,
+        teacher and teacher.id,
+    ):
+        return True
+    return abs(store.labels.count_images() - last.labelled) > _GROWTH * last.labelled
+
+
+def update_benefit(station: Station) -> None:
+    store = station.store
+    if is_outdated(store):
+        benefit = _measure(station)
+        with store.transaction():
+            store.rounds.benefit.set(benefit)
+
+
+def _measure(station: Station) -> Benefit | None:
+    """Only rangers' labels are judged by, and the fleet's head is left out of all three models."""
+    store, embeddings = station.store, EmbeddingCache(station.store, station.load_encoder)
+    frozen, serving = store.models.frozen(), store.models.serving()
+    memory, teacher = (
+        replay_memory(store, station.settings.memory_size),
+        store.looks.teacher_model(),
+    )
+    trained = store.rounds.trained_events() if serving.round else ()
+    judged = [each for each in memory if not each.machine and each.event not in trained]
+    if len({each.event for each in judged}) < LEAST_EVENTS or len(classes(memory)[0]) < 2:
+        return None
+    said: dict[object, HeldOut | None] = {}
+    for model in dict.fromkeys([frozen, serving]):
+        labelled = labelled_set(store, embeddings, model, memory)
+        head = Head(labelled, store.labels.species_counts())
+        said[model] = head.held_out
+    second = fit_teacher_head(store, embeddings, teacher, labelled, head)
+    labels = {each.label for each in judged}
+    if second:
+        labels &= {each.label for each in second.held_out.examples}
+    start, adapted = (
+        held.of_labels(labels) for model in (frozen, serving) if (held := said[model])
+    )
+    if not start.examples:
+        return None
+
+    def gain(held_out: HeldOut) -> list[float]:
+        gains = start.errors() - held_out.of_labels(labels).errors()
+        return list(astuple(mean_gain(gains, start.events)))
+
+    return Benefit(
+        frames=len(start.examples),
+        events=len(set(start.events)),
+        starting_accuracy=float(1 - start.errors().mean()),
+        adapted_gain=gain(adapted) if serving != frozen else None,
+        second_look_gain=gain(second.held_out) if second else None,
+        model=serving.id,
+        teacher=teacher.id if teacher and second else None,
+        labelled=store.labels.count_images(),
+    )

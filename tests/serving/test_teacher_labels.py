@@ -1,0 +1,79 @@
+import pytest
+
+from edge_agoe.labelling.changes import rename_species, undo
+from tests.teachers import teacher_file
+
+NAMES = "cardinal\nparrot\n\nid;aves;passeriformes;fringillidae;serinus;canaria;canary\n"
+
+
+@pytest.fixture
+def named(site):
+    (site.folder / "names.txt").write_text(NAMES)
+    site.use_teacher(teacher_file(), site.folder / "names.txt")
+    return site
+
+
+def given(site, rows, species):
+    labels = site.labels()
+    return {labels[file] for file, truth in rows if truth == species} - {None}
+
+
+@pytest.mark.parametrize("layout", [{}, {"softmax": True, "channels_last": True}])
+def test_a_classifier_labels_what_it_is_sure_of_and_is_recorded(site, layout):
+    (site.folder / "teacher.labels.txt").write_text(NAMES)
+    site.use_teacher(teacher_file(**layout))
+    rows = site.put_scenes(13, 20)
+    site.ingest()
+    site.look()
+    assert [given(site, rows, f"{each} bird") for each in ("red", "blue", "yellow")] == [
+        {"cardinal"},
+        set(),
+        {"canary"},
+    ]
+    sources = {(record.label_source, record.label_model) for record in site.records()}
+    assert sources == {("machine", "teacher.onnx"), (None, None)}
+    assert site.store.metadata.scientific_names() == {"canary": "Serinus canaria"}
+    assert site.loaded().classifier.species == ["canary", "cardinal", "parrot"]
+
+
+def test_a_doubtful_classifier_labels_nothing(site):
+    (site.folder / "teacher.txt").write_text(NAMES)
+    site.use_teacher(teacher_file(sharpness=0.5))
+    site.put_scenes(1, 3)
+    site.ingest()
+    assert (site.look(), site.store.labels.count_images()) == (12, 0)
+
+
+def test_it_takes_the_rangers_word_and_gives_up_a_name_that_they_dispute(named):
+    rows = named.teach(1, 6)
+    named.label_rows([(file, "frog") for file, _ in rows[4:8]])  # one of the two green events
+    later = named.put_scenes(7, 12)
+    named.ingest()
+    named.look()
+    assert given(named, rows, "red bird") == given(named, later, "red bird") == {"red bird"}
+    assert given(named, later, "green bird") == set()
+
+
+def test_a_renamed_species_stays_renamed(named):
+    named.put_scenes(1, 1)
+    named.ingest()
+    named.look()
+    rename_species(named.store, "cardinal", "robin")
+    later = named.put_scenes(4, 4)
+    named.ingest()
+    named.look()
+    assert given(named, later, "red bird") == {"robin"}
+
+
+def test_undo_takes_back_a_rangers_change_and_the_teachers_only_by_number(named):
+    named.put_scenes(1, 2)
+    named.ingest()
+    named.label("004.jpg", "frog")
+    named.look()
+    undo(named.store)
+    assert (named.labels()["000.jpg"], named.labels()["004.jpg"]) == ("cardinal", "parrot")
+    undo(named.store, 2)
+    named.put_scenes(4, 4)
+    named.ingest()
+    named.look()
+    assert set(named.labels().values()) == {None}

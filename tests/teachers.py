@@ -1,0 +1,55 @@
+"""Real ONNX teachers and people detectors that go by colour."""
+
+from functools import cache
+
+import torch
+
+from edge_agoe.vision.conversion import export, with_metadata
+from edge_agoe.vision.onnx_detector import PADDING
+from tests.detectors import SIDE, Colourful
+
+COLOURS = {"red": (1, 0, 0), "green": (0, 0.5, 0), "blue": (0, 0, 1), "yellow": (1, 1, 0)}
+
+
+class Nearest(torch.nn.Module):
+    """A logit for each of the colours, by how near the picture's mean is to it."""
+
+    def __init__(self, sharpness, softmax, channels_last):
+        super().__init__()
+        self.sharpness, self.softmax, self.channels_last = sharpness, softmax, channels_last
+
+    def forward(self, pixels):
+        mean = (pixels - 0.2).mean((1, 2) if self.channels_last else (2, 3)) / 0.6
+        distances = (mean[:, None] - torch.tensor([*COLOURS.values()])).square().sum(2)
+        logits = -self.sharpness * distances
+        return logits.softmax(1) if self.softmax else logits
+
+
+@cache
+def teacher_file(sharpness=20, *, softmax=False, channels_last=False):
+    shape = (1, 32, 32, 3) if channels_last else (1, 3, 32, 32)
+    return export(Nearest(sharpness, softmax, channels_last), shape, "logits")
+
+
+class Noise(torch.nn.Module):
+    def forward(self, pixels):
+        return (1e4 * (pixels - 0.5).flatten(1)[:, :64]).sin()
+
+
+@cache
+def useless_teacher():
+    return export(Noise(), (1, 3, 32, 32), "logits")
+
+
+class OneClass(Colourful):
+    def forward(self, pixels):
+        boxes = super().forward(pixels)
+        score = boxes[:, 4:].sum(1, keepdim=True)
+        return torch.cat([boxes[:, :4], score, 0 * score, 0 * score], 1)
+
+
+@cache
+def one_class_detector():
+    """It calls a person an animal."""
+    onnx = export(OneClass("v8", 0.9), (1, 3, SIDE, SIDE), "output0")
+    return with_metadata(onnx, {PADDING: "corner"})
