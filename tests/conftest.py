@@ -10,6 +10,7 @@ from unittest.mock import patch
 import pytest
 import safetensors.torch
 import torch
+from huggingface_hub import constants
 from hypothesis import settings as hypothesis_settings
 from playwright.sync_api import sync_playwright
 
@@ -44,6 +45,8 @@ def _own_environment(tmp_path_factory):
         patch.setenv("EDGE_AGOE_MANIFESTS", str(Path(__file__).with_name("manifests")))
         patch.setenv("HF_HUB_OFFLINE", "1")
         patch.setenv("HF_HUB_CACHE", str(tmp_path_factory.mktemp("hub")))
+        patch.setattr(constants, "HF_HUB_OFFLINE", True)  # which has read the variables already
+        patch.setattr(constants, "HF_HUB_CACHE", os.environ["HF_HUB_CACHE"])
         patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache-home")))
         patch.setenv("XDG_DATA_HOME", str(tmp_path_factory.mktemp("data-home")))
         yield

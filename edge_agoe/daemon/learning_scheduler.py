@@ -6,9 +6,9 @@ Each is a child process, whose memory goes back when it exits, and only one runs
 import logging
 import signal
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache, partial
+from functools import partial
 
 from edge_agoe.backoff import Backoff
 from edge_agoe.daemon.child import ChildProcess
@@ -38,6 +38,19 @@ class Job:
         default_factory=lambda: Backoff(FIRST_BACKOFF_SECONDS, LONGEST_BACKOFF_SECONDS)
     )
     not_before: float = 0.0
+    # If finding out is costly, a job that was not due, or has run, waits for this to change.
+    state: Callable[[], Hashable] = object
+    settled_at: Hashable = None
+    _due_at: Hashable = None
+
+    def is_ready(self) -> bool:
+        if time.monotonic() < self.not_before or (state := self.state()) == self.settled_at:
+            return False
+        if state != self._due_at and not self.is_due():
+            self.settled_at = state
+            return False
+        self._due_at = state
+        return True
 
 
 def second_look_job(store: Store, child: ChildProcess, settings: Settings, *, rest: bool) -> Job:
@@ -47,16 +60,11 @@ def second_look_job(store: Store, child: ChildProcess, settings: Settings, *, re
 
 
 def trainer_job(store: Store, child: ChildProcess, settings: Settings) -> Job:
-    @lru_cache(1)
-    def is_due_at(*_: object) -> bool:
-        return learning_due(store, settings)
+    def state() -> Hashable:
+        return store.heads.version(), store.looks.untaught.get(), store.rounds.latest_id()
 
-    def is_due() -> bool:
-        """Finding out reads the whole memory, so it waits until something has changed."""
-        rounds = store.rounds.latest_id(), store.models.last_judged_round()
-        return is_due_at(store.heads.version(), store.looks.untaught.get(), rounds)
-
-    return Job("trainer", "adapt", child, is_due, store.rounds.trainer_failure)
+    is_due = partial(learning_due, store, settings)
+    return Job("trainer", "adapt", child, is_due, store.rounds.trainer_failure, state=state)
 
 
 class LearningScheduler:
@@ -85,12 +93,13 @@ class LearningScheduler:
                 self.stop()
                 self._sense_at = now + self._back_off(job)
                 self._note(reason)
-        elif not (job := next((j for j in self._jobs if now >= j.not_before and j.is_due()), None)):
+        elif not (job := next((job for job in self._jobs if job.is_ready()), None)):
             self._note(None)
         elif reason := BACKLOG if backlog else self._ask_governor():
             self._note(reason)
         else:
             self._note(None)
+            job.settled_at = job.state()
             process, self._running = job.child.start(), job
             log.info("Learning is due: started the %s (process %d).", job.name, process)
 
@@ -115,7 +124,7 @@ class LearningScheduler:
 
     def _back_off(self, job: Job) -> float:
         seconds = job.backoff.next()
-        job.not_before = time.monotonic() + seconds
+        job.not_before, job.settled_at = time.monotonic() + seconds, None
         return seconds
 
     def _ended(self, job: Job, code: int) -> None:

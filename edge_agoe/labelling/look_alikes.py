@@ -28,7 +28,7 @@ class LookAlikes:
         self._store = store
         self._labelled = set(store.queue.labelled_events())
         self._regions = {event: self._best(event) for event in store.queue.newest(NEWEST_EVENTS)}
-        wanted = sorted(event for event, regions in self._regions.items() if regions)
+        wanted = [event for event, regions in self._regions.items() if regions]
         found: dict[int, Floats] = {}
         for model in filter(None, [store.looks.teacher_model(), store.models.serving()]):
             if len(found) < 0.9 * len(wanted):

@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from edge_agoe.formats.kinds import EMPTY
@@ -57,7 +57,7 @@ class LabelQueue:
 
     def next(self) -> Query | None:
         """No event is offered twice, so one that the ranger skips waits for another queue."""
-        query = self._earliest() if self._in_order else self._typical() or self._by_the_head()
+        query = self._earliest() if self._in_order else self._best()
         if query:
             self._passed.add(query.event)
         return query
@@ -76,14 +76,22 @@ class LabelQueue:
                 return group
         return {}
 
-    def _by_the_head(self) -> Query | None:
+    def _best(self) -> Query | None:
+        typical = self._typical()
         if (known := self._species_known()) < 2:  # there is no confidence to rank by yet
-            return self._drawn() if known else self._earliest()
+            return typical or (self._drawn() if known else self._earliest())
+        if typical and is_novel(self._predict(typical.images)):
+            return replace(typical, reason="novel")
         query = self._most_useful()
         urgent = query is not None and query.reason == "novel"
+        if typical and not urgent:
+            return typical
         if self._store.queue.labelled_since_draw() >= RANDOM_EVERY + urgent * RANDOM_PATIENCE:
             return self._drawn()
         return query
+
+    def _predict(self, images: Sequence[int]) -> list[Prediction]:
+        return (self._scorer.update if self._scorer else self._store.predictions.current)(images)
 
     def _earliest(self) -> Query | None:
         return self._query(self._store.queue.earliest(self._passed), "earliest")
@@ -108,10 +116,9 @@ class LabelQueue:
 
     def _most_useful(self) -> Query | None:
         best, most = None, -1.0
-        predict = self._scorer.update if self._scorer else self._store.predictions.current
         for event, weight in self._store.queue.least_certain(self._passed, SHORTLIST).items():
             images = self._store.queue.unlabelled(event)
-            predictions = predict(images)
+            predictions = self._predict(images)
             worth = weight * sum(
                 1 - (p.confidence or 0) + DISPUTE * p.disputed for p in predictions
             )

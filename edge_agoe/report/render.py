@@ -185,4 +185,4 @@ def _accuracy(records: Sequence[ImageRecord]) -> _Accuracy | None:
         return None
     events = [(sum(map(_is_right, event)), len(event)) for event in in_events(records)]
     share = sum(right for right, _ in events) / len(records)
-    return _Accuracy(share, *accuracy_interval(events, len(records)), len(records), len(events))
+    return _Accuracy(share, *accuracy_interval(events), len(records), len(events))

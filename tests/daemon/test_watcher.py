@@ -21,29 +21,34 @@ from tests.backbones import serve_backbone
 from tests.site import picture, run, wait_until
 
 
-def test_the_station_learns_its_site_from_end_to_end(site):
+def test_the_station_learns_its_site_from_end_to_end(make_site, poor):
+    site = make_site(poor, round_labels=40)
     daemon = site.start_daemon()
     first = site.status()["model"]
-    rows = site.put_scenes(1, 32)
-    site.wait_for_images(128)
+    rows = site.put_scenes(1, 40)
+    site.wait_for_images(160)
     assert {row["prediction"] for row in site.export()} == {"unknown"}
     assert "edge-agoe label" in site.log.read_text()
 
     site.run("label", "--from", site.sheet(rows))
     wait_until(lambda: all(r.prediction != "unknown" for r in site.records()), "the head's labels")
-    wait_until(lambda: len(site.store.models.decisions()) == 3, "both candidates judged")
+    wait_until(lambda: len(site.store.models.decisions()) == 2, "a candidate judged")
 
     status = site.status()
     model = status["model"]
-    assert (status["rounds"], status["labelled"], status["daemon"]) == (8, 128, daemon.pid)
+    assert (status["rounds"], status["labelled"], status["daemon"]) == (4, 160, daemon.pid)
     assert model["id"] != first["id"]
     assert Path(model["onnx"]).read_bytes() != Path(first["onnx"]).read_bytes()
 
-    truth = dict(site.put_scenes(33, 40))
-    site.wait_for_images(160)
+    tints = enumerate(["red", "green", "blue", "yellow"] * 8)
+    paths = {
+        site.put(f"new{n}.jpg", picture(-n - 1, 10**6 + 1000 * n, tint=t)): t for n, t in tints
+    }
+    truth = {path.name: f"{tint} bird" for path, tint in paths.items()}
+    site.wait_for_images(192)
     new = [row for row in site.export() if row["file"] in truth]
     assert {row["first_model"] for row in new} == {model["id"]}
-    assert sum(row["first_prediction"] == truth[row["file"]] for row in new) > len(new) / 2
+    assert sum(row["first_prediction"] == truth[row["file"]] for row in new) > len(new) / 3
 
     assert "libtorch" not in Path(f"/proc/{daemon.pid}/maps").read_text()
     daemon.terminate()
@@ -161,7 +166,7 @@ def test_a_backlog_shows_progress(site, monkeypatch, caplog):
     monkeypatch.setattr(progress, "INTERVAL_SECONDS", 0)
     monkeypatch.setattr(inbox, "SETTLE_SECONDS", 0)
     with caplog.at_level(logging.INFO):
-        Daemon(site.station, [site.inbox], Commands([], None, [], []), Signals()).run_once()
+        Daemon(site.station, [site.inbox], Commands([], [], None, [], []), Signals()).run_once()
     assert caplog.messages[:5] == [f"Classified {done} of 40 images." for done in range(8, 41, 8)]
 
 

@@ -2,6 +2,7 @@ from edge_agoe.labelling.changes import label_images
 from edge_agoe.labelling.queue import LabelQueue
 from edge_agoe.serving.scorer import Scorer
 from tests.detectors import LEFT, RIGHT, see
+from tests.teachers import teacher_file
 
 
 def test_a_cold_start_asks_about_one_of_each_kind_first(site):
@@ -21,6 +22,8 @@ def test_a_group_holds_the_boxed_frames_of_one_kind_and_no_labelled_event(detect
         thing = colour, (LEFT, RIGHT)[number // 2 % 2]
         animal, _ = see(detecting, (3600 * number, thing), (3600 * number + 1,))
         colours[animal.image] = colour
+    detecting.use_teacher(teacher_file())
+    detecting.look()
     group = LabelQueue(detecting.store, None).next_group()
     images = [image for row in group.values() for image in row]
     assert len(images) == len(group) >= 3

@@ -49,7 +49,7 @@ def test_every_event_is_asked_once_and_about_a_tenth_at_random(site):
     site.ingest()
     reasons, events, _ = zip(*answer(site, rows, 100), strict=True)
     assert sorted(events) == list(range(1, 41))
-    assert reasons[:4] == ("typical",) * 4
+    assert reasons[:2] == ("typical", "typical"), "nothing can be ranked before two species"
     assert 2 <= reasons[5:].count("random") <= 4
 
 

@@ -10,6 +10,7 @@ from edge_agoe.replay import protocol
 from edge_agoe.replay.budget import Choice, LabelBudget
 from edge_agoe.replay.protocol import into_rounds, replay
 from edge_agoe.station.settings import Settings
+from edge_agoe.training import gate
 from edge_agoe.vision.onnx_detector import OnnxDetector
 from tests.detectors import LEFT, detector_file, scene
 from tests.site import INPUT_SIZE, picture
@@ -122,11 +123,14 @@ def test_with_a_detector_it_reports_the_first_day_and_a_cache_changes_nothing(
     assert play(cache=tmp_path / "cache") == report
 
 
-def test_it_reports_what_the_teacher_the_rounds_and_each_answer_bought(scenes, poor, tmp_path):
+def test_it_reports_what_the_teacher_the_rounds_and_each_answer_bought(
+    scenes, poor, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(gate, "MAX_CHANCE", 0.5)  # so few events can prove no more
     (tmp_path / "colours.onnx").write_bytes(teacher_file())
     models = {"weights": poor.parent / "poor.safetensors", "teacher": tmp_path / "colours.onnx"}
     report = replay(
-        read_dataset(scenes), Settings(**models, input_size=INPUT_SIZE, export_rounds=2)
+        read_dataset(scenes), Settings(**models, input_size=INPUT_SIZE, export_rounds=3)
     )
     assert report.promotions
     assert report.final.error < report.station.error < report.unadapted.error

@@ -116,7 +116,8 @@ def test_a_ranger_labels_corrects_undoes_adds_a_species_and_sees_predictions_cha
 
     go(page, "Progress")
     expect(page.locator("#progress")).to_contain_text("rangers have labelled 40")
-    expect(page.locator("#progress tr")).to_contain_text(["2025-01"])
+    expect(page.locator("#months tr")).to_contain_text(["2025-01"])
+    expect(page.locator("#by-species")).to_contain_text("green bird")
 
 
 @pytest.mark.slow

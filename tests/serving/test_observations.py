@@ -18,6 +18,7 @@ from edge_agoe.training.trainer import Trainer
 from edge_agoe.vision.onnx_detector import OnnxDetector
 from tests.backbones import run_of
 from tests.detectors import LEFT, PERSON, RIGHT, detector_file, said, scene, see, teach
+from tests.teachers import teacher_file
 
 LATER = 10**6
 
@@ -145,6 +146,9 @@ def test_the_classifier_finds_boxes_with_no_database(detecting):
 def test_novelty_is_judged_on_the_crop_and_not_on_the_scenery(detecting):
     teach(detecting, events=8)
     small, litter = (0.1, 0.1, 0.15, 0.2), ("white", (0.55, 0, 0.45, 1))
-    frames = [("cyan", small)], [("red", LEFT), litter], [litter]
+    frames = [("lime", small)], [("red", LEFT, 7), litter], [("red", LEFT, 7)], [litter]
     records = see(detecting, *((LATER + 1000 * n, *things) for n, things in enumerate(frames)))
-    assert [record.novel for record in records] == [True, False, False]
+    assert [record.novel for record in records[1:]] == [False] * 3
+    detecting.use_teacher(teacher_file())
+    detecting.look()
+    assert detecting.store.records.get(records[0].image).novel, "the teacher can tell its colour"

@@ -15,7 +15,7 @@ from edge_agoe.station.settings import Settings
 from edge_agoe.station.state import open_station
 from edge_agoe.status import read_status
 from edge_agoe.sync.exchange import Choices, sync
-from edge_agoe.training import adoption, gate
+from edge_agoe.training import adoption, gate, validation
 from edge_agoe.training.adoption import record
 from edge_agoe.training.compute import choose_compute
 from edge_agoe.training.initialisation import initialise
@@ -105,9 +105,9 @@ def test_a_neighbours_species_outlives_the_stations_own_learning(
     server.enrol(site, "valley")
     assert outcomes(site)[-1] in ("adopted", "merged")
     before = site.store.models.serving()
-    scores = iter([gate.Score(0, 0), gate.Score(1, 1), gate.Score(1, 1)])
-    monkeypatch.setattr(gate.ValidationSet, "score", lambda *_: next(scores))
-    monkeypatch.setattr(gate, "MIN_EVENTS", 0)
+    verdicts = iter([False, True])  # on the frozen backbone, and on the candidate
+    monkeypatch.setattr(gate, "is_better", lambda *_: next(verdicts))
+    monkeypatch.setattr(validation, "MIN_EVENTS", 0)
     Trainer(site.station).catch_up(judge_now=True)
     assert site.store.models.serving() != before
     pairs = guesses(site, 25, 36)
