@@ -98,7 +98,7 @@ def run_learning(
     tiny: Tiny = False,
     only: Parts = None,
 ) -> None:
-    """The answers that a cold start needs, the gate's false promotions, and AGOE beside Adam."""
+    """A cold start's answers, the gate's false promotions, AGOE beside Adam, and peak memory."""
     scale, parts = _scale(tiny), _among(only, learning.PARTS, "part")
     settings = Settings(
         weights=weights, detector=detector, teacher=teacher, input_size=scale.input_size

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from itertools import chain
 from pathlib import Path
 
-from benchmarks.learning import cold_start, gate, optimizers
+from benchmarks.learning import cold_start, gate, memory, optimizers
 from benchmarks.report import Report, panels, table
 from benchmarks.scale import Scale
 from edge_agoe.ingest.ingester import Ingester
@@ -16,7 +16,7 @@ from edge_agoe.serving.scorer import rescore_all
 from edge_agoe.serving.second_look import finish_second_look
 from edge_agoe.station.settings import Settings
 
-PARTS = "cold-start", "gate", "optimizers"
+PARTS = "cold-start", "gate", "optimizers", "memory"
 
 
 def weigh_learning(
@@ -30,6 +30,8 @@ def weigh_learning(
     results = []
     with scratch_stations(dataset, settings, cache) as new_station, new_station() as station:
         truth = ingest(station.store, Ingester.of(station), dataset, list(chain(*rounds)))
+        if "memory" in parts:
+            peaks = {"The second look": memory.peak_of(memory.some_looks, station)}
         finish_second_look(station)
         if "cold-start" in parts:
             rescore_all(station)
@@ -40,6 +42,9 @@ def weigh_learning(
         if "optimizers" in parts:
             runs = scale.learning_rounds, scale.seeds, min(1, scale.longest_search)
             results.append(optimizers.compare_optimizers(station, *runs))
+        if "memory" in parts:  # last, as its round changes the station
+            peaks["The trainer"] = memory.peak_of(memory.a_round_and_the_gate, station)
+            results.append(peaks)
     figure, axes = panels(len(results))
     for panel, rows in zip(axes, results, strict=True):
         column = next(iter(next(iter(rows.values()))))

@@ -131,7 +131,9 @@ def adapt(
     ] = False,
     back_off: Annotated[
         bool,
-        typer.Option("--back-off", help="As the daemon does, wait longer after each refusal."),
+        typer.Option(
+            "--back-off", help="For the daemon: skip the second look, and wait after refusals."
+        ),
     ] = False,
 ) -> None:
     """Finish the second look, run the due rounds, and judge a candidate when one is due."""
@@ -173,7 +175,8 @@ def _learn(station: "Station", *, judge_now: bool, back_off: bool = False) -> No
     if not daemon_pid(station.folder):  # which does this itself, under the governor
         Backfill(store, DetectorLoader(store, station.load_detector)).finish()
     try:
-        finish_second_look(station)
+        if not back_off:  # or else the daemon does it, in a process of its own
+            finish_second_look(station)
     except Refusal as cause:  # the rangers' labels can still be learned from
         log.warning("%s", cause)
     from edge_agoe.training.trainer import Trainer  # torch, once the teacher has left the memory

@@ -16,19 +16,17 @@ LEAST_EVENTS = 5
 _GROWTH = 0.1  # of the labels, after which it is measured again
 
 
-def is_outdated(store: Store) -> bool:
+def _is_outdated(store: Store) -> bool:
     last, teacher = store.rounds.benefit.get(), store.looks.teacher_model()
-    if not last or (last.model, last.teacher) != (
-        store.models.serving().id,
-        teacher and teacher.id,
-    ):
+    models = store.models.serving().id, teacher and teacher.id
+    if not last or (last.model, last.teacher) != models:
         return True
     return abs(store.labels.count_images() - last.labelled) > _GROWTH * last.labelled
 
 
 def update_benefit(station: Station) -> None:
     store = station.store
-    if is_outdated(store):
+    if _is_outdated(store):
         benefit = _measure(station)
         with store.transaction():
             store.rounds.benefit.set(benefit)
@@ -38,26 +36,23 @@ def _measure(station: Station) -> Benefit | None:
     """Only rangers' labels are judged by, and the fleet's head is left out of all three models."""
     store, embeddings = station.store, EmbeddingCache(station.store, station.load_encoder)
     frozen, serving = store.models.frozen(), store.models.serving()
-    memory, teacher = (
-        replay_memory(store, station.settings.memory_size),
-        store.looks.teacher_model(),
-    )
+    memory = replay_memory(store, station.settings.memory_size)
+    teacher = store.looks.teacher_model()
     trained = store.rounds.trained_events() if serving.round else ()
     judged = [each for each in memory if not each.machine and each.event not in trained]
     if len({each.event for each in judged}) < LEAST_EVENTS or len(classes(memory)[0]) < 2:
         return None
-    said: dict[object, HeldOut | None] = {}
+    said = {}
     for model in dict.fromkeys([frozen, serving]):
         labelled = labelled_set(store, embeddings, model, memory)
         head = Head(labelled, store.labels.species_counts())
+        assert head.held_out, "The memory has labels"
         said[model] = head.held_out
     second = fit_teacher_head(store, embeddings, teacher, labelled, head)
     labels = {each.label for each in judged}
     if second:
         labels &= {each.label for each in second.held_out.examples}
-    start, adapted = (
-        held.of_labels(labels) for model in (frozen, serving) if (held := said[model])
-    )
+    start = said[frozen].of_labels(labels)
     if not start.examples:
         return None
 
@@ -69,7 +64,7 @@ def _measure(station: Station) -> Benefit | None:
         frames=len(start.examples),
         events=len(set(start.events)),
         starting_accuracy=float(1 - start.errors().mean()),
-        adapted_gain=gain(adapted) if serving != frozen else None,
+        adapted_gain=gain(said[serving]) if serving != frozen else None,
         second_look_gain=gain(second.held_out) if second else None,
         model=serving.id,
         teacher=teacher.id if teacher and second else None,
