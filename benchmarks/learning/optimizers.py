@@ -17,7 +17,6 @@ from benchmarks.report import Results
 from benchmarks.search import best_rate
 from edge_agoe.inference.examples import Example
 from edge_agoe.inference.head import Head, Labelled
-from edge_agoe.online.agoe import AGOE
 from edge_agoe.online.views import join
 from edge_agoe.serving.embeddings import EmbeddingCache
 from edge_agoe.serving.heads import labelled_set
@@ -53,7 +52,6 @@ class _Ogd(PlainSGD):
 # Each has the step size that its search starts from. AGOE has none, and is the station's own.
 CONTENDERS: dict[str, tuple[Make | None, float]] = {
     "AGOE": (None, 0),
-    "AGOE, not balanced": (lambda params, _: AGOE(params), 0),
     "Adam": (_Adam, 5e-4),
     "OGD": (_Ogd, 0.1),
 }
@@ -83,7 +81,7 @@ class _Trials:
         self._memory = replay_memory(store, station.settings.memory_size)
         embeddings = EmbeddingCache(store, station.load_encoder)
         self.labelled = labelled_set(store, embeddings, store.models.frozen(), self._memory)
-        self._maps = self._run(None, 0, 0)._maps  # the trunk is the same in every run
+        self._maps = cache(self._run(None, 0, 0)._plain_maps)  # the trunk is the same in every run
 
     def after_rounds(self, make: Make | None, rate: float, seed: int) -> float:
         run = self._run(make, rate, seed)

@@ -11,6 +11,7 @@ from edge_agoe.formats.speciesnet import names_in
 from edge_agoe.formats.text_table import as_text
 
 _MOST_LETTERS = 10_000_000
+_SPECIESNET_RANKS = 6
 _WORDNET_ID = re.compile(r"^n\d{8}\s+")  # before each of ImageNet's names
 
 
@@ -19,7 +20,8 @@ def read_class_names(path: Path, outputs: int) -> list[list[str]]:
     text = as_text(path, read_bytes(path))
     if len(text) > _MOST_LETTERS:
         raise Refusal(f"{path} is over the limit of {_MOST_LETTERS:,} letters.")
-    lines = _in_json(path, text) if text.lstrip()[:1] in ("[", "{") else text.splitlines()
+    is_json = path.suffix.lower() == ".json" or text.lstrip()[:1] in ("[", "{")
+    lines = _in_json(path, text) if is_json else text.splitlines()
     if len(lines) < outputs or any(map(str.strip, lines[outputs:])):
         raise Refusal(
             f"{path} has {len(lines)} labels, and the teacher has {outputs} outputs. It needs a "
@@ -43,9 +45,10 @@ def _in_json(path: Path, text: str) -> list[str]:
 
 
 def _names(path: Path, number: int, line: str) -> list[str]:
-    """Of several names with commas between, the first."""
-    common, scientific = names_in(_WORDNET_ID.sub("", line.strip()))
+    """Of several names, the first, unless the line is one of SpeciesNet's."""
+    line = _WORDNET_ID.sub("", line.strip())
+    common, scientific = names_in(line) if line.count(";") == _SPECIESNET_RANKS else (line, "")
     try:
-        return [min(parse_species(common.partition(",")[0].strip(' "')), default=""), scientific]
+        return [min(parse_species(re.split("[,;]", common)[0].strip(' "')), default=""), scientific]
     except Refusal as error:
         raise Refusal(f"{path}, label {number}: {error}") from error

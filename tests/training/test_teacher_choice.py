@@ -116,6 +116,7 @@ def test_the_hubs_dinov2_tensors_give_what_timms_network_does(tmp_path):
         "Red_Fox\nblank\n",
         "\ufeffred fox \r\nBlank\r\n\r\n",
         "n02119022 red fox, Vulpes vulpes\nempty",
+        "red fox; Vulpes vulpes\nid;;;;;;blank",
         '["red fox", "empty"]',
         '{"1": ["n2", "empty"], "0": ["n1", "red_fox"]}',
         '{"id2label": {"0": "red fox, Vulpes vulpes", "1": "empty"}}',
