@@ -53,6 +53,10 @@ def assert_whole(state, told):
         "models": as_json(state, "models", "list"),
         "cameras": as_json(state, "camera", "list"),
     }
+    # The prior is an estimate, which labels now correct.
+    prior = pytest.approx(told["status"]["prior"], abs=0.03)
+    assert {name: now["status"]["prior"][name] for name in told["status"]["prior"]} == prior
+    now["status"]["prior"] = told["status"]["prior"]
     then = told | {"csv": rows(told["csv"])}
     assert restricted(now, then) == then
 
