@@ -65,8 +65,7 @@ class SecondLook:
         looks, progress, done = self._store.looks, Progress("Took a second look at"), 0
         total = looks.count_due()
         while images := self._next():
-            with self._files.inference_lock():
-                pass  # classification goes first, on a GPU too, where no priority would see to it
+            self._files.wait_for_inference()
             with suppress(LostCopy):  # that image is then no longer due
                 if self._people:
                     self._check_for_people(self._people, images)

@@ -30,3 +30,8 @@ class StateFiles:
     def inference_lock(self) -> AbstractContextManager[None]:
         """The watcher holds it while it classifies images, and the trainer waits for it."""
         return exclusive(self._folder / "busy.lock")
+
+    def wait_for_inference(self) -> None:
+        """Classification goes first, on a GPU too, where no priority would see to it."""
+        with self.inference_lock():
+            pass

@@ -69,10 +69,10 @@ class Run:
         objective = Objective(
             self.embed(samples), events, training_set.targets, training_set.teacher
         )
-        losses = []
+        losses, chances = [], by_event(events)
         for _ in range(STEPS * max(1, len(samples) // 64)):
-            self._give_way()
-            rows = self.random.choice(len(samples), BATCH, p=by_event(events))
+            self._files.wait_for_inference()
+            rows = self.random.choice(len(samples), BATCH, p=chances)
             maps = torch.cat([self._view_maps(samples[row]) for row in rows])
             # cuDNN's fastest kernels give different sums on each run.
             with torch.backends.cudnn.flags(enabled=True, deterministic=True):
@@ -84,13 +84,9 @@ class Run:
         """As the backbone would now, if it served."""
         features = []
         for few in in_batches(samples, BATCH // self._compute.pieces):
-            self._give_way()
+            self._files.wait_for_inference()
             features.append(self._tail(torch.cat([self._maps(s.image, s.box) for s in few])))
         return torch.cat(features)
-
-    def _give_way(self) -> None:
-        with self._files.inference_lock():
-            pass  # classification goes first, on a GPU too, where no priority would see to it
 
     def _loss(self, objective: Objective, maps: Tensor, rows: Integers) -> float:
         """The pieces' losses add up to the batch's, as far as the features have one length."""
