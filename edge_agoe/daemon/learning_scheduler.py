@@ -75,7 +75,11 @@ class LearningScheduler:
         self._running: Job | None = None
         self._sense_at = 0.0
         self._waits = store.rounds.reason_to_wait.get()
-        self.failure: str | None = None
+        self._failures: dict[str, str] = {}  # of the jobs whose last run failed
+
+    @property
+    def failure(self) -> str | None:
+        return " ".join(self._failures.values()) or None
 
     @property
     def is_running(self) -> bool:
@@ -129,13 +133,15 @@ class LearningScheduler:
 
     def _ended(self, job: Job, code: int) -> None:
         if code == 0:
+            self._failures.pop(job.name, None)
             job.backoff.reset()
             job.not_before = time.monotonic() + job.rest_seconds
             return
         how = (
             f"was killed ({signal.strsignal(-code)})" if code < 0 else f"failed (exit code {code})"
         )
-        self.failure = f"The {job.name} {how}. Run `edge-agoe {job.command}` to see why."
-        log.error("%s The next try is in %d s.", self.failure, self._back_off(job))
+        failure = f"The {job.name} {how}. Run `edge-agoe {job.command}` to see why."
+        self._failures[job.name] = failure
+        log.error("%s The next try is in %d s.", failure, self._back_off(job))
         with self._store.transaction():
-            job.failure.set(self.failure)
+            job.failure.set(failure)

@@ -90,3 +90,13 @@ def test_the_second_look_goes_first_and_the_trainer_only_after_it(site, board, c
     gate.touch()
     wait_until(lambda: scheduler.poll() or "started the trainer" in caplog.text, "the trainer")
     scheduler.stop()
+
+
+def test_a_retry_that_works_clears_the_failure(site, board, monkeypatch):
+    monkeypatch.setattr(learning_scheduler, "FIRST_BACKOFF_SECONDS", 0)
+    site.teach(1, 4)
+    scheduler = schedule(site, board, f"open({str(site.folder / 'mended')!r})")
+    wait_until(lambda: scheduler.poll() or scheduler.failure, "a failure")
+    (site.folder / "mended").touch()
+    finish(scheduler)
+    assert scheduler.failure is None
