@@ -1,12 +1,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-export PATH := $(PATH):$(CURDIR)/.services/bin
+export PATH := $(PATH):$(CURDIR)/.services/bin:$(CURDIR)/.r/bin
 
 # pip compiles nothing here, so each module is compiled once, when it is first imported.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-slow test-services fuzz faults soak lint
+.PHONY: demo test test-slow test-services test-r fuzz faults soak lint
 
 demo: .venv/installed
 	$(BIN)/edge-agoe demo --picture demo.jpg
@@ -23,6 +23,9 @@ test-services: .venv/installed .services/installed
 
 fuzz: .venv/installed
 	HYPOTHESIS_PROFILE=long $(BIN)/pytest --numprocesses 2 tests/test_fuzzing.py tests/formats tests/vision/test_decode.py
+
+test-r: .venv/installed .r/installed
+	$(BIN)/pytest tests/survey/test_season.py -k test_r_
 
 # These two take the starting weights from EDGE_AGOE_WEIGHTS.
 faults soak: .venv/installed
@@ -41,4 +44,8 @@ lint: .venv/installed
 
 .services/installed:
 	micromamba create --quiet --yes --prefix $(CURDIR)/.services --channel conda-forge postgresql seaweedfs
+	touch $@
+
+.r/installed:
+	micromamba create --quiet --yes --prefix $(CURDIR)/.r --channel conda-forge r-unmarked
 	touch $@

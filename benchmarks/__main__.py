@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from benchmarks import ablation, comparison, detection, growth, leads, offline
+from benchmarks import ablation, comparison, detection, growth, leads, offline, scenes
 from benchmarks.data import read_pictures
 from benchmarks.device import int8, page, speed
 from benchmarks.field import faults, mistakes, soak
@@ -104,6 +104,23 @@ def run_learning(
         weights=weights, detector=detector, teacher=teacher, input_size=scale.input_size
     )
     _write(learning.weigh_learning(read_dataset(data), settings, cache, scale, parts), output)
+
+
+@app.command("scenes")
+def run_scenes(
+    data: Annotated[
+        list[Path], typer.Argument(metavar="DIR...", help="Labelled folders of cameras.")
+    ],
+    weights: Annotated[str, typer.Option(help="In place of the default weights.")] = "",
+    output: Output = RESULTS,
+    tiny: Tiny = False,
+) -> None:
+    """How many unnamed cards are rightly suggested by their scene, and how many wrongly."""
+    # No model has a say in this, so the backbone runs at its smallest.
+    settings = Settings(
+        weights=weights, detector="none", teacher="none", input_size=TINY.input_size
+    )
+    _write(scenes.deal_cards(list(map(read_dataset, data)), settings), output)
 
 
 @app.command("growth")

@@ -8,6 +8,7 @@ from pathlib import Path
 from random import Random
 
 from edge_agoe.boxes import WHOLE
+from edge_agoe.formats.deployments import Card, Deployment
 from edge_agoe.ingest.inbox import SourceFile
 from edge_agoe.labelling.changes import Species, label_images
 from edge_agoe.labelling.dataset import read_dataset
@@ -16,6 +17,7 @@ from edge_agoe.serving.embeddings import EmbeddingCache
 from edge_agoe.serving.loader import ModelLoader
 from edge_agoe.serving.scorer import Scorer
 from edge_agoe.station.state import Station
+from edge_agoe.store import Store
 from edge_agoe.store.images import Place
 from edge_agoe.vision.decode import Frame, decode
 from edge_agoe.vision.exif import Capture
@@ -40,9 +42,10 @@ def populate(station: Station, scenes: Scenes, count: int, fresh: int) -> None:
     """Bring the labels up to `count`. Only the last `fresh` ones wait for a round."""
     store, labels = station.store, {}
     with store.transaction():
+        camera = _camera(store, "scenes")
         for number in range(store.labels.count_images(), count):
             frame, species = scenes[number % len(scenes)]
-            place = Place("scenes", f"{number}.jpg", "scenes", 3600 * (number // BURST))
+            place = Place("scenes", f"{number}.jpg", *camera, 3600 * (number // BURST))
             labels[store.images.add(sha256(b"%d" % number).hexdigest(), frame, place, 60)] = species
     label_images(store, labels, "populate")
     old = [example.label for example in store.labels.examples()[: count - fresh]]
@@ -59,6 +62,8 @@ def store_images(station: Station, inbox: Path, count: int) -> None:
     embeddings = EmbeddingCache(store, station.load_encoder, 1).of(
         loaded.model, [(i, WHOLE) for i in samples]
     )
+    with store.transaction():
+        camera = _camera(store, str(inbox))
     for first in range(0, count, _FOLDER_FILES):
         folder = inbox / f"DCIM/{100 + first // _FOLDER_FILES}TRAIL"
         folder.mkdir(parents=True)
@@ -68,10 +73,19 @@ def store_images(station: Station, inbox: Path, count: int) -> None:
                 source, moment = SourceFile.of(inbox, path), 600 * (number // _EVENT_FRAMES)
                 assert source
                 frame = Frame(b"", 1, 1, Capture(datetime(1970, 1, 1) + timedelta(seconds=moment)))
-                place = Place(str(inbox), path.name, str(inbox), moment)
+                place = Place(str(inbox), path.name, *camera, moment)
                 image = store.images.add(sha256(bytes(path)).hexdigest(), frame, place, 60)
                 store.files.add(inbox, path, 0, source.signature, image)
                 like = number // _EVENT_FRAMES % len(samples)
                 prediction = replace(predictions[like], confidence=random.uniform(0.3, 1))
                 store.embeddings.put(loaded.model.id, image, embeddings[like])
                 store.predictions.put(image, prediction, loaded.model.id, loaded.head_version)
+
+
+def _camera(store: Store, folder: str) -> tuple[int, int]:
+    """The folder's card and its deployment."""
+    for card in store.cards.at(folder, "", 1):
+        return card.id, store.cards.deployment_at(card.id, 0) or 0
+    card = store.cards.put(Card(0, folder, folder, ""))
+    store.cards.mark_compared(card.id)
+    return card.id, store.deployments.put(Deployment(state="found", found_in=folder)).id

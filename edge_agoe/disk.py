@@ -3,6 +3,7 @@
 import hashlib
 import os
 import shutil
+import sys
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -66,10 +67,10 @@ def signature_of(status: os.stat_result) -> str:
     return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
 
 
-def sha256_of(path: Path) -> str:
-    """In pieces, as a clip may be larger than the memory."""
+def sha256_of(path: Path, size: int = sys.maxsize) -> str:
+    """Of its first `size` bytes, in pieces, as a clip may be larger than the memory."""
     digest = hashlib.sha256()
     with path.open("rb") as file:
-        while piece := file.read(2**20):
+        while piece := file.read(min(2**20, size - file.tell())):
             digest.update(piece)
     return digest.hexdigest()

@@ -40,6 +40,16 @@ class Sync:
 
 
 @dataclass(frozen=True)
+class UnassignedCard:
+    name: str
+    folder: str
+    images: int
+    first_image: str | None
+    last_image: str | None
+    suggestion: str | None  # the deployment whose scene it shows
+
+
+@dataclass(frozen=True)
 class Status:
     """The fields are the keys of `status --json`."""
 
@@ -72,6 +82,9 @@ class Status:
     waiting_for_second_look: int
     benefit: Benefit | None
     by_species: dict[str, SpeciesScore]
+    coarse_labels: dict[str, int]
+    deployments: int
+    unassigned: list[UnassignedCard]
     stored_mib: int = field(compare=False)
 
 
@@ -135,8 +148,22 @@ def read_status(station: Station) -> Status:
         waiting_for_second_look=store.looks.count_due(),
         benefit=store.rounds.current_benefit(),
         by_species=species_scores(store.predictions.outcomes()),
+        coarse_labels=store.labels.coarse_counts(),
+        deployments=sum(not each.is_unassigned for each in store.deployments.all().values()),
+        unassigned=unassigned_cards(store),
         stored_mib=stored_mib,
     )
+
+
+def unassigned_cards(store: Store) -> list[UnassignedCard]:
+    deployments, cards = store.deployments.all(), []
+    for each in (each for each in deployments.values() if each.is_unassigned):
+        has, like = store.deployments.contents(each), deployments.get(each.suggestion or 0)
+        span = has.first_image, has.last_image
+        cards.append(
+            UnassignedCard(each.name, each.found_in, has.images, *span, like.name if like else None)
+        )
+    return cards
 
 
 def _reason_to_wait(store: Store, governor: Governor) -> str | None:

@@ -16,29 +16,44 @@ from PIL import ExifTags, Image
 
 from benchmarks.device.processes import UNGOVERNED
 from edge_agoe.formats import records_csv
+from edge_agoe.formats.deployment_files import read_deployments
 from edge_agoe.formats.label_files import read_labels
 from edge_agoe.formats.label_sheet import read_sheet
 from edge_agoe.formats.species import parse_species
 from edge_agoe.ingest.folders import image_files
 from edge_agoe.ingest.ingester import Ingester
+from edge_agoe.ingest.scene_matching import SceneMatcher
 from edge_agoe.labelling.changes import label_files, label_sheet
 from edge_agoe.review.views import Views
+from edge_agoe.serving.detector import DetectorLoader
 from edge_agoe.serving.loader import ModelLoader
 from edge_agoe.serving.memory import replay_memory
-from edge_agoe.serving.scorer import rescore_all
+from edge_agoe.serving.scorer import Scorer, rescore_all
 from edge_agoe.serving.second_look import finish_second_look
 from edge_agoe.station.settings import Settings
 from edge_agoe.station.state import open_station
+from edge_agoe.store.selection import EVERYTHING
+from edge_agoe.survey.deployments import import_rows
+from edge_agoe.survey.export import ExportOptions, export
+from edge_agoe.survey.listing import list_deployments
 from edge_agoe.training.detector_choice import DetectorChoice, install_detector
 from edge_agoe.training.initialisation import initialise
 
-INPUT_SIZE = 64
+INPUT_SIZE, GAP = 64, 60
 COMMAND = [sys.executable, "-m", "edge_agoe"]
 
 
-def picture(seed, seconds=None, *, format="JPEG", size=(96, 72), serial=None, tint=None):
-    """A distinct picture for each seed, taken that many seconds into 2025."""
+def picture(
+    seed, seconds=None, *, format="JPEG", size=(96, 72), serial=None, tint=None, scene=None, **saved
+):
+    """A distinct picture for each seed, taken that many seconds into 2025.
+
+    Those with one `scene` have the same ground, in different light.
+    """
     blocks = Image.frombytes("RGB", (4, 3), random.Random(seed).randbytes(36))
+    if scene:
+        ground = Image.frombytes("L", (48, 36), random.Random(scene).randbytes(48 * 36))
+        blocks = Image.blend(blocks.resize(ground.size), ground.convert("RGB"), 0.5)
     if tint:
         blocks = Image.blend(blocks, Image.new("RGB", blocks.size, tint), 0.6)
     exif, detail = Image.Exif(), {}
@@ -47,11 +62,22 @@ def picture(seed, seconds=None, *, format="JPEG", size=(96, 72), serial=None, ti
         detail[ExifTags.Base.DateTimeOriginal] = f"{taken:%Y:%m:%d %H:%M:%S}"
     if serial:
         detail[ExifTags.Base.BodySerialNumber] = serial
+        exif[ExifTags.Base.Make], exif[ExifTags.Base.Model] = "Acme", "T1"
     if detail:
         exif[ExifTags.IFD.Exif] = detail
     file = io.BytesIO()
-    blocks.resize(size).save(file, format, exif=exif.tobytes())
+    blocks.resize(size).save(file, format, exif=exif.tobytes(), **saved)
     return file.getvalue()
+
+
+def on(moment):
+    """The seconds into 2025 of a moment such as "03-01 14:30"."""
+    return int((datetime.fromisoformat(f"2025-{moment}") - datetime(2025, 1, 1)).total_seconds())
+
+
+def table(path):
+    with path.open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file))
 
 
 def touch(root, *names):
@@ -104,7 +130,8 @@ def create_station(folder, weights, detector="none"):
 
 def records_of(store):
     """The rows of the CSV export, before they become text."""
-    rows = records_csv.rows(store.records.select(by_arrival=True), store.records.failures())
+    records = store.records.select(by_arrival=True)
+    rows = records_csv.rows(records, store.records.failures(), store.deployments.all())
     return [SimpleNamespace(**row) for row in rows]
 
 
@@ -161,6 +188,37 @@ class Site:
     def ingest(self, order=None):
         paths = order or list(image_files(self.inbox))
         Ingester.of(self.station).ingest_dataset(self.inbox, paths, one_camera=False)
+
+    def read_card(self, moments, folder="DCIM/100RECNX", *, formatted=True, into=None, **camera):
+        """As `watch --once` on a card with a frame at each moment. Returns their images."""
+        if formatted:
+            shutil.rmtree(self.inbox)
+            self.inbox.mkdir()
+        known, first = self.store.images.counts().images, len(list(self.inbox.rglob("*.JPG")))
+        for number, moment in enumerate(moments, first):
+            self.put(
+                f"{folder}/IMG_{number:04}.JPG", picture(f"{known} {number}", on(moment), **camera)
+            )
+        detectors = DetectorLoader(self.store, self.station.load_detector)
+        ingester = Ingester(self.store, Scorer.of(self.station), detectors, GAP, deployment=into)
+        ingester.ingest_dataset(self.inbox, list(image_files(self.inbox)), one_camera=False)
+        while SceneMatcher(self.store).compare_next(GAP):
+            pass
+        return list(range(known + 1, known + 1 + len(moments)))
+
+    def import_deployments(self, text, **options):
+        (path := self.folder / "deployments.csv").write_text(text, "utf-8")
+        return import_rows(self.store, GAP, read_deployments(path, **options).sheet.rows, path)
+
+    def deployments(self):
+        return {each.deployment: each for each in list_deployments(self.store)}
+
+    def places(self):
+        return [record.deployment for record in self.records()]
+
+    def exported(self, format_, selection=EVERYTHING, **options):
+        export(self.station, format_, selection, self.folder / format_, ExportOptions(**options))
+        return self.folder / format_
 
     def sheet(self, rows):
         path = self.folder / "sheet.csv"

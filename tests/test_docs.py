@@ -4,16 +4,20 @@ from pathlib import Path
 
 import typer
 
+from edge_agoe import Record, Result
 from edge_agoe.cli import app
 from edge_agoe.doctor.finding import Finding
+from edge_agoe.formats import effort
 from edge_agoe.formats.records_csv import COLUMNS
-from edge_agoe.formats.survey import Camera
 from edge_agoe.replay.first_day import FirstDay
 from edge_agoe.replay.protocol import Report
 from edge_agoe.server.catalogue import Listing
 from edge_agoe.station.settings import Settings
-from edge_agoe.status import ServingModel, Status, Sync
+from edge_agoe.status import ServingModel, Status, Sync, UnassignedCard
+from edge_agoe.survey.cameras import Camera
+from edge_agoe.survey.listing import DeploymentSummary
 from edge_agoe.sync.exchange import Summary
+from tests.site import picture
 
 ROOT = Path(__file__).parent.parent
 REFERENCE = (ROOT / "docs/commands.md").read_text(encoding="utf-8")
@@ -39,7 +43,13 @@ def test_every_command_has_a_section_with_all_its_flags():
 
 def test_every_setting_column_and_key_is_in_the_reference():
     kinds = Status, ServingModel, Sync, Report, FirstDay, Summary, Listing, Finding, Camera
-    names = [*Settings.model_fields, *COLUMNS, *(f.name for kind in kinds for f in fields(kind))]
+    kinds += DeploymentSummary, UnassignedCard
+    names = [
+        *Settings.model_fields,
+        *COLUMNS,
+        *effort.COLUMNS,
+        *(f.name for kind in kinds for f in fields(kind)),
+    ]
     assert [name for name in names if f"`{name}`" not in REFERENCE] == []
 
 
@@ -62,6 +72,20 @@ def run_example(page):
 def test_the_agoe_example_learns():
     losses = run_example("docs/research/agoe.md")["losses"]
     assert losses[-1] < losses[0]
+
+
+def test_the_apis_example_runs_and_its_page_has_every_field(site, monkeypatch):
+    site.import_deployments("deployment,folder,start,end\nD,inbox,2025-01-01,2025-01-21")
+    site.teach(1, 3)
+    site.ingest([site.put("IMG_0001.JPG", picture(1, 10**5))])
+    (site.folder / "new.jpg").write_bytes(picture(2, tint="blue"))
+    monkeypatch.chdir(site.folder)
+    names = run_example("docs/research/python.md")
+    assert (names["rates"]["red fox"], names["result"].species) == (5, "blue bird")
+    page = (ROOT / "docs/research/python.md").read_text("utf-8")
+    assert [
+        f.name for kind in (Record, Result) for f in fields(kind) if f"`{f.name}`" not in page
+    ] == []
 
 
 def test_the_lasu_example_finds_the_prior():

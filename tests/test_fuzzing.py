@@ -12,12 +12,20 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from edge_agoe.errors import Refusal
+from edge_agoe.formats.deployment_files import read_deployments
+from edge_agoe.formats.keywords import label_rows, read_keywords
+from edge_agoe.formats.species_list import read_species_list
+from edge_agoe.labelling.changes import label_files
 from edge_agoe.protocol.signing import Token
+from edge_agoe.report.render import render_report
 from edge_agoe.station.settings import Settings, load_settings
 from edge_agoe.store.selection import EVERYTHING
-from edge_agoe.survey.export import export
-from edge_agoe.survey.metadata import describe_cameras, describe_project, name_species
-from tests.site import picture
+from edge_agoe.survey import editing
+from edge_agoe.survey.cameras import describe_cameras
+from edge_agoe.survey.deployments import import_rows
+from edge_agoe.survey.metadata import describe_project, name_species
+from tests.keywords import xmp
+from tests.site import GAP, picture
 
 one_station = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 AWKWARD = [
@@ -35,8 +43,9 @@ def surveyed(site):
         site.put(f"{name}.jpg", picture(name, number))
     site.ingest()
     site.label_rows([("a.jpg", "fox"), ("b.jpg", "empty")])
+    label_files(site.store, ["a.jpg"], frozenset(), 2, {"sex": "male", "collar": "red"})
     days = {"start": "2025-01-01", "end": "2025-02-01"}
-    describe_cameras(site.store, ["1"], latitude=1, longitude=2, timezone="UTC", **days)
+    describe_cameras(site.store, GAP, ["1"], latitude=1, longitude=2, timezone="UTC", **days)
     describe_project(site.store, title="Ridge", contact="The park", sampling_design="targeted")
     name_species(site.store, "fox", "Vulpes")
     return site
@@ -71,7 +80,7 @@ def test_a_changed_export_is_applied_or_refused_whole(surveyed, format_, data):
     clean, given = surveyed.folder / "clean", surveyed.folder / "given"
     if not clean.exists():
         clean.mkdir()
-        export(surveyed.station, format_, EVERYTHING, clean / "labels", 30)
+        surveyed.exported(format_).rename(clean / "labels")
     shutil.copytree(clean, given, dirs_exist_ok=True)
     path = data.draw(st.sampled_from(sorted(each for each in given.rglob("*") if each.is_file())))
     text = path.read_text("utf-8")
@@ -103,9 +112,43 @@ def test_any_setting_is_refused_or_reaches_a_child_as_it_is(tmp_path, monkeypatc
 def test_a_cameras_details_are_refused_or_can_be_exported(surveyed, field, data):
     text = data.draw(words) + data.draw(st.sampled_from(["", "+05:30", "Asia/Kabul", "2025-01-05"]))
     with suppress(Refusal):
-        describe_cameras(surveyed.store, ["1"], **{field: text})
-    export(surveyed.station, "camtrap-dp", EVERYTHING, surveyed.folder / "package", 30)
-    assert len((surveyed.folder / "package/deployments.csv").read_text("utf-8").split("\n")) == 3
+        describe_cameras(surveyed.store, GAP, ["1"], **{field: text})
+    assert (
+        len((surveyed.exported("camtrap-dp") / "deployments.csv").read_text("utf-8").split("\n"))
+        == 3
+    )
+
+
+DEPLOYMENTS = """deployment,site,camera,folder,lat,lon,start,end,timezone,downtime,notes
+A,Ridge,7,inbox,1°30'S,2.5,2024-12-30,13/01/2025 14:30,+3,2025-01-05/2025-01-06,wet
+B,Ford,7,,1,2,2025-02-01T00:00:00+02:00,2025-03-01,Africa/Nairobi,,"""
+
+
+@one_station
+@given(data=st.data())
+def test_a_changed_sheet_of_deployments_is_refused_whole_or_can_be_exported(surveyed, data):
+    before, path = surveyed.deployments(), surveyed.folder / "deployments.csv"
+    path.write_text(changed_text(data, DEPLOYMENTS), "utf-8", "surrogatepass")
+    with suppress(Refusal):
+        import_rows(surveyed.store, GAP, read_deployments(path).sheet.rows, path)
+        for format_ in ("effort", "camtrapr-stations", "detection-history", "camtrap-dp"):
+            with suppress(Refusal):
+                surveyed.exported(format_)
+        render_report(surveyed.station, EVERYTHING, 30)
+        editing.undo(surveyed.store, GAP)
+    assert surveyed.deployments() == before
+
+
+@one_station
+@given(data=st.data())
+def test_a_changed_species_list_or_keyword_gives_only_names(tmp_path, data):
+    path, text = tmp_path / "list.csv", "genus,species,common name\nVulpes,vulpes,fox\n,,bird"
+    path.write_text(changed_text(data, text), "utf-8", "surrogatepass")
+    with suppress(Refusal):
+        assert all(read_species_list(path))
+    packet = changed_text(data, xmp("digiKam:TagsList", "Species/fox", "Count/2").decode())
+    keywords = read_keywords(path, packet.encode(errors="surrogatepass"))
+    assert all(row.file == "a.jpg" for row in label_rows(keywords, "a.jpg", {"fox"}))
 
 
 @given(st.data())

@@ -55,7 +55,7 @@ def _work(station: Station, turns: int) -> Mapping[str, list[float]]:
     species = min(station.store.labels.species_counts())
     filters = {
         "One species": {"species": species},
-        "One camera in one week": {"camera": "2", "since": "1970-01-02", "until": "1970-01-08"},
+        "One camera in one week": {"deployment": "2", "since": "1970-01-02", "until": "1970-01-08"},
         "Unchecked and doubtful": {"checked": "no", "max_confidence": "0.5"},
         "A species that is not there": {"species": "yeti"},
         "A confidence that none has": {"max_confidence": "0"},

@@ -71,6 +71,8 @@ def raise_alerts(store: Store, state: Path, people: PeopleFilter, images: Iterab
     except Refusal as refusal:  # it must not hold up an image
         store.alerts.failure.set(str(refusal))
         return
+    # A rule's file is not rewritten when a species is renamed, so an undo reaches the rule too.
+    rules = [replace(r, species=[*r.species, *store.renames.present(r.species)]) for r in rules]
     unwanted = people.hidden_species() if rules else frozenset()
     for image in images if rules else ():
         first, boxes = store.predictions.first(image), store.predictions.observations(image)

@@ -31,7 +31,8 @@ def service_of(url: str) -> apprise.NotifyBase:
 
 def describe(store: Store, rule: Rule) -> str:
     known, address = store.records.species(), service_of(rule.url).url(privacy=True)
-    names = [name if name in known else f"{name} (not known here yet)" for name in rule.species]
+    present = dict.fromkeys(store.renames.present(rule.species))
+    names = [name if name in known else f"{name} (not known here yet)" for name in present]
     return (
         f"{rule.id}  {', '.join(names) or 'any species'}, {rule.min_confidence:.0%} sure or more, "
         f"quiet for {rule.quiet_minutes:g} minutes{', with the image' * rule.with_image}, to "
@@ -72,7 +73,7 @@ def send_test(state: Path) -> int:
 
 def _send(store: Store, rule: Rule, alert: Alert) -> bool:
     record = store.records.get(alert.image)
-    site = " ".join(store.cameras.names()[record.camera].split())
+    site = " ".join(store.deployments.all()[record.deployment].site_name.split())
     when = f"at {record.taken}" if record.dated else "with no capture time"
     boxes = [(box, each.species) for each in record.best for box in each.boxes]
     count = sum(species == alert.species for _, species in boxes)

@@ -2,6 +2,7 @@
 
 import io
 import logging
+import os
 import sys
 from typing import Annotated
 
@@ -11,6 +12,7 @@ from edge_agoe import __version__
 from edge_agoe.cli import (
     alerts,
     backup,
+    deployments,
     doctor,
     export,
     label,
@@ -53,6 +55,7 @@ for command in (
 app.add_typer(models.app, name="models")
 app.add_typer(metadata.species_app, name="species")
 app.add_typer(metadata.camera_app, name="camera")
+app.add_typer(deployments.app, name="deployments")
 app.add_typer(alerts.app, name="alerts")
 app.add_typer(server.app, name="server")
 
@@ -80,7 +83,13 @@ def main() -> None:
     log.setLevel(logging.INFO)
     log.propagate = False
     try:
-        app(prog_name="edge-agoe")
+        try:
+            app(prog_name="edge-agoe")
+        finally:
+            sys.stdout.flush()
+    except BrokenPipeError:  # as after `| head`. Python would try to flush again as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)
     except Refusal as refusal:
         sys.exit(f"Error: {refusal}")
     except MemoryError:

@@ -20,6 +20,16 @@ class Format(str, Enum):
     timelapse = "timelapse"
     coco = "coco"
     camtrapr = "camtrapr"
+    camtrapr_stations = "camtrapr-stations"
+    effort = "effort"
+    detection_history = "detection-history"
+    detection_effort = "detection-effort"
+    folders = "folders"
+
+
+class Origin(str, Enum):
+    survey = "survey"
+    site = "site"
 
 
 def export(
@@ -30,20 +40,50 @@ def export(
     ] = None,
     species: filters.Species = None,
     cameras: filters.Cameras = None,
+    deployments: filters.Deployments = None,
     since: filters.Since = None,
     until: filters.Until = None,
     min_confidence: filters.MinConfidence = None,
     ranger_only: filters.RangerOnly = False,
     independence: filters.Independence = filters.INDEPENDENCE_MINUTES,
+    occasion_days: Annotated[
+        int,
+        typer.Option(
+            "--occasion-days",
+            "--occasion-length",
+            min=1,
+            max=3660,
+            metavar="N",
+            help="For a detection history.",
+        ),
+    ] = 7,
+    occasions_from: Annotated[
+        Origin, typer.Option(help="Whose first day the occasions start on.")
+    ] = Origin.survey,
+    new_project: Annotated[
+        bool,
+        typer.Option(
+            "--new-project", help="For a Timelapse project with no work in it: every file."
+        ),
+    ] = False,
 ) -> None:
     """Write the images with their predictions and labels, as CSV or for another tool."""
     from edge_agoe.survey import export as exporting
+    from edge_agoe.survey.filters import choose
 
     with opened(state, brief=True) as station:
-        chosen = filters.selection(
-            station.store, species, cameras, (since, until), min_confidence, ranger_only
+        chosen = choose(
+            station.store,
+            species,
+            cameras,
+            deployments,
+            (since, until),
+            min_confidence,
+            ranger_only,
         )
-        exporting.export(station, format_.value, chosen, output, independence)
+        from_site = occasions_from is Origin.site
+        options = exporting.ExportOptions(independence, occasion_days, from_site, new_project)
+        exporting.export(station, format_.value, chosen, output, options)
 
 
 def report(
@@ -53,6 +93,7 @@ def report(
     ] = REPORT,
     species: filters.Species = None,
     cameras: filters.Cameras = None,
+    deployments: filters.Deployments = None,
     since: filters.Since = None,
     until: filters.Until = None,
     min_confidence: filters.MinConfidence = None,
@@ -61,10 +102,17 @@ def report(
 ) -> None:
     """Write one HTML file of what was there, when, and how sure that is."""
     from edge_agoe.report.render import render_report
+    from edge_agoe.survey.filters import choose
 
     with opened(state, brief=True) as station:
-        chosen = filters.selection(
-            station.store, species, cameras, (since, until), min_confidence, ranger_only
+        chosen = choose(
+            station.store,
+            species,
+            cameras,
+            deployments,
+            (since, until),
+            min_confidence,
+            ranger_only,
         )
         page = render_report(station, chosen, independence)
     if output == Path("-"):

@@ -1,6 +1,7 @@
 """label."""
 
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from shlex import join
 from typing import TYPE_CHECKING, Annotated
@@ -10,12 +11,16 @@ import typer
 from edge_agoe.cli import options
 from edge_agoe.cli.options import DEFAULT_STATE, State, opened
 from edge_agoe.errors import Refusal
-from edge_agoe.formats.label_files import read_labels
+from edge_agoe.formats.label_files import read_labels, table_in
 from edge_agoe.formats.label_sheet import SheetOptions
 from edge_agoe.formats.species import SEPARATOR, require_species
+from edge_agoe.formats.tags import require_tags
 
 if TYPE_CHECKING:
+    from edge_agoe.formats.label_rows import LabelFile
     from edge_agoe.labelling.changes import LabelSummary
+    from edge_agoe.station.state import Station
+    from edge_agoe.store import Store
 
 _LISTED = 20
 
@@ -30,17 +35,28 @@ def label(
         list[str] | None,
         typer.Option("--as", metavar="SPECIES", help="What they show. Repeat it for several."),
     ] = None,
+    count: Annotated[
+        int | None, typer.Option(metavar="N", help="How many animals each image shows.")
+    ] = None,
+    tags: Annotated[
+        list[str] | None,
+        typer.Option("--tag", metavar="NAME=VALUE", help="Such as sex=female. Repeat it."),
+    ] = None,
     sheet: Annotated[
         Path | None,
         typer.Option(
             "--from",
             metavar="SHEET",
-            help="A sheet of files and species, or another tool's results.",
+            help="A sheet of files and species, another tool's results, or images with keywords.",
         ),
     ] = None,
     encoding: options.Encoding = None,
     file_column: options.FileColumn = None,
     species_column: options.SpeciesColumn = None,
+    ignored: Annotated[
+        list[str] | None,
+        typer.Option("--ignore-column", metavar="NAME", help="Do not keep this column as a tag."),
+    ] = None,
     latest: Annotated[
         bool,
         typer.Option(
@@ -63,9 +79,10 @@ def label(
     """Label images by name, from a sheet, or with no arguments by prompts."""
     from edge_agoe.labelling import changes
 
-    if sum([bool(files or species), sheet is not None, undo, history, in_order]) > 1:
+    said = bool(species or tags or count is not None)
+    if sum([bool(files or said), sheet is not None, undo, history, in_order]) > 1:
         raise Refusal("Choose one of FILE --as SPECIES, --from, --undo, --history and --in-order.")
-    if bool(files) != bool(species):
+    if bool(files) != said:
         raise Refusal("Give both the files and --as, as in: label IMG_0001.JPG --as bobcat")
     if change is not None and not undo:
         raise Refusal("--change goes with --undo.")
@@ -78,17 +95,20 @@ def label(
                     f"{each.id}  {each.made_at}  {each.images} images  {each.description}{undone}"
                 )
             return
-        if files and species:
-            names = require_species(SEPARATOR.join(species))
-            print_summary(changes.label_files(store, files, names))
+        if files:
+            names = require_species(SEPARATOR.join(species)) if species else frozenset()
+            print_summary(changes.label_files(store, files, names, count, _parse_tags(tags or ())))
         elif sheet:
-            read = read_labels(sheet, SheetOptions(encoding, file_column, species_column))
-            _note(f"Reading {read.description}.")
+            read = _read(
+                store, sheet, SheetOptions(encoding, file_column, species_column, ignored or ())
+            )
+            _note("\n".join([f"Reading {read.description}.", *read.notes]))
             print_summary(
                 changes.label_sheet(
                     store, read, sheet, latest=latest, min_confidence=min_confidence
                 )
             )
+            place_named_images(station, read, sheet)
         elif undo:
             taken = changes.undo(store, change)
             print(f"Undid change {taken.id} ({taken.description}), of {taken.images} image(s).")
@@ -96,6 +116,32 @@ def label(
             from edge_agoe.cli.prompts import Prompts
 
             print(f"Labelled {Prompts(station, in_order=in_order).run()} image(s).")
+
+
+def place_named_images(station: "Station", read: "LabelFile", path: Path) -> None:
+    """Where a file of labels also says which deployment each image is from."""
+    from edge_agoe.labelling.matching import deployments_of, named_labels
+    from edge_agoe.survey.deployments import place_images
+
+    rows = [row for row in read.rows if row.deployment]
+    names = deployments_of(station.store, named_labels(rows, path))
+    if count := place_images(station.store, station.settings.event_gap_seconds, names):
+        _note(f"{count} image(s) went to the deployments that the file names.")
+
+
+def _read(store: "Store", path: Path, sheet: SheetOptions) -> "LabelFile":
+    from edge_agoe.ingest.folders import is_image_name
+    from edge_agoe.labelling.keywords import read_keyword_labels
+
+    if not table_in(path) or (is_image_name(path.name) and path.is_file()):
+        return read_keyword_labels(store, path)
+    return read_labels(path, sheet)
+
+
+def _parse_tags(given: Sequence[str]) -> dict[str, str]:
+    for text in (text for text in given if "=" not in text):
+        raise Refusal(f"--tag must be like sex=female, and not {text[:40]!r}.")
+    return require_tags(dict(text.split("=", 1) for text in given))
 
 
 def print_summary(summary: "LabelSummary") -> None:

@@ -4,31 +4,42 @@ import json
 import sys
 from dataclasses import asdict
 from datetime import timedelta
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from edge_agoe.cli.label import print_summary
-from edge_agoe.cli.options import DEFAULT_STATE, Json, State, opened
+from edge_agoe.cli.options import (
+    DEFAULT_STATE,
+    Day,
+    Degrees,
+    Encoding,
+    Json,
+    Site,
+    State,
+    Timezone,
+    opened,
+)
 from edge_agoe.errors import Refusal
 from edge_agoe.formats.species import require_species
 
 if TYPE_CHECKING:
-    from edge_agoe.formats.survey import Camera
+    from edge_agoe.survey.cameras import Camera
 
 camera_app = typer.Typer(help="Say where and when the cameras stood.", no_args_is_help=True)
 species_app = typer.Typer(help="Tidy the names of species.", no_args_is_help=True)
 
 Cameras = Annotated[list[str], typer.Argument(metavar="CAMERA...", help="Numbers, or sites.")]
-Degrees = Annotated[float | None, typer.Option(metavar="DEGREES", help="Decimal, in WGS 84.")]
-Day = Annotated[str | None, typer.Option(metavar="DATE", help="2026-03-01, or 2026-03-01T14:30.")]
 
 
 @camera_app.command("list")
 def list_cameras(state: State = DEFAULT_STATE, as_json: Json = False) -> None:
-    """Show the cameras that images have come from, with their numbers."""
+    """Show the cameras with their numbers, each at its latest deployment."""
+    from edge_agoe.survey.cameras import list_cameras
+
     with opened(state) as station:
-        cameras = station.store.cameras.all().values()
+        cameras = list_cameras(station.store).values()
     if as_json:
         print(json.dumps(list(map(asdict, cameras)), indent=2))
     else:
@@ -39,22 +50,26 @@ def list_cameras(state: State = DEFAULT_STATE, as_json: Json = False) -> None:
 def set_camera(
     cameras: Cameras,
     state: State = DEFAULT_STATE,
-    site: Annotated[str | None, typer.Option(metavar="NAME", help="The place's name.")] = None,
+    site: Site = None,
     latitude: Degrees = None,
     longitude: Degrees = None,
-    timezone: Annotated[
-        str | None, typer.Option(metavar="OFFSET", help="Of its clock: -08:00, or Africa/Nairobi.")
-    ] = None,
+    timezone: Timezone = None,
     start: Day = None,
     end: Day = None,
 ) -> None:
-    """Record a camera's site, coordinates, time zone and deployment dates."""
-    from edge_agoe.survey.metadata import describe_cameras
+    """Record a camera's site, coordinates, time zone and dates. A new site and start are a move."""
+    from edge_agoe.survey.cameras import describe_cameras
 
     place = {"site": site, "latitude": latitude, "longitude": longitude}
     with opened(state) as station:
         done = describe_cameras(
-            station.store, cameras, **place, timezone=timezone, start=start, end=end
+            station.store,
+            station.settings.event_gap_seconds,
+            cameras,
+            **place,
+            timezone=timezone,
+            start=start,
+            end=end,
         )
     print("\n".join(map(_about, done)))
 
@@ -93,10 +108,26 @@ def shift_camera(
 def list_species(state: State = DEFAULT_STATE) -> None:
     """Show each species' labelled images, and its scientific name."""
     with opened(state) as station:
-        counts = station.store.labels.species_counts()
-        taxa = station.store.metadata.scientific_names()
+        counts = station.store.labels.species_counts() | station.store.labels.coarse_counts()
+        taxa = station.store.metadata.species_list()
     for name in sorted({*counts, *taxa}):
-        print(f"{counts.get(name, 0):>7}  {name}" + (f"  ({taxa[name]})" if name in taxa else ""))
+        print(f"{counts.get(name, 0):>7}  {name}" + (f"  ({taxa[name]})" if taxa.get(name) else ""))
+
+
+@species_app.command("import")
+def import_species(
+    sheet: Annotated[Path, typer.Argument(metavar="SHEET")],
+    state: State = DEFAULT_STATE,
+    encoding: Encoding = None,
+) -> None:
+    """Read a list of species with their scientific names."""
+    from edge_agoe.formats.species_list import read_species_list
+    from edge_agoe.survey.metadata import list_species
+
+    taxa = read_species_list(sheet, encoding)
+    with opened(state) as station:
+        list_species(station.store, taxa)
+    print(f"Listed {len(taxa)} species, {sum(map(bool, taxa.values()))} with a scientific name.")
 
 
 @species_app.command("set")

@@ -62,6 +62,13 @@ Provider = Annotated[
 ]
 Seed = Annotated[int | None, typer.Option("--seed", metavar="N", help="The seed of the learning.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Site = Annotated[str | None, typer.Option(metavar="NAME", help="The place's name.")]
+Degrees = Annotated[float | None, typer.Option(metavar="DEGREES", help="Decimal, in WGS 84.")]
+Day = Annotated[str | None, typer.Option(metavar="DATE", help="2026-03-01, or 2026-03-01T14:30.")]
+Timezone = Annotated[
+    str | None,
+    typer.Option(metavar="OFFSET", help="Of the camera's clock: -08:00, or Africa/Nairobi."),
+]
 Encoding = Annotated[
     str | None,
     typer.Option("--encoding", metavar="NAME", help="The sheet's encoding, if not Unicode."),

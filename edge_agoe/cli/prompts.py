@@ -2,11 +2,13 @@
 
 import sys
 import tempfile
+from collections import Counter
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from edge_agoe.errors import Refusal
-from edge_agoe.formats.kinds import ANIMAL, EMPTY
+from edge_agoe.formats.kinds import ANIMAL, CANT_TELL, EMPTY
 from edge_agoe.formats.names import as_text
 from edge_agoe.formats.species import UNKNOWN, near_name, require_species
 from edge_agoe.labelling.changes import Species, label_images, undo
@@ -17,7 +19,7 @@ from edge_agoe.station.state import Station
 
 HELP = (
     "Type a species, or press Enter for the guess in brackets. "
-    "f: frame by frame, s: skip, u: undo, q: quit."
+    "?: can't tell, f: frame by frame, s: skip, u: undo, q: quit."
 )
 
 WHY = {
@@ -44,19 +46,22 @@ class Prompts:
         with tempfile.TemporaryDirectory(prefix="edge-agoe-") as previews:
             try:
                 while query := self._again.pop() if self._again else self._queue.next():
-                    guess = self._show(query, Path(previews))
-                    answer = _ask(f"Species [{guess}]: " if guess else "Species: ")
+                    guesses = self._show(query, Path(previews))
+                    answer = _ask(f"Species [{_summary(guesses)}]: " if guesses else "Species: ")
                     if answer.lower() == "q":
                         break
-                    self._handle(answer or guess, query)
+                    if guesses and not answer:
+                        self._label({i: frozenset([name]) for i, name in guesses.items()}, query)
+                    else:
+                        self._handle(answer, query)
                 else:
                     _say("No unlabelled event is left.")
             except (EOFError, KeyboardInterrupt):
                 _say("")
         return sum(len(query.images) for _, query in self._answered)
 
-    def _show(self, query: Query, previews: Path) -> str:
-        """List the frames, and return the commonest guess, which knows the answers so far."""
+    def _show(self, query: Query, previews: Path) -> dict[int, str]:
+        """List the frames, and return what Enter would call each: empty, or one animal."""
         first = self._store.records.get(query.images[0])
         _say(f"\nEvent {first.event}, {first.captured_at or 'undated'}{WHY[query.reason]}")
         predictions = self._scorer.update(query.images)
@@ -64,12 +69,12 @@ class Prompts:
             sureness = "" if each.confidence is None else f" {each.confidence:.0%}"
             _say(f"  {as_text(self._viewable(image, previews))}  {each.species}{sureness}")
         guesses = [prediction.species for prediction in predictions]
-        commonest = max(guesses, key=guesses.count)
-        if commonest not in (UNKNOWN, ANIMAL):
-            return commonest
+        named = [guess for guess in guesses if guess not in (UNKNOWN, ANIMAL, EMPTY)]
         # The only species so far is worth offering to a person, though it is no prediction.
         known = self._store.labels.species_counts().keys() - {EMPTY}
-        return known.pop() if len(known) == 1 else ""
+        animal = max(named, key=named.count) if named else known.pop() if len(known) == 1 else ""
+        offered = [EMPTY if guess == EMPTY else animal for guess in guesses]
+        return dict(zip(query.images, offered, strict=True)) if all(offered) else {}
 
     def _viewable(self, image: int, previews: Path) -> Path:
         """The original, or the small copy where the original has left or been overwritten."""
@@ -84,6 +89,8 @@ class Prompts:
         match answer.lower():
             case "s" | "":
                 pass
+            case "?":
+                self._label(dict.fromkeys(query.images, frozenset([CANT_TELL])), query)
             case "f":
                 self._again += [replace(query, images=[image]) for image in reversed(query.images)]
             case "u":
@@ -96,9 +103,11 @@ class Prompts:
                     _say(f"{refusal}\n{HELP}")
                     self._again.append(query)
                     return
-                labels = dict.fromkeys(query.images, species)
-                summary = label_images(self._store, labels, f"event {query.event}")
-                self._answered.append((summary.change, query))
+                self._label(dict.fromkeys(query.images, species), query)
+
+    def _label(self, labels: Mapping[int, Species], query: Query) -> None:
+        summary = label_images(self._store, labels, f"event {query.event}")
+        self._answered.append((summary.change, query))
 
     def _undo(self) -> None:
         if not self._answered:
@@ -110,13 +119,18 @@ class Prompts:
         self._again.append(query)
 
     def _confirmed(self, species: Species) -> Species:
-        known = self._store.labels.species_counts()
+        known = {*self._store.labels.species_counts(), *self._store.metadata.species_list()}
         names = set()
         for name in sorted(species):
             near = None if name in known else near_name(name, known)
             meant = near and _ask(f"{name} is new. Did you mean {near}? [y/N]: ").lower()[:1] == "y"
             names.add(near if near and meant else name)
         return frozenset(names)
+
+
+def _summary(guesses: Mapping[int, str]) -> str:
+    counts = Counter(guesses.values())
+    return ", ".join(f"{name} in {n}" if len(counts) > 1 else name for name, n in counts.items())
 
 
 def _say(text: str) -> None:

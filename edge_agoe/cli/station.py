@@ -82,6 +82,9 @@ def watch(
         bool, typer.Option("--once", help="Classify what is there, finish due learning, and exit.")
     ] = False,
     no_learn: Annotated[bool, typer.Option("--no-learn", help="Never start the trainer.")] = False,
+    deployment: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The deployment that the images are from.")
+    ] = None,
     weights: options.Weights = None,
     detector: options.Detector = None,
     teacher: options.Teacher = None,
@@ -105,7 +108,7 @@ def watch(
         commands = watcher.Commands(
             child("init"), child("second-look"), trainer, child("sync"), child("alerts", "send")
         )
-        watcher.watch(station, folders, commands, once=once)
+        watcher.watch(station, folders, commands, once=once, deployment=deployment)
 
 
 def second_look(state: State = DEFAULT_STATE) -> None:

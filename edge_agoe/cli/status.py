@@ -8,7 +8,9 @@ from edge_agoe.cli.options import DEFAULT_STATE, Json, State, opened
 
 if TYPE_CHECKING:
     from edge_agoe.online.season import SeasonAccuracy
-    from edge_agoe.status import Accuracy, Sync
+    from edge_agoe.status import Accuracy, Sync, UnassignedCard
+
+_QUESTIONS = 20
 
 
 def status(state: State = DEFAULT_STATE, as_json: Json = False) -> None:
@@ -33,13 +35,19 @@ def status(state: State = DEFAULT_STATE, as_json: Json = False) -> None:
         f"; {due} images wait for a second look" if (due := now.waiting_for_second_look) else ""
     )
     species = ", ".join(f"{name} {count}" for name, count in now.species.items())
+    coarse = ", ".join(f"{name} {count}" for name, count in now.coarse_labels.items())
     prior = ", ".join(f"{name} {share:.0%}" for name, share in now.prior.items())
     lines = [
         ("Station", now.state),
         ("Daemon", f"running (process {now.daemon})" if now.daemon else "not running"),
-        ("Images", f"{now.images} in {now.events} events; {now.failed} failed"),
+        (
+            "Images",
+            f"{now.images} in {now.events} events; {now.failed} failed",
+        ),
+        ("", f"from {now.deployments} deployment(s)"),
         ("Labelled", f"{now.labelled}{machine}{waiting}"),
         ("Species", species or "none yet; run `edge-agoe label`"),
+        *([("Unnamed", coarse)] if coarse else []),
         ("Prior", prior or "none yet"),
         ("Novel", f"{now.novel} unlabelled images are unlike any labelled one"),
         ("Accuracy", _season(now.sample_accuracy)),
@@ -55,6 +63,8 @@ def status(state: State = DEFAULT_STATE, as_json: Json = False) -> None:
         *([("Fleet", ", ".join(now.fleet_species))] if now.fleet_species else []),
         *([("Sync", _contact(now.sync))] if now.sync else []),
         *([("Alerts", f"{now.waiting_alerts} in the outbox")] if now.waiting_alerts else []),
+        *(("Question", _question(card)) for card in now.unassigned[:_QUESTIONS]),
+        *([("", _how_to_answer(len(now.unassigned)))] if now.unassigned else []),
         *(("Warning", warning) for warning in now.warnings),
     ]
     for heading, value in lines:
@@ -66,6 +76,20 @@ def status(state: State = DEFAULT_STATE, as_json: Json = False) -> None:
             "-" if s is None else f"{s:.0%}" for s in (score.precision, score.recall)
         )
         print(f"{precision:>9}{recall:>8}{score.labelled:>8}  {name}")
+
+
+def _question(card: "UnassignedCard") -> str:
+    span = f", {card.first_image[:10]} to {str(card.last_image)[:10]}" if card.first_image else ""
+    like = f" It looks like {card.suggestion}." if card.suggestion else ""
+    holds = f"It has {card.images} images from {card.folder}{span}."
+    return f"Which deployment is {card.name} from? {holds}{like}"
+
+
+def _how_to_answer(count: int) -> str:
+    return (
+        f"{count} card(s) are unassigned. Answer on the page, or with `edge-agoe deployments "
+        "reassign CARD NAME`, `accept` for the suggestions, or `edit CARD --name NEW`."
+    )
 
 
 def _contact(sync: "Sync") -> str:

@@ -23,7 +23,9 @@ from edge_agoe.governor.limits import Governor
 from edge_agoe.ingest.inbox import Inbox
 from edge_agoe.ingest.ingester import BATCH, Batch, Ingester
 from edge_agoe.ingest.isolation import CrashLog
+from edge_agoe.ingest.scene_matching import SceneMatcher
 from edge_agoe.labelling.changes import apply_waiting
+from edge_agoe.labelling.keywords import label_by_keywords
 from edge_agoe.maintenance.evictor import Evictor
 from edge_agoe.progress import Progress
 from edge_agoe.serving.detector import Backfill, DetectorLoader
@@ -34,6 +36,7 @@ from edge_agoe.station.state import Station
 from edge_agoe.station.storage import MIB, full_disk
 from edge_agoe.store.database import DamagedDatabase
 from edge_agoe.store.models import Models
+from edge_agoe.survey.deployments import deployment_to_watch
 
 log = logging.getLogger(__name__)
 
@@ -66,7 +69,14 @@ def wait_for_room(state: Path) -> None:
             time.sleep(RETRY_SECONDS)
 
 
-def watch(station: Station, folders: Sequence[Path], commands: Commands, *, once: bool) -> None:
+def watch(
+    station: Station,
+    folders: Sequence[Path],
+    commands: Commands,
+    *,
+    once: bool,
+    deployment: str | None = None,
+) -> None:
     roots = list(dict.fromkeys(folder.resolve() for folder in folders))
     for root in (root for root in roots if not root.is_dir()):
         if once or root.exists():
@@ -84,7 +94,12 @@ def watch(station: Station, folders: Sequence[Path], commands: Commands, *, once
         if is_new or other_detector or other_teacher:
             _initialise(store.models, ChildProcess(commands.init, settings), signals)
         if not signals.stop:
-            with closing(Daemon(station, roots, commands, signals, once=once)) as daemon:
+            gap = settings.event_gap_seconds
+            name = (
+                None if deployment is None else deployment_to_watch(store, gap, deployment, roots)
+            )
+            daemon = Daemon(station, roots, commands, signals, once=once, deployment=name)
+            with closing(daemon):
                 daemon.announce()
                 if once:
                     daemon.run_once()
@@ -111,6 +126,7 @@ class Daemon:
         signals: Signals,
         *,
         once: bool = False,
+        deployment: str | None = None,
     ) -> None:
         self._station, self._roots, self._signals = station, roots, signals
         store, settings, state = station.store, station.settings, station.folder
@@ -126,8 +142,11 @@ class Daemon:
             detectors,
             settings.event_gap_seconds,
             on_added=partial(raise_alerts, store, state, station.people),
+            on_keywords=partial(label_by_keywords, store),
             suspects=self._crash_log.suspects,
+            deployment=deployment,
         )
+        self._scenes = SceneMatcher(store)
         self._inbox = Inbox(roots, self._ingester.is_recorded)
         self._events = FileEvents(roots, signals.wake)
         child, governor = partial(ChildProcess, settings=settings), Governor(settings, state)
@@ -144,7 +163,7 @@ class Daemon:
         self._inference_lock = ExitStack()
         self._backlog_done = 0
         self._error = ""
-        self._look_for_waiting, self._rescored = True, False
+        self._look_for_waiting, self._look_at_cards, self._rescored = True, True, False
 
     def announce(self) -> None:
         classifier, store = self._loader.current.classifier, self._station.store
@@ -236,11 +255,20 @@ class Daemon:
             self._look_for_waiting = False
         self._learning.poll(backlog=ingested)
         busy = self._evictor.evict(grown=ingested or self._rescored) or ingested
-        busy = busy or self._evictor.restore_copies()
+        busy = busy or self._compare_scenes() or self._evictor.restore_copies()
         self._rescored = not busy and (self._scorer.rescore() > 0 or self._backfill.step())
         if self._loader.current.model != self._announced:
             self.announce()
         return busy or self._rescored
+
+    def _compare_scenes(self) -> bool:
+        """A card is judged once all its files are in."""
+        if self._look_at_cards and self._inbox.is_empty():
+            self._look_at_cards = self._scenes.compare_next(
+                self._station.settings.event_gap_seconds
+            )
+            return self._look_at_cards
+        return False
 
     def _ingest(self) -> bool:
         sources = self._inbox.take(BATCH)
@@ -266,7 +294,7 @@ class Daemon:
         for source in unfinished:
             self._inbox.put_back(source, patience)
         self._report_error("")
-        self._look_for_waiting = True
+        self._look_for_waiting = self._look_at_cards = True
         self._backlog_done += len(batch.sources) - len(unfinished)
         waiting = len(self._inbox) + (len(self._batch.sources) if self._batch else 0)
         self._progress.update(self._backlog_done, self._backlog_done + waiting)

@@ -1,19 +1,55 @@
-"""camtrapR's record table: one row for each independent visit."""
+"""camtrapR's two tables: the independent visits, and the stations with their dates."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
 
-from edge_agoe.formats.cells import Cell
+from edge_agoe.formats.cells import Cell, Sheet
+from edge_agoe.formats.deployments import SECOND
+from edge_agoe.formats.effort import Effort, are_days, by_site, joined, running_at, without
+from edge_agoe.formats.tags import names_in_use
 from edge_agoe.formats.visits import Visit
 
-COLUMNS = (
+_RECORDS = (
     *("Station", "Species", "DateTimeOriginal", "Date", "Time"),
     *(f"delta.time.{unit}" for unit in ("secs", "mins", "hours", "days")),
     *("Directory", "FileName", "n_images", "Count", "LabelSource", "Confidence"),
 )
+_PROJECTED = "utm_y", "utm_x"
 
 
-def rows(visits: Sequence[Visit], root: str) -> Iterator[tuple[Cell, ...]]:
+def record_table(visits: Sequence[Visit], root: str) -> Sheet:
+    names = names_in_use(visit.what.tags for visit in visits)
+    return [*_RECORDS, *(f"metadata_{name}" for name in names)], _records(visits, root, names)
+
+
+def station_table(efforts: Sequence[Effort]) -> tuple[Sheet, str]:
+    """A row for each site, with what camtrapR is to be given as its `dateFormat`.
+
+    The time between two deployments at a site is a problem, as downtime is.
+    """
+    sites = by_site(each for each in efforts if each.period)
+    periods = {
+        s: joined(each.period for each in group if each.period) for s, group in sites.items()
+    }
+    in_days = are_days(each for group in sites.values() for each in group)
+    in_days = in_days and all(len(spans) == 1 for spans in periods.values())
+    projected = [key for key in _PROJECTED if any(key in e.deployment.details for e in efforts)]
+    rows: list[list[Cell]] = []
+    for site, group in sites.items():
+        whole = periods[site][0][0], periods[site][-1][1]
+        problems = without(whole, running_at(group))
+        times = [*whole, *(time for start, end in problems for time in (start, end - SECOND))]
+        placed = max(group, key=lambda each: each.deployment.latitude is not None).deployment
+        rows.append([site, placed.latitude, placed.longitude, *map(placed.details.get, projected)])
+        rows[-1] += [str(time.date() if in_days else time) for time in times]
+    columns = ["Station", "latitude", "longitude", *projected, "Setup_date", "Retrieval_date"]
+    for number in range(1, 1 + (max(map(len, rows), default=0) - len(columns)) // 2):
+        columns += [f"Problem{number}_from", f"Problem{number}_to"]
+    padded = [row + [None] * (len(columns) - len(row)) for row in rows]
+    return (columns, padded), "ymd" if in_days else "ymd HMS"
+
+
+def _records(visits: Sequence[Visit], root: str, tags: Sequence[str]) -> Iterator[tuple[Cell, ...]]:
     """The deltas are since that species' last record there, and 0 for its first."""
     last: dict[tuple[str, str], float] = {}
     for visit in sorted(visits, key=lambda v: (v.site, v.what.species, v.records[0].moment)):
@@ -25,5 +61,5 @@ def rows(visits: Sequence[Visit], root: str) -> Iterator[tuple[Cell, ...]]:
             *(visit.site, what.species, when, *when.split()),
             *(seconds, round(seconds / 60), f"{seconds / 3600:.1f}", f"{seconds / 86400:.1f}"),
             *(str(path.parent), path.name, len(visit.records), what.number, what.source),
-            what.confidence,
+            *(what.confidence, *map(what.tags.get, tags)),
         )

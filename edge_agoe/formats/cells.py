@@ -3,10 +3,12 @@
 import csv
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from decimal import Decimal
 from typing import TextIO
 
-Cell = str | int | float | None
+Cell = str | int | float | Decimal | None
+Sheet = tuple[Sequence[str], Iterable[Sequence[Cell]]]  # the columns and the rows
 
 _RISKY = re.compile(r"'*[=+\-@\t\r\n]")
 

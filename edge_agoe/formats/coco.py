@@ -3,6 +3,7 @@
 import logging
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from pydantic import BaseModel
@@ -12,6 +13,7 @@ from edge_agoe.boxes import Box
 from edge_agoe.formats.kinds import EMPTY
 from edge_agoe.formats.label_rows import STATION_BOXES, LabelRow, as_box, as_count, as_taken
 from edge_agoe.formats.survey import ImageRecord, Survey
+from edge_agoe.formats.tags import Tags, read_tags, tag_name
 from edge_agoe.formats.visits import in_events
 
 log = logging.getLogger(__name__)
@@ -36,8 +38,12 @@ class _Annotation(BaseModel, coerce_numbers_to_str=True):
     category_id: str
     count: Any = None
     bbox: tuple[float, float, float, float] | tuple[()] | None = None
-    label_source: str = ""  # ours, like the next
+    label_source: str = ""  # ours, like the next two
     box_source: str = ""
+    tags: Any = None
+    sex: Any = None  # these three are in some of LILA's data sets
+    age: Any = None
+    behavior: Any = None
 
 
 class _Dataset(BaseModel):
@@ -64,7 +70,14 @@ def read(document: Any) -> Iterator[LabelRow]:
             is_one = note.bbox and not note.box_source and note.category_id not in counted
             count = as_count(note.count) or (1 if is_one else None)
             name = names[note.category_id]
-            yield LabelRow(*where, name, image.sha256, count, machine, taken=taken, box=box)
+            row = LabelRow(*where, name, image.sha256, count, machine, taken=taken, box=box)
+            yield replace(row, tags=_tags(note))
+
+
+def _tags(note: _Annotation) -> Tags:
+    given = {"sex": note.sex, "age": note.age, "behaviour": note.behavior}
+    given |= note.tags if isinstance(note.tags, dict) else {}
+    return read_tags({tag_name(k): v for k, v in given.items() if isinstance(v, str)})
 
 
 def _box(note: _Annotation, image: _Image) -> Box | None:
@@ -82,7 +95,7 @@ def document(survey: Survey) -> dict[str, Any]:
     names = [EMPTY, *sorted({label.species for _, label in labels} - {EMPTY})]
     categories = {name: number for number, name in enumerate(names)}
     annotations, given = [], defaultdict[int, int](int)
-    for record, label, box, count in (
+    for record, label, box, count, tags in (
         (*pair, *part) for pair in labels for part in pair[1].parts()
     ):
         given[record.image] += 1
@@ -98,6 +111,8 @@ def document(survey: Survey) -> dict[str, Any]:
             annotation |= {"bbox": _in_pixels(box, record), "box_source": source}
         if count and (label.count or label.own_boxes):
             annotation["count"] = count
+        if tags:
+            annotation["tags"] = tags
         annotations.append(annotation)
     return {
         "info": {
@@ -121,7 +136,7 @@ def _image(record: ImageRecord, survey: Survey) -> dict[str, Any]:
         "sha256": record.sha256,
         "width": record.width,
         "height": record.height,
-        "location": survey.cameras[record.camera].name,
+        "location": survey.deployments[record.deployment].site_name,
         "seq_id": str(record.event),
     }
     if record.dated:

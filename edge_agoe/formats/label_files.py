@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from edge_agoe.errors import Refusal
-from edge_agoe.formats import text_table
+from edge_agoe.formats import insights, text_table
 from edge_agoe.formats.camtrap_dp import PACKAGE
 from edge_agoe.formats.label_rows import LabelFile, read_bytes
 from edge_agoe.formats.label_sheet import SheetOptions, parse_sheet
@@ -27,26 +27,41 @@ _OTHERS = {
 
 
 def read_labels(path: Path, options: SheetOptions | None = None) -> LabelFile:
-    options, path = options or SheetOptions(), path / PACKAGE if path.is_dir() else path
+    options, path = options or SheetOptions(), table_in(path) or path / PACKAGE
     data = read_bytes(path)
     for start, kind in _OTHERS.items():
         if data.startswith(start):
             raise Refusal(f"{path} is {kind}. Labels are read from {_FORMATS}.")
-    if not _JSON.match(data[:400].decode(json.detect_encoding(data), "replace")):
+    if not is_json(data):
         return parse_sheet(path, data, options)
+    return _read_document(path, parse_json(path, data, options.encoding))
+
+
+def is_json(data: bytes) -> bool:
+    return _JSON.match(data[:400].decode(json.detect_encoding(data), "replace")) is not None
+
+
+def parse_json(path: Path, data: bytes, encoding: str | None) -> Any:
     if data.count(b"[") + data.count(b"{") > MAX_CONTAINERS:
         raise Refusal(
             f"{path} is over the limit of {MAX_CONTAINERS:,} lists and objects. Split it."
         )
     try:
-        document = json.loads(text_table.as_text(path, data, options.encoding))
+        return json.loads(text_table.as_text(path, data, encoding))
     except RecursionError as error:
         raise Refusal(
             f"{path} is nested hundreds deep. Labels are read from {_FORMATS}."
         ) from error
     except ValueError as error:
         raise Refusal(f"{path} is not whole JSON: {error}. Export it again.") from error
-    return _read_document(path, document)
+
+
+def table_in(path: Path) -> Path | None:
+    """A file itself, or the one that stands for a folder: a Camtrap DP, or a project's download."""
+    if not path.is_dir():
+        return path
+    patterns = PACKAGE, insights.SEQUENCES, insights.IMAGES
+    return next((found for pattern in patterns for found in sorted(path.glob(pattern))), None)
 
 
 def _read_document(path: Path, document: Any) -> LabelFile:

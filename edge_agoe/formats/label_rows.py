@@ -3,11 +3,12 @@
 import logging
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from edge_agoe.boxes import Box
 from edge_agoe.errors import Refusal
+from edge_agoe.formats.tags import Tags
 
 log = logging.getLogger(__name__)
 
@@ -30,12 +31,16 @@ class LabelRow:
     taken: str = ""  # ISO 8601 on the camera's clock, which tells them apart too
     box: Box | None = None
     model: str = ""  # of a machine's label, if the file names it
+    tags: Tags = field(default_factory=dict)
+    coarse: bool = False  # its taxonomy says that it names a group, and not a species
+    deployment: str = ""
 
 
 @dataclass(frozen=True)
 class LabelFile:
     description: str
     rows: list[LabelRow]
+    notes: Sequence[str] = ()  # sentences for the user, on what was not read
 
 
 def read_bytes(path: Path) -> bytes:

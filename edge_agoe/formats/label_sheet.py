@@ -1,30 +1,38 @@
-"""Reading a sheet of labels: a ranger's own, or one from Timelapse or Wildlife Insights."""
+"""Reading a sheet of labels: a ranger's own, or one from Timelapse, camtrapR or AddaxAI."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from edge_agoe.errors import Refusal
-from edge_agoe.formats import text_table, workbook
-from edge_agoe.formats.cells import unprotect
-from edge_agoe.formats.kinds import EMPTY, NO_RESULT
-from edge_agoe.formats.label_rows import (
-    LabelFile,
-    LabelRow,
-    as_count,
-    as_taken,
-    binomial,
-    read_bytes,
-)
+from edge_agoe.formats import insights, records_csv
+from edge_agoe.formats.kinds import ANIMAL
+from edge_agoe.formats.label_rows import LabelFile, LabelRow, as_box, as_count, read_bytes
+from edge_agoe.formats.tables import NoHeader, Table, find_tables
+from edge_agoe.formats.tags import MAX_TAGS, STANDARD, from_cell, is_tag_name, read_tags, tag_name
 from edge_agoe.formats.text_table import heading_key
 
 # Compared without case, spaces or punctuation. Where a sheet has several, the earliest here wins.
 FILE_HEADERS = ("filepath", "file", "filename", "image", "imagename", "imagefile", "photo", "path")
 SPECIES_HEADERS = ("label", "commonname", "species", "speciesname", "animal", "class")
+TAXON_HEADERS = ("scientificname", "latinname", "binomial")
+COUNT_HEADERS = ("count", "numberofanimals", "groupsize", "metadatacount")
 
-_INSIGHTS_NAMES = ("commonname", "species")
-_TRUE = ("1", "true", "yes")
+_VERIFIED = "humanverified"  # AddaxAI's
+_BOX = "bboxleft", "bboxtop", "bboxright", "bboxbottom", "filewidth", "fileheight"
+_READ = {
+    *("sha256", "relativepath", "directory", "deployment", "deploymentid"),
+    *("labelsource", "machinelabel", "labelmodel", _VERIFIED, *TAXON_HEADERS, *COUNT_HEADERS),
+}
+_OURS = {*map(heading_key, records_csv.COLUMNS), "datetime"}
+# These describe the file, or what a program made of it, and not the animal.
+_NO_TAG = re.compile(
+    r"(date|time|delta|gps|exif|bbox|file|folder|root|absolute|unnamed|camera|image).*"
+    r"|id|x?\d*|station|site|location|latitude|longitude|deleteflag|datatype|nimages|make|model"
+    r"|hierarchicalsubject|metadataspecies"
+)
 
 Cells = Mapping[str, str]  # by key
 
@@ -34,19 +42,7 @@ class SheetOptions:
     encoding: str | None = None
     file_column: str | None = None
     species_column: str | None = None
-
-
-@dataclass(frozen=True)
-class _Header:
-    line: int
-    delimiter: str
-    cells: list[str]
-    file: int
-    species: int
-
-
-class _NoHeader(Refusal):
-    pass
+    ignored_columns: Collection[str] = ()
 
 
 def read_sheet(path: Path, options: SheetOptions | None = None) -> LabelFile:
@@ -54,125 +50,173 @@ def read_sheet(path: Path, options: SheetOptions | None = None) -> LabelFile:
 
 
 def parse_sheet(path: Path, data: bytes, options: SheetOptions) -> LabelFile:
-    if not workbook.is_workbook(data):
-        return _parse(path, text_table.as_text(path, data, options.encoding), options)
-    sheets, refusals = {}, []
-    for title, text in workbook.worksheets(path, data):
-        try:
-            sheets[title] = _parse(path, text, options, f"{title!r}, row")
-        except _NoHeader as refusal:
-            if text.strip():
-                refusals.append(refusal)
-    if not sheets:
-        raise next(
-            iter(refusals), Refusal(f"{path} is empty. It needs a header such as: file, species")
-        )
-    read = (f"{sheet.description} of {title!r}" for title, sheet in sheets.items())
-    return LabelFile(", and ".join(read), [row for each in sheets.values() for row in each.rows])
+    try:
+        tables = find_tables(path, data, options.encoding, partial(_known_columns, options))
+    except NoHeader as failure:
+        raise Refusal(_explain(path, failure)) from None
+    sheets = [_read(table, options) for table in tables]
+    titles = ("" if table.title is None else f" of {table.title!r}" for table in tables)
+    return LabelFile(
+        ", and ".join(each.description + title for each, title in zip(sheets, titles, strict=True)),
+        [row for each in sheets for row in each.rows],
+        [note for each in sheets for note in each.notes],
+    )
 
 
-def _parse(path: Path, text: str, options: SheetOptions, unit: str = "line") -> LabelFile:
-    header = _find_header(path, text, options)
-    names, keys = header.cells, [heading_key(cell) for cell in header.cells]
-    for column in (header.file, header.species):
-        if keys.count(keys[column]) > 1:
-            raise Refusal(
-                f"{path}, {unit} {header.line}: two columns are called {names[column]!r}. "
-                "Rename one of them."
-            )
-    rows: list[LabelRow] = []
-    for line, cells in text_table.rows_below(path, text, header.delimiter, header.line):
-        if unit == "line" and any(cells[len(names) :]):  # a workbook's cells cannot slip
-            raise Refusal(
-                f"{path}, line {line}: {len(cells)} cells under {len(names)} headings. Name every "
-                f"column, and put quotes around text that holds {header.delimiter!r}."
-            )
-        cells = [*map(unprotect, cells), *[""] * (len(names) - len(cells))]
-        row = LabelRow(f"{unit} {line}", cells[header.file], cells[header.species])
+def _read(table: Table, options: SheetOptions) -> LabelFile:
+    file, species = map(table.column, _headers(options, table.keys))
+    is_chosen = options.species_column and table.keys[species or 0] not in insights.NAMES
+    if insights.is_table(table.keys) and not is_chosen:
+        return insights.read(table, file, options.encoding)
+    if file is None or species is None:
+        raise Refusal(_explain(table.path, NoHeader(table.headings)))
+    names, rows, untagged = table.headings, list[LabelRow](), 0
+    tags, unread = _other_columns(table, (file, species), options.ignored_columns)
+    for place, cells in table.rows():
+        row = LabelRow(place, cells[file], cells[species])
         if row.species and not row.file:
             raise Refusal(
-                f"{path}, {row.place}: {row.species!r} has no file name beside it. Fill in "
-                f"{names[header.file]!r}, or delete the row."
+                f"{table.path}, {place}: {row.species!r} has no file name beside it. Fill in "
+                f"{names[file]!r}, or delete the row."
             )
-        # Sheets that were joined end to end repeat their header.
-        if row.file and heading_key(row.file) != keys[header.file]:
-            others = dict(zip(keys, cells, strict=False))
-            insights = "isblank" in others and keys[header.species] in _INSIGHTS_NAMES
-            rows += [_from_insights(row, others)] if insights else _in_full(row, others)
-    return LabelFile(f"the columns {names[header.file]!r} and {names[header.species]!r}", rows)
+        if heading_key(row.file) == table.keys[file]:
+            if heading_key(row.species) not in SPECIES_HEADERS:  # as in a joined sheet's header
+                raise Refusal(_mistaken_header(table))
+        elif row.file:
+            given = {name: cells[column] for name, column in tags.items()}
+            rows += _in_full(row, dict(zip(table.keys, cells, strict=True)), given)
+            untagged += not rows[-1].species and not read_tags(given).keys().isdisjoint(STANDARD)
+    is_below_text = heading_key(table.text[:10_000].partition(names[file])[0]) != "".join(
+        table.keys[:file]
+    )
+    if is_below_text and not any(re.search(r"[\d.]", row.file) for row in rows):  # no file's name
+        raise Refusal(_mistaken_header(table))
+    own = [names[column] for name, column in tags.items() if name not in STANDARD]
+    notes = [
+        *[f"These columns are kept as your own tags: {_listed(own)}."] * bool(own),
+        *[f"These columns are not read: {_listed(unread)}."] * bool(unread),
+        *[f"{untagged} row(s) have tags but no species, and are not kept."] * bool(untagged),
+    ]
+    return LabelFile(f"the columns {names[file]!r} and {names[species]!r}", rows, notes)
 
 
-def _in_full(row: LabelRow, cells: Cells) -> Iterator[LabelRow]:
-    """With Timelapse's folder, and with what our own exports add."""
+def _other_columns(
+    table: Table, used: Collection[int], ignored: Collection[str]
+) -> tuple[dict[str, int], list[str]]:
+    """The column of each tag, and the headings of those that are not read at all."""
+    tags: dict[str, int] = {}
+    unread, unwanted = [], {*map(heading_key, ignored), *FILE_HEADERS, *SPECIES_HEADERS}
+    is_addax = _VERIFIED in table.keys  # its other columns are the file's EXIF
+    read = _READ | {*_BOX, "confidence"} if is_addax else _READ
+    for column, (heading, key) in enumerate(zip(table.headings, table.keys, strict=True)):
+        name = tag_name(heading)
+        is_others = name not in STANDARD and (is_addax or key in _OURS or _NO_TAG.fullmatch(key))
+        if column in used or key in read or not key:
+            continue
+        if is_others or key in unwanted or name in tags or len(tags) == MAX_TAGS:
+            unread += [] if "sha256" in table.keys and key in _OURS else [heading]
+        elif is_tag_name(name):
+            tags[name] = column
+        else:
+            unread.append(heading)
+    return tags, unread
+
+
+def _in_full(row: LabelRow, cells: Cells, tags: Mapping[str, str]) -> Iterator[LabelRow]:
+    """A row for each of its species, with what its other cells say."""
     file, species, source = row.file, row.species, cells.get("labelsource", "").lower()
-    if (folder := cells.get("relativepath")) and not re.search(r"[\\/]", file):
+    folder = cells.get("relativepath") or cells.get("directory")
+    if folder and not re.search(r"[\\/]", file):
         file = folder if folder.endswith(file) else f"{folder}/{file}"
     if "relativepath" in cells and not cells.get("sha256"):
         species = re.sub(r",(?=\S)", ";", species)  # as Timelapse joins a field of several choices
+    taxon = _first(cells, TAXON_HEADERS)
     if source == "prediction":
         species = ""
     elif not species and (told := cells.get("machinelabel")):
         species, source = told, "machine"
-    names, counts = species.split(";"), cells.get("count", "").split(";")
-    if len(names) != len(counts):
-        names, counts = [species], [""]
-    for name, count in zip(names, counts, strict=True):
-        sha256, machine = cells.get("sha256", ""), source == "machine"
-        yield LabelRow(
-            row.place,
-            file,
-            name.strip(),
-            sha256,
-            as_count(count),
-            machine,
-            model=cells.get("labelmodel", ""),
-        )
+    row = replace(
+        row,
+        file=file,
+        sha256=cells.get("sha256", ""),
+        machine=source == "machine",
+        model=cells.get("labelmodel", ""),
+        deployment=_first(cells, ("deployment", "deploymentid")),
+    )
+    names = [name.strip() for name in species.split(";")]
+    counts, taxa = (
+        parts if len(parts := text.split(";")) == len(names) else [""] * len(names)
+        for text in (_first(cells, COUNT_HEADERS), taxon)
+    )
+    values = {tag: from_cell(cell, names) for tag, cell in tags.items() if cell}
+    for name, count, taxon in zip(names, counts, taxa, strict=True):
+        own = read_tags({tag: by_species.get(name, "") for tag, by_species in values.items()})
+        taxon = read_tags({"taxon": taxon}).get("taxon", "")
+        each = replace(row, species=name, count=as_count(count), scientific_name=taxon, tags=own)
+        yield _from_addax(each, cells) if _VERIFIED in cells else each
 
 
-def _from_insights(row: LabelRow, cells: Cells) -> LabelRow:
-    scientific = binomial(cells.get("genus", ""), cells.get("species", ""))
-    species = cells.get("commonname") or scientific or row.species
-    if cells["isblank"].lower() in _TRUE:
-        species, scientific = EMPTY, ""
-    elif species.lower().startswith(NO_RESULT):
-        species = scientific = ""
+def _from_addax(row: LabelRow, cells: Cells) -> LabelRow:
+    """It has a row for each box, which is a machine's until a person has verified it."""
+    try:
+        confidence = float(cells.get("confidence", "").replace(",", "."))
+    except ValueError:
+        confidence = 1.0
+    try:
+        left, top, right, bottom, width, height = (float(cells[key]) for key in _BOX)
+        box = as_box((left, top, right - left, bottom - top), width, height)
+    except (KeyError, ValueError, ZeroDivisionError):
+        box = None
     return replace(
         row,
-        species=species,
-        count=as_count(cells.get("numberofobjects")),
-        machine=cells.get("identifiedby", "").lower() == "computer vision",
-        scientific_name=scientific,
-        taken=as_taken(cells.get("timestamp")),
+        species=ANIMAL if row.species.lower() == "unidentified animal" else row.species,
+        machine=cells[_VERIFIED].lower() not in insights.TRUE,
+        confidence=min(1.0, max(0.0, confidence)),
+        model="AddaxAI",
+        box=box,
+        count=1 if box else row.count,
     )
 
 
-def _find_header(path: Path, text: str, options: SheetOptions) -> _Header:
-    """The first line that names both columns."""
-    files = _names(options.file_column, FILE_HEADERS)
-    species = _names(options.species_column, SPECIES_HEADERS)
-    closest: tuple[tuple[bool, int], list[str]] = ((False, 0), [])
-    for number, delimiter, cells in text_table.possible_headers(text):
-        keys = [heading_key(cell) for cell in cells]
-        found = [c for c in (_column(keys, files), _column(keys, species)) if c is not None]
-        if len(found) == 2:
-            return _Header(number, delimiter, cells, *found)
-        likeness = (bool(found), sum(map(bool, cells)))
-        if likeness > closest[0]:
-            closest = (likeness, cells)
-    if not closest[1]:
-        raise _NoHeader(f"{path} is empty. It needs a header such as: file,species")
-    if "deploymentID" in closest[1]:
-        raise _NoHeader(f"{path} is one table of a Camtrap DP package. Give its datapackage.json.")
-    listed = ", ".join(repr(cell[:40]) for cell in closest[1][:30] if cell)
-    raise _NoHeader(
+def _first(cells: Cells, keys: Sequence[str]) -> str:
+    return next((cells[key] for key in keys if cells.get(key)), "")
+
+
+def _headers(options: SheetOptions, keys: Collection[str]) -> tuple[Sequence[str], Sequence[str]]:
+    """For the file and the species. To Timelapse, a relative path is only the folder."""
+    files = (*FILE_HEADERS, "relativepath") if _VERIFIED in keys else FILE_HEADERS
+    return (
+        [heading_key(options.file_column)] if options.file_column else files,
+        [heading_key(options.species_column)]
+        if options.species_column
+        else (*SPECIES_HEADERS, *TAXON_HEADERS),
+    )
+
+
+def _known_columns(options: SheetOptions, keys: list[str]) -> int:
+    if "deploymentid" in keys and "observationlevel" in keys:  # Camtrap DP's, which names no file
+        return 1
+    found = sum(not set(keys).isdisjoint(names) for names in _headers(options, keys))
+    return found + insights.is_table(keys)
+
+
+def _explain(path: Path, failure: NoHeader) -> str:
+    if not failure.closest:
+        return f"{path} is empty. It needs a header such as: file,species"
+    if "deploymentID" in failure.closest:
+        return f"{path} is one table of a Camtrap DP package. Give its datapackage.json."
+    return (
         f"{path} has no header that names both a file and a species column. The columns found are "
-        f"{listed}. Name the two with --file-column and --species-column."
+        f"{failure.listed}. Name the two with --file-column and --species-column."
     )
 
 
-def _names(chosen: str | None, usual: Sequence[str]) -> Sequence[str]:
-    return [heading_key(chosen)] if chosen else usual
+def _mistaken_header(table: Table) -> str:
+    return (
+        f"{table.path}, {table.place(table.line)} looks like a header, but the rows below it do "
+        "not fit. Name the real header's columns with --file-column and --species-column."
+    )
 
 
-def _column(keys: list[str], names: Sequence[str]) -> int | None:
-    return next((keys.index(name) for name in names if name in keys), None)
+def _listed(headings: Sequence[str]) -> str:
+    return ", ".join(repr(heading[:40]) for heading in headings[:60])

@@ -10,12 +10,14 @@ from pydantic import BaseModel, Field
 
 from edge_agoe import __version__
 from edge_agoe.boxes import WHOLE
-from edge_agoe.formats.kinds import ANIMAL, EMPTY, HUMAN, VEHICLE
+from edge_agoe.formats.kinds import ANIMAL, CANT_TELL, EMPTY, HUMAN, VEHICLE
 from edge_agoe.formats.label_rows import STATION_BOXES, LabelRow, as_box
-from edge_agoe.formats.speciesnet import names_in
+from edge_agoe.formats.species import names_a_group, parse_species
+from edge_agoe.formats.speciesnet import is_group, names_in
 from edge_agoe.formats.survey import Identification, ImageRecord, Survey
 
-# Boxes from here up are objects. An image is empty only if it has none half as sure.
+# Boxes from here up are objects, unless the file has its own threshold. An image is empty only if
+# it has none half as sure.
 DETECTION_THRESHOLD = 0.2
 
 _CATEGORIES = {ANIMAL: "1", HUMAN: "2", VEHICLE: "3"}
@@ -25,7 +27,7 @@ _Score = Annotated[float, Field(ge=0, le=1.001)]
 
 class _Detection(BaseModel, coerce_numbers_to_str=True):
     category: str
-    conf: _Score
+    conf: Annotated[float, Field(ge=-1.001, le=1.001)]  # made negative if it is a repeat
     bbox: tuple[float, float, float, float] = WHOLE[:4]
     frame_number: int | None = None
     box_source: str = ""  # ours
@@ -41,8 +43,18 @@ class _Image(BaseModel):
     label_source: str = ""
 
 
+class _Metadata(BaseModel):
+    typical_detection_threshold: Annotated[float, Field(gt=0, le=1)] | None = None
+
+
+class _Info(BaseModel):
+    detector: object = None
+    classifier: object = None
+    detector_metadata: _Metadata | None = None
+
+
 class _Results(BaseModel):
-    info: dict[str, object] | None = None
+    info: _Info | None = None
     detection_categories: dict[str, str]
     classification_categories: dict[str, str] = {}
     classification_category_descriptions: dict[str, str] = {}
@@ -51,8 +63,10 @@ class _Results(BaseModel):
 
 def read(document: Any) -> Iterator[LabelRow]:
     results = _Results.model_validate(document)
-    named = map((results.info or {}).get, ("detector", "classifier"))
-    model = " and ".join(name for name in named if name and isinstance(name, str))
+    info = results.info or _Info()
+    model = " and ".join(n for n in (info.detector, info.classifier) if n and isinstance(n, str))
+    own = info.detector_metadata and info.detector_metadata.typical_detection_threshold
+    threshold = own or DETECTION_THRESHOLD
     for number, image in enumerate(results.images, 1):
         place = f"image {number}"
         open_row = LabelRow(place, image.file, "", image.sha256, machine=True, model=model)
@@ -60,20 +74,25 @@ def read(document: Any) -> Iterator[LabelRow]:
         surest = max((box.conf for box in image.detections or ()), default=0)
         if image.failure or image.detections is None or image.label_source == "prediction":
             yield open_row
-        elif surest < DETECTION_THRESHOLD / 2:
+        elif surest < threshold / 2:
             yield replace(open_row, species=EMPTY)
         else:
-            boxes = [box for box in boxes if box.conf >= DETECTION_THRESHOLD]
+            boxes = [box for box in boxes if box.conf >= threshold]
             yield from _rows(boxes, results, open_row) or [open_row]
 
 
 def _rows(boxes: list[_Detection], results: _Results, row: LabelRow) -> list[LabelRow]:
     rows = [_name(box, results, row) for box in boxes]
+    seen = [pair for pair in zip(boxes, rows, strict=True) if not _is_nothing(pair[1].species)]
+    if not seen:
+        return rows[:1]
+    boxes, rows = [box for box, _ in seen], [each for _, each in seen]
     people = {HUMAN, *(box.person_as for box in boxes)}
     named = [each for each in rows if each.species not in (ANIMAL, VEHICLE, *people)]
-    if named:  # a box that the classifier passed over is most often another of the same animal
+    named = [each for each in named if not _is_coarse(each)] or named
+    if named:  # a box that the classifier was unsure of is most often another of the same animal
         surest = max(named, key=lambda each: each.confidence or 0)
-        rows = [surest if each.species == ANIMAL else each for each in rows]
+        rows = [surest if _is_coarse(each) else each for each in rows]
     # In a clip, only the frame with the most boxes is counted.
     fullest = [number for number, _ in Counter(box.frame_number for box in boxes).most_common(1)]
     for place, box in enumerate(boxes):
@@ -81,6 +100,14 @@ def _rows(boxes: list[_Detection], results: _Results, row: LabelRow) -> list[Lab
         if edges and box.frame_number in fullest and box.box_source != STATION_BOXES:
             rows[place] = replace(rows[place], count=1, box=edges.scored(min(1, box.conf)))
     return rows
+
+
+def _is_nothing(name: str) -> bool:
+    return parse_species(name) == {EMPTY}
+
+
+def _is_coarse(row: LabelRow) -> bool:
+    return row.coarse or row.species in (ANIMAL, "") or names_a_group(row.species.lower())
 
 
 def _name(box: _Detection, results: _Results, row: LabelRow) -> LabelRow:
@@ -91,14 +118,15 @@ def _name(box: _Detection, results: _Results, row: LabelRow) -> LabelRow:
     category, score = max(box.classifications, key=lambda pair: pair[1])
     common, scientific = names_in(results.classification_categories[category])
     described = names_in(results.classification_category_descriptions.get(category, ""))[1]
+    taxon = scientific or described
     return replace(
-        row, species=common, confidence=min(1, score), scientific_name=scientific or described
+        row, species=common, confidence=min(1, score), scientific_name=taxon, coarse=is_group(taxon)
     )
 
 
 def document(survey: Survey) -> dict[str, Any]:
     names = {each.species for record in survey.files for each in record.best}
-    animals = sorted(name for name in names - {ANIMAL} if survey.kind(name) == ANIMAL)
+    animals = sorted(name for name in names - {ANIMAL, CANT_TELL} if survey.kind(name) == ANIMAL)
     classes = {name: str(number) for number, name in enumerate(animals)}
     failed = [_failed(file, cause) for file, cause in survey.failures.items()]
     return {

@@ -30,8 +30,14 @@ def read(document: Any) -> Iterator[LabelRow]:
             machine=True,
             confidence=each.prediction_score and min(1, each.prediction_score),
             scientific_name=scientific,
+            coarse=is_group(scientific),
             model=f"SpeciesNet {each.model_version or ''}".strip(),
         )
+
+
+def is_group(scientific_name: str) -> bool:
+    """A classifier that is unsure of the species rolls up to its genus, family, order or class."""
+    return len(scientific_name.split()) == 1
 
 
 def names_in(taxon: str) -> tuple[str, str]:

@@ -1,19 +1,22 @@
 """What a station has seen, in the terms that the exports share."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta, timezone, tzinfo
-from pathlib import PurePosixPath
-from typing import Literal
-from zoneinfo import ZoneInfo
+from datetime import datetime, timedelta
+from typing import Literal, NamedTuple
 
 from edge_agoe.boxes import Box
 from edge_agoe.formats import kinds
+from edge_agoe.formats.deployments import Deployment
+from edge_agoe.formats.tags import Groups, Tags, flattened
 
 Source = Literal["ranger", "machine", "prediction"]
 
-_OFFSET = re.compile(r"(?:UTC|GMT)?([+-])(0?\d|1[0-4])(?::?([0-5]\d))?", re.IGNORECASE)
+
+class Part(NamedTuple):
+    box: Box | None
+    animals: int | None
+    tags: Tags
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +30,17 @@ class Identification:
     boxes: tuple[Box, ...] = ()
     own_boxes: bool = False  # they came with the label, and not from the station's detector
     model: str | None = None  # of a machine's label
+    groups: Groups = ()
+    coarse: bool = False  # a machine could name only a group, such as a family
+
+    @property
+    def tags(self) -> Tags:
+        return flattened(self.groups)
+
+    @property
+    def is_vague(self) -> bool:
+        """It gives way to any species that is named beside it."""
+        return self.coarse or (self.species == kinds.ANIMAL and self.source != "ranger")
 
     @property
     def number(self) -> int | None:
@@ -43,13 +57,19 @@ class Identification:
         """Higher for a frame that shows more of the animals, and shows them better."""
         return len(self.boxes), max((box.score * box.area**0.5 for box in self.boxes), default=0)
 
-    def parts(self) -> list[tuple[Box | None, int | None]]:
+    def parts(self) -> list[Part]:
         """For a format with a row for each box. The counts add up to `number`, if there is one."""
-        rest = (self.number or 0) - len(self.boxes)
-        rows: list[tuple[Box | None, int | None]] = [
-            (box, 1 if place < (self.number or 0) else None) for place, box in enumerate(self.boxes)
-        ]
-        return [*rows, (None, rest or None)] if rest > 0 or not rows else rows
+        if len(self.groups) > 1:
+            boxes = self.boxes if self.own_boxes else ()
+            if len(boxes) == len(self.groups):
+                return [Part(box, *group) for box, group in zip(boxes, self.groups, strict=True)]
+            return [Part(None, *group) for group in self.groups] + [
+                Part(b, None, {}) for b in boxes
+            ]
+        number, tags = self.number or 0, self.tags
+        rows = [Part(box, 1 if n < number else None, tags) for n, box in enumerate(self.boxes)]
+        rest = number - len(self.boxes)
+        return [*rows, Part(None, rest or None, tags)] if rest > 0 or not rows else rows
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,7 +90,7 @@ class ImageRecord:
     file: str
     width: int
     height: int
-    camera: int
+    deployment: int
     event: int
     moment: float  # on the camera's clock, read as UTC; or if not `dated`, the file's time
     captured_at: str | None
@@ -85,11 +105,16 @@ class ImageRecord:
     in_sample: bool = False  # of the random sample that accuracy is measured on
     detected: bool = False  # a detector has seen it
     checkable: bool = False  # its first prediction counts towards accuracy
+    dated_by_name: bool = False
     also_predicted: tuple[Identification, ...] = ()  # the species of other boxes than the best
 
     @property
     def dated(self) -> bool:
         return self.captured_at is not None
+
+    @property
+    def time_source(self) -> str:
+        return "name" if self.dated_by_name else "exif" if self.dated else "file"
 
     @property
     def taken(self) -> datetime:
@@ -113,29 +138,6 @@ class FailedFile:
 
 
 @dataclass(frozen=True)
-class Camera:
-    """The fields are the keys of `camera list --json`."""
-
-    id: int
-    folder: str
-    body: str
-    images: int
-    first_image: str | None
-    last_image: str | None
-    site: str | None
-    latitude: float | None
-    longitude: float | None
-    timezone: str | None
-    start: str | None
-    end: str | None
-    clock_shift: int = 0
-
-    @property
-    def name(self) -> str:
-        return camera_name(self.id, self.folder, self.site)
-
-
-@dataclass(frozen=True)
 class Project:
     title: str | None = None
     contact: str | None = None
@@ -150,7 +152,7 @@ class Survey:
     root: str
     files: Sequence[ImageRecord]
     failures: Mapping[str, str]  # the cause, by path
-    cameras: Mapping[int, Camera]
+    deployments: Mapping[int, Deployment]
     scientific_names: Mapping[str, str]
     people: frozenset[str]
     project: Project
@@ -159,18 +161,3 @@ class Survey:
         if species in self.people:
             return kinds.HUMAN
         return species if species in (kinds.EMPTY, kinds.VEHICLE) else kinds.ANIMAL
-
-
-def camera_name(number: int, folder: str, site: str | None) -> str:
-    return site or f"{PurePosixPath(folder).name} ({number})"
-
-
-def time_zone(name: str) -> tzinfo:
-    """From an offset such as -08:00, or a name such as Africa/Nairobi. Raises ValueError."""
-    if found := _OFFSET.fullmatch(name):
-        offset = timedelta(hours=int(found[2]), minutes=int(found[3] or 0))
-        return timezone(offset if found[1] == "+" else -offset)
-    try:
-        return timezone.utc if name.upper() in ("UTC", "Z") else ZoneInfo(name)
-    except (KeyError, OSError) as error:
-        raise ValueError(name) from error

@@ -4,9 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from edge_agoe.formats.kinds import ANIMAL, EMPTY, PEOPLE, VEHICLE
-from edge_agoe.formats.survey import Camera, Identification, ImageRecord
+from edge_agoe.formats.deployments import Deployment
+from edge_agoe.formats.kinds import ANIMAL, CANT_TELL, EMPTY, PEOPLE, VEHICLE
+from edge_agoe.formats.survey import Identification, ImageRecord
+from edge_agoe.formats.tags import Group, flattened, gathered
 
+# Where a camera goes on taking empty frames for this long, the next animal is judged by itself.
+_EMPTY_SECONDS = 60
 _TRUST = {"ranger": 2, "machine": 1, "prediction": 0}
 
 
@@ -18,6 +22,10 @@ class Visit:
     what: Identification
     records: list[ImageRecord]  # in order of time
 
+    @property
+    def is_a_species(self) -> bool:
+        return not self.what.coarse and self.what.species not in (ANIMAL, CANT_TELL)
+
 
 def in_events(records: Iterable[ImageRecord]) -> list[list[ImageRecord]]:
     events = defaultdict(list)
@@ -27,7 +35,29 @@ def in_events(records: Iterable[ImageRecord]) -> list[list[ImageRecord]]:
 
 
 def identify(records: Sequence[ImageRecord]) -> list[Identification]:
-    """What an event shows. One frame with an animal outweighs any number of empty ones.
+    """What an event shows. One frame with an animal outweighs any number of empty ones."""
+    by_species = defaultdict(list)
+    for each in (each for run in _appearances(records) or [records] for each in _identify(run)):
+        by_species[each.species].append(each)
+    return list(map(_most, by_species.values()))
+
+
+def _appearances(records: Sequence[ImageRecord]) -> list[Sequence[ImageRecord]]:
+    """The runs of frames that show anything."""
+    runs: list[list[ImageRecord]] = []
+    was_empty = False
+    for record in records:
+        is_empty = all(each.species == EMPTY for each in record.best)
+        if not is_empty:
+            if not runs or (was_empty and record.moment - runs[-1][-1].moment > _EMPTY_SECONDS):
+                runs.append([])
+            runs[-1].append(record)
+        was_empty = is_empty
+    return [*runs]
+
+
+def _identify(records: Sequence[ImageRecord]) -> list[Identification]:
+    """What one appearance shows.
 
     A ranger may name several species. Machines get the one that they are surest of over all the
     frames, as their disagreements are far more often mistakes than a second animal. A second one
@@ -39,8 +69,10 @@ def identify(records: Sequence[ImageRecord]) -> list[Identification]:
         # The event counts as confirmed empty only if a ranger has seen every frame.
         least = min(said, key=lambda each: _TRUST[each.source], default=None)
         return [least] if least and all(record.best for record in records) else []
-    if {each.species for each in present} - {ANIMAL, VEHICLE, *PEOPLE}:
-        present = [each for each in present if each.species != ANIMAL or each.source == "ranger"]
+    # A ranger who cannot name one frame has not ruled out what the others show.
+    present = [each for each in present if each.species != CANT_TELL] or present
+    if {each.species for each in present if not each.is_vague} - {ANIMAL, VEHICLE, *PEOPLE}:
+        present = [each for each in present if not each.is_vague]
     source = max((each.source for each in present), key=_TRUST.__getitem__)
     by_species = defaultdict(list)
     for each in (each for each in present if each.source == source):
@@ -65,15 +97,18 @@ def cover(records: Sequence[ImageRecord], said: Sequence[Identification]) -> Ima
 
 
 def find_visits(
-    records: Iterable[ImageRecord], cameras: Mapping[int, Camera], minutes: float
+    records: Iterable[ImageRecord], deployments: Mapping[int, Deployment], minutes: float
 ) -> list[Visit]:
     """Cameras that share a site count as one. An undated event is a visit by itself."""
     visits: list[Visit] = []
     latest: dict[tuple[str, str], int] = {}
-    for event in in_events(sorted(records, key=lambda record: (record.moment, record.image))):
-        site, dated = cameras[event[0].camera].name, event[0].dated
-        for what in (each for each in identify(event) if each.species != EMPTY):
-            seen = [s for s in event if any(each.species == what.species for each in s.best)]
+    events = in_events(sorted(records, key=lambda record: (record.moment, record.image)))
+    runs = (run for event in events for run in _appearances(event))
+    for run in sorted(runs, key=lambda run: run[0].moment):
+        site = deployments[run[0].deployment].site_name
+        for what in _identify(run):
+            seen = [s for s in run if any(each.species == what.species for each in s.best)]
+            dated = seen[0].dated
             place = latest.get((site, what.species)) if dated else None
             if (
                 place is not None
@@ -96,4 +131,11 @@ def _most(same: Sequence[Identification]) -> Identification:
     counted = [each for each in same if each.count]
     counted = [each for each in counted if each.source == "ranger"] or counted
     count = max((each.count or 0 for each in counted), default=None)
-    return replace(surest, count=count, boxes=clearest.boxes, own_boxes=clearest.own_boxes)
+    tagged = [each for each in same if each.groups and each.source == surest.source]
+    fullest = max(tagged, key=lambda each: (each.count or 0, len(each.groups)), default=surest)
+    groups = fullest.groups
+    if len(groups) == 1 or fullest.count != count:
+        groups = gathered([Group(None, flattened(g for each in tagged for g in each.groups))])
+    return replace(
+        surest, count=count, boxes=clearest.boxes, own_boxes=clearest.own_boxes, groups=groups
+    )

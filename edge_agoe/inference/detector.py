@@ -81,3 +81,8 @@ def logit(probability: float) -> float:
 
 def sigmoid(log_odds: float) -> float:
     return 1 / (1 + math.exp(-log_odds))
+
+
+def is_sure(box: Box) -> bool:
+    """Whether its crop can stand for the frame's animal."""
+    return not box.is_whole and box.score >= PRESENT

@@ -1,6 +1,6 @@
 """Labelled examples, and the choice of a bounded, class-balanced set of them."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -19,14 +19,15 @@ class Example:
     dated: bool = False
     machine: bool = False
     evicted: bool = False
+    deployment: int = 0
 
 
 def balanced_sample(examples: Sequence[Example], capacity: int) -> list[Example]:
     """Each species has an equal share, and what a rare one leaves goes to the others.
 
     Half of a share is the newest labels, so that each new one counts at once. The rest is drawn by
-    content hash, a stable uniform sample that remembers other seasons. A machine's labels get only
-    the room that the rangers' leave.
+    content hash, a stable sample that remembers other seasons, and from each deployment in turn, so
+    that a busy site crowds out no other. A machine's labels get only the room that rangers' leave.
     """
     by_species = defaultdict(list)
     for example in sorted(examples, key=lambda example: not example.machine):
@@ -36,5 +37,13 @@ def balanced_sample(examples: Sequence[Example], capacity: int) -> list[Example]
         share = min(len(group), (capacity - len(chosen)) // (len(by_species) - done))
         older = len(group) - (share + 1) // 2
         chosen += group[older:]
-        chosen += sorted(group[:older], key=lambda e: (e.machine, e.sha256))[: share // 2]
+        chosen += _in_turn(group[:older])[: share // 2]
     return sorted(chosen, key=lambda example: example.label)
+
+
+def _in_turn(examples: Sequence[Example]) -> list[Example]:
+    drawn, turns = Counter[tuple[bool, int]](), {}
+    for each in (by_hash := sorted(examples, key=lambda example: example.sha256)):
+        drawn[each.machine, each.deployment] += 1
+        turns[each.label] = each.machine, drawn[each.machine, each.deployment]
+    return sorted(by_hash, key=lambda example: turns[example.label])

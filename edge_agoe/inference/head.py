@@ -13,11 +13,17 @@ import numpy as np
 
 from edge_agoe.boxes import Box
 from edge_agoe.formats.kinds import ANIMAL, EMPTY, PEOPLE, VEHICLE
-from edge_agoe.inference.detector import PRESENT, presence, sigmoid
+from edge_agoe.inference.detector import is_sure, presence, sigmoid
 from edge_agoe.inference.examples import Example, balanced_sample
 from edge_agoe.inference.held_out import HeldOut, best_species
 from edge_agoe.inference.prediction import CONTEXT_FRAMES, Prediction
-from edge_agoe.online.calibration import USUAL, Evidence, event_context, fit_calibration
+from edge_agoe.online.calibration import (
+    USUAL,
+    Evidence,
+    event_context,
+    event_weights,
+    fit_calibration,
+)
 from edge_agoe.online.novelty import Novelty
 from edge_agoe.online.prior import logit_shift
 from edge_agoe.online.ridge import Floats, Integers, LinearHead, Regression, fit_ridge, log_softmax
@@ -147,8 +153,7 @@ class Head:
         """What novelty is judged on: the crop alone, so a frame with no sure box is never novel."""
         if not self._reads_crops:
             return features
-        is_sure = box and not box.is_whole and box.score >= PRESENT
-        return crop_view(features, box) if box and is_sure else None
+        return crop_view(features, box) if box and is_sure(box) else None
 
     def _fit_novelty(self, labelled: Labelled) -> Floats:
         """Returns each example's, against the other events."""
@@ -166,12 +171,12 @@ class Head:
     def _calibrate(self, labelled: Labelled, targets: Integers) -> LinearHead:
         """Returns the sample's own head, which comes with the same inverse."""
         sample, features = labelled.examples, labelled.features
-        count, everything = len(self.species), np.full(len(sample), True)
+        count = len(self.species)
         groups, zeros = _groups(sample), np.zeros(len(sample))
         presences = zeros if labelled.presences is None else labelled.presences
         regression = Regression(features, targets, count, self._fleet)
         order = np.lexsort(np.transpose([(each.image, each.moment, each.event) for each in sample]))
-        logits = regression.left_out_logits(groups, everything)[order]
+        logits = regression.left_out_logits(groups)[order]
         linear = regression.head()
         del regression  # its inverse and the crops' copy would add up to the watcher's peak
         novelties = self._fit_novelty(labelled) if self.is_calibrated else zeros
@@ -189,8 +194,7 @@ class Head:
             self._absence(presences[order]),
         )
         known = counts[np.arange(len(sample)), targets] > 0
-        # A long event says more than a short one, but its frames are far from independent.
-        importance = np.bincount(groups)[groups] ** -0.5
+        importance = event_weights(groups)
         # An adapted backbone is surer of the events that it has learned from than of any to come.
         importance *= [example.event not in labelled.trained for example in sample]
         if self.is_calibrated:

@@ -39,5 +39,6 @@ class Sighting:
 
 class PriorState(TypedDict):
     head: int  # the version that it was made with, which a state from format 7 or before lacks
+    deployment: int  # which a state from format 8 or before lacks
     prior: dict[str, float]  # by species, in the head's order
     lasu: dict[str, Any]

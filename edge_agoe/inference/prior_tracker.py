@@ -1,6 +1,7 @@
 """LASU in the station: which species are about now, judged from frames that nobody labelled."""
 
 from collections.abc import Iterable
+from copy import copy
 from dataclasses import replace
 
 import numpy as np
@@ -29,6 +30,13 @@ class PriorTracker:
         self._lasu = Lasu(logits, held_out.targets[rows], weights[rows], belief=_BELIEF)
         self._resting = self._lasu.prior
 
+    def twin(self) -> "PriorTracker":
+        """It learns apart from this one, and shares the held-out labels."""
+        twin = copy(self)
+        twin._lasu = copy(self._lasu)
+        twin._lasu.load_state_dict(self._lasu.state_dict())
+        return twin
+
     def resume(self, state: PriorState) -> None:
         self._lasu.load_state_dict(state["lasu"])
 
@@ -53,9 +61,10 @@ class PriorTracker:
         if not posterior.novel:
             self._lasu.observe(posterior.log_probabilities[None, :-1], _weight(posterior.place))
 
-    def state(self, head_version: int) -> PriorState:
+    def state(self, head_version: int, deployment: int) -> PriorState:
         prior = dict(zip(self._species, self._lasu.prior.tolist(), strict=True))
-        return {"prior": prior, "lasu": self._lasu.state_dict(), "head": head_version}
+        lasu = self._lasu.state_dict()
+        return {"prior": prior, "lasu": lasu, "head": head_version, "deployment": deployment}
 
 
 def _weight(place: int) -> float:

@@ -8,6 +8,7 @@ import numpy as np
 from edge_agoe.boxes import Box
 from edge_agoe.inference.head import Head, Labelled, Posterior
 from edge_agoe.inference.held_out import HeldOut
+from edge_agoe.online.calibration import event_weights
 from edge_agoe.online.ridge import Floats, log_softmax
 
 # This is as a ridge three times as strong, which suits features that say more in fewer directions.
@@ -36,7 +37,7 @@ class TeacherHead:
         theirs = theirs.of_labels({example.label for example in ours.examples})
         logs = ours.of_labels({example.label for example in theirs.examples}).log_probabilities
         events = theirs.events
-        importance = np.bincount(events)[events] ** -0.5 * ~np.isin(events, list(labelled.trained))
+        importance = event_weights(events) * ~np.isin(events, list(labelled.trained))
 
         def loss(share: float) -> float:
             pooled = self._pooled(theirs.log_probabilities, logs, share)

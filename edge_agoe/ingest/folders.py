@@ -22,7 +22,17 @@ _CLOCK_GRAIN_SECONDS = 3
 
 # An FTP server adds .1 to a name that it already holds.
 _IMAGE_NAME = re.compile(r".+\.(jpe?g|jfif|mpo|png|tiff?|webp|bmp)(\.\d+)?", re.I | re.S)
-_CLIP_NAME = re.compile(r".+\.(avi|mp4|mov)(\.\d+)?", re.I | re.S)
+_CLIP_NAME = re.compile(
+    r".+\.(avi|tlv|mp4|m4v|mov|3gp|asf|wmv|mkv|webm|mts|m2ts|mpe?g)(\.\d+)?", re.I | re.S
+)
+# Each is recorded as a failure, so that nobody takes a card for read while it holds these.
+_UNREAD = {
+    "HEIF, AVIF, JPEG XL or GIF images. Convert it to JPEG": "heic heif hif avif jxl jp2 gif",
+    "raw images. Convert it to JPEG": "cr2 cr3 crw nef nrw arw dng orf raf rw2 pef srw raw",
+    "this kind of video. Convert it to MP4": "h264 264 h265 hevc mjpg mjpeg flv ogv dav mlt vob",
+    "sound": "wav mp3 flac m4a aac ogg wma",
+}
+_UNREAD_KINDS = {suffix: kind for kind, suffixes in _UNREAD.items() for suffix in suffixes.split()}
 _SYSTEM_FILES = {
     *("system volume information", "$recycle.bin", "recycler"),
     *("__macosx", "@eadir", "lost+found", "lost.dir"),
@@ -30,8 +40,16 @@ _SYSTEM_FILES = {
 
 
 def is_image_name(name: str) -> bool:
-    """Of a still or a clip."""
-    return _IMAGE_NAME.fullmatch(name) is not None or is_clip_name(name)
+    """Of a still, a clip or any other media file."""
+    return is_still_name(name) or is_clip_name(name) or unread_kind(name) is not None
+
+
+def is_still_name(name: str) -> bool:
+    return _IMAGE_NAME.fullmatch(name) is not None
+
+
+def unread_kind(name: str) -> str | None:
+    return _UNREAD_KINDS.get(os.path.splitext(name)[1][1:].lower())
 
 
 def is_clip_name(name: str) -> bool:

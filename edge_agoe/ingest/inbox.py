@@ -14,7 +14,7 @@ from edge_agoe.ingest.folders import Scanner, image_files, is_clip_name, is_syst
 from edge_agoe.vision.clips import CAN_READ_CLIPS
 
 SETTLE_SECONDS = 0.3
-# Half of an AVI can pass for a whole one, and would come again as another clip.
+# Half of an AVI passes for one that was cut short, and would be sampled too closely.
 CLIP_SETTLE_SECONDS = 3.0
 MAX_PENDING = 10_000
 # So that a long scan holds up no image.

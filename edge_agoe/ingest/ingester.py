@@ -1,19 +1,20 @@
 """From a file to its row: read it once, know it by its content, classify it, record it."""
 
 import logging
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import Future, wait
 from dataclasses import dataclass, replace
-from datetime import timezone
 from pathlib import Path
 from time import monotonic
 
 from PIL import Image
 
 from edge_agoe.boxes import Detection
-from edge_agoe.formats.names import as_text, camera_folder
+from edge_agoe.formats.keywords import Keywords
+from edge_agoe.formats.names import as_text, folded_parts
 from edge_agoe.inference.detector import detect
 from edge_agoe.inference.encoder import Encoder, embed
+from edge_agoe.ingest.assignment import Assigner
 from edge_agoe.ingest.inbox import SourceFile
 from edge_agoe.ingest.isolation import read_in_subprocess
 from edge_agoe.ingest.reader import Contents, read_file
@@ -25,7 +26,6 @@ from edge_agoe.serving.scorer import Scorer
 from edge_agoe.station.state import Station
 from edge_agoe.store import Store
 from edge_agoe.store.files import FileRecord
-from edge_agoe.store.images import Place
 from edge_agoe.vision.decode import Frame, Unreadable
 from edge_agoe.workers import in_batches, workers
 
@@ -62,9 +62,15 @@ class Ingester:
         event_gap: float,
         *,
         on_added: Callable[[Collection[int]], None] = lambda images: None,
+        on_keywords: Callable[[Mapping[int, Keywords]], None] = lambda keywords: None,
         suspects: Collection[Path] = (),
+        deployment: str | None = None,
     ) -> None:
-        """`on_added` runs inside the images' transaction. `suspects` are read in a subprocess."""
+        """The two calls run inside the images' transaction. `suspects` are read in a subprocess.
+
+        `deployment` names the one that every file is from.
+        """
+        self._assigner, self._on_keywords = Assigner(store, event_gap, deployment), on_keywords
         self._store, self._scorer, self._event_gap = store, scorer, event_gap
         self._detectors, self._on_added, self._suspects = detectors, on_added, suspects
 
@@ -105,14 +111,19 @@ class Ingester:
             elif not self.is_recorded(source):  # a scan may offer again what is being read
                 whole.append((source, reading))
         with self._store.transaction():
+            self._assigner.refresh()
             new: dict[int, Inferred] = {}
+            keywords = {}
             for source, reading in whole:
-                self._record(source, reading, one_camera, new)
+                image = self._record(source, reading, one_camera, new)
+                if image and isinstance(reading, Contents) and reading.keywords:
+                    keywords[image] = reading.keywords
             if batch.detector:
                 for image, (_, found) in new.items():
                     self._scorer.site.add(image, batch.detector.onnx, found)
             self._scorer.score_new({image: embedding for image, (embedding, _) in new.items()})
             self._on_added(new)
+            self._on_keywords(keywords)
         return unfinished
 
     def ingest_dataset(self, root: Path, paths: Sequence[Path], *, one_camera: bool) -> None:
@@ -164,8 +175,8 @@ class Ingester:
         reading: Contents | Unreadable,
         one_camera: bool,
         new: dict[int, Inferred],
-    ) -> None:
-        """An image that was not known goes into `new`, with what the models made of it."""
+    ) -> int | None:
+        """Returns its image. One that was not known goes into `new`, with the models' results."""
         images, signature = self._store.images, source.signature
         folder, file = as_text(source.root), as_text(source.path.relative_to(source.root))
         before = self._store.files.at(source.path)
@@ -176,15 +187,20 @@ class Ingester:
             image = images.add_failure(folder, file, reading.cause)
             signature = signature if reading.lasting else ""
         elif known := images.in_file(reading.sha256):
-            image = known[0]
+            self._assigner.note_copy(source, image := known[0])
         elif reading.grown_from:
             image = reading.grown_from
-            images.rehash(image, reading.sha256)
+            if reading.frames:
+                later = images.extend_clip(image, reading.sha256, reading.frames)
+                new |= {i: (reading.embeddings[n], reading.detections[n]) for n, i in later.items()}
+            else:
+                images.rehash(image, reading.sha256)
+        elif untagged := self._without_keywords(source, reading):
+            images.add_hash(image := untagged, reading.sha256)
+            self._assigner.note_copy(source, image)
         elif reading.frames:
-            taken, gap = reading.frames[0].capture.taken, self._event_gap
-            moment = taken.replace(tzinfo=timezone.utc).timestamp() if taken else source.modified
-            camera = source.root if one_camera else camera_folder(source.root, source.path)
-            place = Place(folder, file, as_text(camera), moment)
+            place = self._assigner.place(source, reading.frames[0], one_camera=one_camera)
+            gap = self._event_gap
             if reading.frames[0].rate:
                 added = images.add_clip(reading.sha256, reading.frames, place, gap)
             else:
@@ -192,5 +208,19 @@ class Ingester:
             new |= zip(added, zip(reading.embeddings, reading.detections, strict=True), strict=True)
             image = added[0]
         else:
-            return  # an identical file grew within this batch; the next scan reads it as new
+            return None  # an identical file grew within this batch; the next scan reads it as new
         self._store.files.add(source.root, source.path, source.size, signature, image)
+        return image
+
+    def _without_keywords(self, source: SourceFile, reading: Contents) -> int | None:
+        """The known image that this file was, before a program wrote keywords into it."""
+        if not (reading.keywords and reading.frames):
+            return None
+        frame, copies = reading.frames[0], self._store.copies
+        taken = frame.capture.taken and frame.capture.taken.isoformat()
+        for file in self._store.files.named(folded_parts(source.path)[-1]):
+            if taken == (file.camera_time or file.captured_at) and copies.equals(
+                file.image, frame.small_copy
+            ):
+                return file.image
+        return None

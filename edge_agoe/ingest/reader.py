@@ -2,11 +2,14 @@
 
 import hashlib
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import timedelta
 
 from edge_agoe.boxes import Detection
 from edge_agoe.disk import sha256_of
-from edge_agoe.ingest.folders import is_clip_name, size_limit
+from edge_agoe.formats.keywords import Keywords, read_keywords
+from edge_agoe.formats.names import time_in_name
+from edge_agoe.ingest.folders import is_clip_name, size_limit, unread_kind
 from edge_agoe.ingest.inbox import SourceFile
 from edge_agoe.online.ridge import Floats
 from edge_agoe.store.files import FileRecord
@@ -23,16 +26,19 @@ class Contents:
     embeddings: Sequence[Floats] = ()
     detections: Sequence[Sequence[Detection] | None] = ()  # None where no detector saw the frame
     grown_from: int | None = None  # the image that the file held before more was appended
+    keywords: Keywords = ()
 
 
 def read_file(
     source: SourceFile, before: FileRecord | None, is_known: Callable[[str], bool]
 ) -> Contents | Unreadable:
+    if kind := unread_kind(source.path.name):
+        return Unreadable(f"The station does not read {kind}.")
     if source.size > (limit := size_limit(source.path.name)):
         return Unreadable(f"The file is over the limit of {limit >> 20} MiB.")
     try:
         if source.size and is_clip_name(source.path.name):
-            return _read_clip(source, is_known)
+            return _read_clip(source, before, is_known)
         with source.path.open("rb") as file:
             data = file.read(source.size)
     except OSError as error:
@@ -48,11 +54,42 @@ def read_file(
     if before and before.sha256 == hashlib.sha256(data[: before.size]).hexdigest():
         return Contents(sha256, grown_from=before.image)
     frame = decode(data)
-    return frame if isinstance(frame, Unreadable) else Contents(sha256, [frame])
+    if isinstance(frame, Unreadable):
+        return frame
+    return Contents(sha256, _dated([frame], source), keywords=read_keywords(source.path, data))
 
 
-def _read_clip(source: SourceFile, is_known: Callable[[str], bool]) -> Contents | Unreadable:
+def _read_clip(
+    source: SourceFile, before: FileRecord | None, is_known: Callable[[str], bool]
+) -> Contents | Unreadable:
     if is_known(sha256 := sha256_of(source.path)):
         return Contents(sha256)
     frames = sample_clip(source.path)
-    return frames if isinstance(frames, Unreadable) else Contents(sha256, frames)
+    if isinstance(frames, Unreadable):
+        return frames
+    # A copy that stalled has been read as a clip that was cut short.
+    is_longer = before and not before.failure and before.size < source.size
+    grown = (
+        before if before and is_longer and is_known(sha256_of(source.path, before.size)) else None
+    )
+    keywords = read_keywords(source.path)
+    return Contents(
+        sha256, _dated(frames, source), grown_from=grown.image if grown else None, keywords=keywords
+    )
+
+
+def _dated(frames: Sequence[Frame], source: SourceFile) -> Sequence[Frame]:
+    """A cellular camera's service strips the metadata, and puts the time in the name."""
+    if frames[0].capture.taken or not (began := time_in_name(source.path.name)):
+        return frames
+    return [
+        replace(
+            frame,
+            capture=replace(
+                frame.capture,
+                taken=began + timedelta(seconds=int(frame.number / (frame.rate or 1))),
+                dated_by_name=True,
+            ),
+        )
+        for frame in frames
+    ]

@@ -8,15 +8,18 @@ from pathlib import Path
 
 from edge_agoe.disk import sha256_of
 from edge_agoe.errors import Refusal
-from edge_agoe.formats.label_rows import LabelFile, LabelRow
-from edge_agoe.formats.names import as_text
-from edge_agoe.formats.species import MAX_SPECIES, near_name, parse_species
-from edge_agoe.ingest.folders import image_files, is_image_name, size_limit
+from edge_agoe.formats.kinds import ANIMAL, CANT_TELL, EMPTY, PEOPLE, VEHICLE
+from edge_agoe.formats.label_rows import MAX_COUNT, LabelFile, LabelRow
+from edge_agoe.formats.names import as_text, without_upload_time
+from edge_agoe.formats.species import MAX_SPECIES, names_a_group, near_name, parse_species
+from edge_agoe.formats.tags import Group, Tags, gathered
+from edge_agoe.ingest.folders import image_files, is_image_name, size_limit, unread_kind
 from edge_agoe.labelling import lookup
 from edge_agoe.labelling.matching import (
     Found,
     NamedLabel,
     at_time,
+    find_files,
     for_frames,
     images_of,
     named_labels,
@@ -42,13 +45,19 @@ class LabelSummary:
     new_species: dict[str, str | None] = field(default_factory=dict)  # with a name that it is near
 
 
-def label_files(store: Store, names: Sequence[str], species: Species) -> LabelSummary:
+def label_files(
+    store: Store,
+    names: Sequence[str],
+    species: Species,
+    count: int | None = None,
+    tags: Tags | None = None,
+) -> LabelSummary:
     """A file that is there is known by its content, and any other name by its ending.
 
-    A folder stands for all the images in it.
+    A folder stands for all the images in it. With no species, the images keep their own.
     """
     paths = [path for name in names for path in _or_contents(Path(name))]
-    targets = [ImageName(as_text(path), _hash_of(path)) for path in paths]
+    targets = [ImageName(as_text(path), _hash_of(path) or _as_hash(store, path)) for path in paths]
     with store.transaction():
         found = lookup.find(store, [each.name for each in targets])
         for each in targets:
@@ -61,23 +70,36 @@ def label_files(store: Store, names: Sequence[str], species: Species) -> LabelSu
                     f"The station has no image called {each.name}, and there is no such file. "
                     "`edge-agoe export` lists the names."
                 )
-        given = [NamedLabel(each, Label(species)) for each in dict.fromkeys(targets)]
-        return _apply(store, given, found, f"--as {', '.join(sorted(species))}", latest=True)
+        label = _with_details(species or frozenset([ANIMAL]), count, tags)
+        given = [NamedLabel(each, label) for each in dict.fromkeys(targets)]
+        if species:
+            return _apply(store, given, found, f"--as {', '.join(sorted(species))}", latest=True)
+        images, waiting = resolve(store, given, found, latest=True)
+        own = {image: store.labels.current(image) for image in images}
+        if waiting or any(not each.species or each.machine for each in own.values()):
+            raise Refusal("Not all of those images have a ranger's label yet. Give one with --as.")
+        labels = {image: _with_details(each.species, count, tags) for image, each in own.items()}
+        return _commit(store, labels, [], ", ".join([*(tags or ()), *["count"] * bool(count)]))
 
 
 def label_sheet(
     store: Store, sheet: LabelFile, path: Path, *, latest: bool = False, min_confidence: float = 0
 ) -> LabelSummary:
     """A machine's label that is less sure than `min_confidence` is left blank."""
-    rows = _with_local_names(sheet.rows, store.metadata.scientific_names())
+    rows = with_local_names(sheet.rows, store.metadata.scientific_names())
     given = named_labels(rows, path, min_confidence)
     pairs = {(row.species, row.scientific_name) for row in rows if row.scientific_name}
     taxa = {name: as_text(taxon) for words, taxon in sorted(pairs) for name in parse_species(words)}
+    said = {(row.species, row.coarse) for row in rows if row.machine}
+    groups = {
+        n for words, coarse in said for n in parse_species(words) if coarse or names_a_group(n)
+    }
+    used = {name for named in given for name in named.label.species}
     with store.transaction():
-        found = lookup.find(store, {named.target.name for named in given})
-        summary = _apply(store, given, found, f"--from {as_text(path.name)}", latest=latest)
-        for species in {named.label.species for named in given}:
-            store.metadata.suggest_scientific_names({n: taxa[n] for n in species if n in taxa})
+        found = find_files(store, [named.target for named in given])
+        summary = _apply(store, given, found, f"--from {as_text(path.name)}", taxa, latest=latest)
+        store.metadata.suggest_scientific_names({n: taxa[n] for n in sorted(used & taxa.keys())})
+        store.metadata.note_groups((groups & used) - {ANIMAL, EMPTY, VEHICLE, *PEOPLE})
     return summary
 
 
@@ -101,8 +123,11 @@ def rename_species(store: Store, old: str, new: str) -> LabelSummary:
         boxes = dict(label.boxes)
         if old in boxes:
             boxes[new] = boxes.pop(old) + boxes.get(new, ())
+        tags = dict(label.tags)
+        if old in tags:
+            tags[new] = gathered(tags.pop(old) + tags.get(new, ()))
         species = label.species - {old} | {new}
-        return replace(label, species=species, counts=dict(+counts), boxes=boxes)
+        return replace(label, species=species, counts=dict(+counts), boxes=boxes, tags=tags)
 
     with store.transaction():
         labels = {i: renamed(store.labels.current(i)) for i in store.labels.images_of(old)}
@@ -111,11 +136,16 @@ def rename_species(store: Store, old: str, new: str) -> LabelSummary:
             for each in store.waiting.all()
             if old in each.label.species
         ]
-        if not labels and not waiting:
+        if old == new:
+            return LabelSummary(unchanged=len(labels))
+        if not labels and not waiting and old not in store.metadata.species_list():
             raise Refusal(f"No image is labelled {old}. `edge-agoe status` lists the species.")
-        if scientific := store.metadata.scientific_names().get(old):
-            store.metadata.suggest_scientific_names({new: scientific})
-        return _commit(store, labels, waiting, f"rename {old} to {new}")
+        if old in store.labels.coarse_counts() and new not in store.labels.species_counts():
+            store.metadata.note_groups([new])
+        summary = _commit(store, labels, waiting, description := f"rename {old} to {new}")
+        change = summary.change or store.labels.open_change(description)
+        store.renames.add(change, old, new)
+    return replace(summary, change=change, new_species=dict.fromkeys(summary.new_species))
 
 
 def undo(store: Store, number: int | None = None) -> Change:
@@ -125,12 +155,13 @@ def undo(store: Store, number: int | None = None) -> Change:
             change
             for change in store.labels.changes()
             if change.undone_at is None
-            and (not change.by_teacher if number is None else number == change.id)
+            and (not change.is_standing if number is None else number == change.id)
         ]
         if not standing:
             which = "change" if number is None else f"change {number}"
             raise Refusal(f"There is no {which} to undo. See `edge-agoe label --history`.")
         store.labels.undo(standing[-1].id)
+        store.renames.undo(standing[-1].id)
     return standing[-1]
 
 
@@ -143,9 +174,12 @@ def apply_waiting(store: Store) -> int:
 
 def _apply_change(store: Store, waiting: Sequence[WaitingLabel]) -> int:
     """The names of one change are looked up together, as one may fit a file better than another."""
-    found, applied = lookup.find(store, {each.target.name for each in waiting}), 0
+    found, applied = find_files(store, [each.target for each in waiting]), 0
     for each in waiting:
-        files = at_time(found[each.target.name], each.target.taken)
+        files = found[each.target.name]
+        files = (
+            files if without_upload_time(each.target.name) else at_time(files, each.target.taken)
+        )
         came = [file for file in files if file.id > each.after_file]
         images = store.images.in_file(each.target.sha256)
         if not each.target.sha256 and len(came) == 1:
@@ -160,23 +194,31 @@ def _apply_change(store: Store, waiting: Sequence[WaitingLabel]) -> int:
     return applied
 
 
-def _with_local_names(rows: Sequence[LabelRow], known: Mapping[str, str]) -> list[LabelRow]:
-    """A taxon that the station has one name for keeps it."""
+def with_local_names(rows: Sequence[LabelRow], known: Mapping[str, str]) -> list[LabelRow]:
+    """A taxon that the station has one name for keeps it, also where it is given as the species."""
     uses = Counter(taxon.lower() for taxon in known.values())
     ours = {taxon.lower(): name for name, taxon in known.items() if uses[taxon.lower()] == 1}
     return [
         replace(row, species=ours[taxon])
-        if (taxon := row.scientific_name.lower()) in ours and not row.sha256
+        if (taxon := (row.scientific_name or row.species).lower()) in ours
+        and not row.sha256
+        and row.species.lower() not in known
         else row
         for row in rows
     ]
 
 
 def _apply(
-    store: Store, given: Sequence[NamedLabel], found: Found, description: str, *, latest: bool
+    store: Store,
+    given: Sequence[NamedLabel],
+    found: Found,
+    description: str,
+    taxa: Mapping[str, str] = {},
+    *,
+    latest: bool,
 ) -> LabelSummary:
     labels, waiting = resolve(store, given, found, latest=latest)
-    summary = _commit(store, labels, waiting, description)
+    summary = _commit(store, labels, waiting, description, taxa)
     failed = {name for name, files in found.items() if any(s.failure for s in files)}
     notes = [
         f"{named.origin}{named.target.name} "
@@ -187,9 +229,14 @@ def _apply(
 
 
 def _commit(
-    store: Store, labels: Mapping[int, Label], waiting: Collection[NamedLabel], description: str
+    store: Store,
+    labels: Mapping[int, Label],
+    waiting: Collection[NamedLabel],
+    description: str,
+    taxa: Mapping[str, str] = {},
 ) -> LabelSummary:
-    new_species = _new_species(store, [*labels.values(), *(named.label for named in waiting)])
+    """`taxa` has the scientific names that came with them."""
+    new_species = _new_species(store, [*labels.values(), *(named.label for named in waiting)], taxa)
     before = {image: store.labels.current(image) for image in labels}
     overruled = {i for i, now in before.items() if now.species and labels[i].machine > now.machine}
     changed = [i for i in labels if i not in overruled and labels[i].adds_to(before[i])]
@@ -218,31 +265,51 @@ def _commit(
     )
 
 
-def _new_species(store: Store, labels: Sequence[Label]) -> dict[str, str | None]:
-    known = set(store.labels.species_counts())
-    counts = Counter(name for label in labels for name in label.species if name not in known)
+def _new_species(
+    store: Store, labels: Sequence[Label], taxa: Mapping[str, str]
+) -> dict[str, str | None]:
+    known = {*store.labels.species_counts(), *store.labels.coarse_counts()}
+    names = (name for label in labels for name in label.species)
+    counts = Counter(name for name in names if name not in known and name != CANT_TELL)
     if len(known) + len(counts) > MAX_SPECIES:
         raise Refusal(
             f"That would make {len(known) + len(counts)} species, and the limit is {MAX_SPECIES}. "
             "Check that the species column is the right one."
         )
-    new = {}
+    new, listed = {}, store.metadata.species_list()
+    taxa = {**taxa, **store.metadata.scientific_names()}
+    known |= listed.keys()
     for name, _ in counts.most_common():  # of two near names, the rarer is the misspelling
-        new[name] = near_name(name, known)
+        new[name] = None if name in listed else near_name(name, known, taxa)
         known.add(name)
     return new
 
 
+def _with_details(species: Species, count: int | None, tags: Tags | None) -> Label:
+    if count is not None and (species == {EMPTY} or not 1 <= count <= MAX_COUNT):
+        raise Refusal(f"A count is of animals, from 1 to {MAX_COUNT:,}.")
+    counts = dict.fromkeys(species - {EMPTY}, count) if count else {}
+    return Label(species, counts, tags=dict.fromkeys(species, (Group(None, tags),)) if tags else {})
+
+
 def _or_contents(path: Path) -> list[Path]:
-    paths = list(image_files(path)) if path.is_dir() else [path]
+    paths = [p for p in image_files(path) if not unread_kind(p.name)] if path.is_dir() else [path]
     if not paths:
         raise Refusal(f"{as_text(path)} is a folder with no images in it.")
     return paths
 
 
+def _as_hash(store: Store, name: Path) -> str:
+    return name.name if len(name.name) == 64 and store.images.in_file(as_text(name.name)) else ""
+
+
 def _hash_of(path: Path) -> str:
     if not path.is_file():
         return ""
-    if not is_image_name(path.name) or path.stat().st_size > size_limit(path.name):
+    if (
+        not is_image_name(path.name)
+        or unread_kind(path.name)
+        or path.stat().st_size > size_limit(path.name)
+    ):
         raise Refusal(f"{as_text(path)} is not an image that the station would read.")
     return sha256_of(path)

@@ -10,7 +10,7 @@ from edge_agoe.errors import Refusal
 from edge_agoe.formats.label_sheet import SheetOptions, read_sheet
 from edge_agoe.formats.names import as_text
 from edge_agoe.formats.species import parse_species
-from edge_agoe.ingest.folders import image_files, is_clip_name
+from edge_agoe.ingest.folders import image_files, is_still_name
 from edge_agoe.ingest.ingester import Ingester
 from edge_agoe.labelling import lookup
 from edge_agoe.labelling.changes import LabelSummary, Species, label_images
@@ -45,7 +45,7 @@ def read_dataset(folder: Path, options: SheetOptions | None = None) -> Dataset:
     if not folder.is_dir():
         raise Refusal(f"{folder} is not a folder.")
     root = folder.resolve()
-    files = [path for path in image_files(root) if not is_clip_name(path.name)]
+    files = [path for path in image_files(root) if is_still_name(path.name)]
     sheet = next((path for path in sorted(root.iterdir()) if path.name.lower() == SHEET), None)
     labels = _from_sheet(sheet, files, options) if sheet else _from_folders(root, files)
     labels = {path: species for path, species in labels.items() if species}

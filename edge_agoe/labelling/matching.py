@@ -10,8 +10,9 @@ from edge_agoe.boxes import MOST_BOXES
 from edge_agoe.errors import Refusal
 from edge_agoe.formats.kinds import EMPTY
 from edge_agoe.formats.label_rows import MAX_COUNT, LabelRow
-from edge_agoe.formats.names import as_text
+from edge_agoe.formats.names import as_text, folded_parts, time_in_name, without_upload_time
 from edge_agoe.formats.species import MAX_LENGTH, parse_species
+from edge_agoe.formats.tags import Group, Groups, flattened, gathered
 from edge_agoe.labelling import lookup
 from edge_agoe.store import Store
 from edge_agoe.store.files import FileRecord
@@ -30,6 +31,7 @@ class NamedLabel:
     target: ImageName
     label: Label
     origin: str = ""  # begins any message about it
+    deployment: str = ""  # that the file says it is from
 
 
 def named_labels(
@@ -49,12 +51,13 @@ def named_labels(
         counts = dict.fromkeys(species, row.count) if row.count else {}
         boxes = dict.fromkeys(species - {EMPTY}, (row.box,)) if row.box else {}
         model = as_text(row.model or path.name)[:MAX_LENGTH] if row.machine else None
-        label = Label(species, counts, row.machine, confidence, boxes, model)
+        tags = dict.fromkeys(species, (Group(None, row.tags),)) if row.tags else {}
+        label = Label(species, counts, row.machine, confidence, boxes, model, tags)
         taken = "" if row.sha256 else as_text(row.taken)
         target = ImageName(as_text(row.file), as_text(row.sha256).lower(), taken)
         if first := given.get(target):
             label, origin = combined(first.label, label, add=True), first.origin
-        given[target] = NamedLabel(target, label, origin)
+        given[target] = NamedLabel(target, label, origin, row.deployment)
     return list(given.values())
 
 
@@ -74,7 +77,35 @@ def combined(first: Label, second: Label, *, add: bool = False) -> Label:
         both = dict.fromkeys([*first.boxes.get(name, ()), *second.boxes.get(name, ())])
         boxes[name] = tuple(both)[:MOST_BOXES]
     species = first.species | second.species
-    return Label(species, counts, first.machine, min(scores, default=None), boxes, first.model)
+    tags = {}
+    for name in first.tags.keys() | second.tags.keys():
+        groups = [*_groups(first, name), *_groups(second, name)]
+        tags[name] = gathered(groups) if add else first.tags.get(name) or second.tags[name]
+    confidence = min(scores, default=None)
+    return Label(species, counts, first.machine, confidence, boxes, first.model, tags)
+
+
+def _groups(label: Label, species: str) -> Groups:
+    """Each with its size. A row with neither tags nor a count is only a box."""
+    groups, count = label.tags.get(species, ()), label.counts.get(species)
+    if len(groups) > 1:
+        return groups
+    return (Group(count, flattened(groups)),) if groups or count else ()
+
+
+def find_files(store: Store, targets: Collection[ImageName]) -> Found:
+    """A name that Agouti gave also means a file with the camera's name, if its time is the same."""
+    found = lookup.find(store, {target.name for target in targets})
+    plain = {
+        t: name for t in targets if not found[t.name] and (name := without_upload_time(t.name))
+    }
+    by_plain_name = lookup.find(store, set(plain.values()))
+    for target, name in plain.items():
+        taken = target.taken or time_in_name(folded_parts(target.name)[-1][:14])
+        if taken:
+            text = taken if isinstance(taken, str) else taken.isoformat()
+            found[target.name] += at_time(by_plain_name[name], text)
+    return found
 
 
 def for_frames(label: Label, frames: Sequence[int]) -> Label:
@@ -96,7 +127,12 @@ def resolve(
     waiting = []
     for named in (named for named in given if named.label.species):
         name, files = named.target.name, found[named.target.name]
-        if len(times[name]) == 1 and len(at_time(files, named.target.taken)) != 1:
+        awaits_time = not files and without_upload_time(name)
+        if (
+            len(times[name]) == 1
+            and len(at_time(files, named.target.taken)) != 1
+            and not awaits_time
+        ):
             named = replace(named, target=replace(named.target, taken=""))
         if not _ISO_OR_NONE.fullmatch(named.target.taken):
             raise Refusal(
@@ -119,6 +155,20 @@ def resolve(
         if not images:
             waiting.append(named)
     return labels, waiting
+
+
+def deployments_of(store: Store, given: Collection[NamedLabel]) -> dict[int, str]:
+    """The images that are here, with the deployment that the file gives each."""
+    placed = [named for named in given if named.deployment]
+    found, images = find_files(store, [named.target for named in placed]), dict[int, str]()
+    for named in placed:
+        target, files = named.target, found[named.target.name]
+        files = at_time(files, target.taken) if target.taken or len(files) > 1 else files
+        own = store.images.in_file(target.sha256) or images_of(
+            store, files if len(files) == 1 else []
+        )
+        images |= dict.fromkeys(own, named.deployment)
+    return images
 
 
 def at_time(files: Sequence[FileRecord], taken: str) -> list[FileRecord]:

@@ -115,3 +115,9 @@ def calibration_error(confidences: Floats, right: Floats, bins: int = 15) -> flo
     """The expected calibration error: the gap between confidence and accuracy, in equal bins."""
     places = np.minimum(confidences * bins, bins - 1).astype(int)
     return float(np.abs(np.bincount(places, confidences - right)).sum() / max(len(places), 1))
+
+
+def event_weights(events: Integers) -> Floats:
+    """For each frame. A long event says more than a short one, but its frames are much alike."""
+    weights: Floats = np.bincount(events)[events] ** -0.5
+    return weights

@@ -82,16 +82,16 @@ class Regression:
         residuals = np.linalg.solve(self._inverse[np.ix_(rows, rows)], self._dual[rows])
         return LOGIT_SCALE * (self._dual - self._inverse[:, rows] @ residuals)
 
-    def left_out_logits(self, groups: Integers, scored: NDArray[np.bool_]) -> Floats:
-        """For each `scored` row, the logits of a head fitted on `more` and on every other group.
+    def left_out_logits(self, groups: Integers) -> Floats:
+        """For each row, the logits of a head fitted on `more` and on every other group.
 
         With A the inverse, a group's residuals without it in the fit are solve(A[g, g], (A y)[g]).
         """
         outputs = self._outputs[: len(groups)].copy()
-        for group in np.unique(groups[scored]):
+        for group in np.unique(groups):
             rows = np.flatnonzero(groups == group)
             outputs[rows] -= np.linalg.solve(self._inverse[np.ix_(rows, rows)], self._dual[rows])
-        return LOGIT_SCALE * outputs[scored]
+        return LOGIT_SCALE * outputs
 
     def _blocks(self) -> Iterator[tuple[slice, Floats]]:
         count = len(self._features)

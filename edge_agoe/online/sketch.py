@@ -47,6 +47,16 @@ class Sketch:
         design = np.hstack([FRAME_WEIGHT * design[:, :-1], design])
         return Sketch(self.counts, replace(self.equations, design=design), views)
 
+    def renamed(self, names: Sequence[str]) -> "Sketch":
+        """With a name for each output. Those that share one are added up."""
+        if list(names) == list(self.counts):
+            return self
+        classes = sorted(set(names))
+        into = (np.array(names)[:, None] == np.array(classes)).astype(int)
+        counts = dict(zip(classes, (list(self.counts.values()) @ into).tolist(), strict=True))
+        outputs = self.equations.outputs @ into
+        return replace(self, counts=counts, equations=replace(self.equations, outputs=outputs))
+
     def head(self) -> LinearHead:
         return self.equations.head()
 

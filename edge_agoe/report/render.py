@@ -3,7 +3,7 @@
 import base64
 import io
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from itertools import islice, pairwise
@@ -11,17 +11,21 @@ from itertools import islice, pairwise
 import jinja2
 
 from edge_agoe.boxes import Box
+from edge_agoe.formats.deployments import Deployment, time_zone
+from edge_agoe.formats.kinds import CANT_TELL
 from edge_agoe.formats.survey import Identification, ImageRecord
 from edge_agoe.formats.visits import Visit, find_visits, in_events
 from edge_agoe.online.intervals import accuracy_interval
 from edge_agoe.online.season import EventTally, season_accuracy, week_of
 from edge_agoe.online.species_scores import species_scores
+from edge_agoe.report.sites import draw_map, find_sites, operation, rate
+from edge_agoe.report.sun import sun_time
 from edge_agoe.station.state import Station
 from edge_agoe.store.benefit import describe
 from edge_agoe.store.copies import Copies
 from edge_agoe.store.selection import Selection
 from edge_agoe.survey.metadata import read_project
-from edge_agoe.survey.records import bring_up_to_date
+from edge_agoe.survey.records import bring_up_to_date, read_efforts
 from edge_agoe.vision.crops import with_boxes
 
 BEST_FRAMES = 3
@@ -45,6 +49,8 @@ class _Species:
     visits: Split
     weeks: list[Split]
     hours: list[Split]
+    sun_hours: list[Split]
+    rate: float | None
     pictures: list[tuple[str, ImageRecord, Visit]]
 
 
@@ -61,11 +67,13 @@ def render_report(station: Station, selection: Selection, independence: float) -
     bring_up_to_date(station)
     store, hidden = station.store, station.people.hidden()
     records = list(store.records.select(replace(selection, species=(), hidden=hidden)))
-    cameras, taxa = store.cameras.all(), store.metadata.scientific_names()
+    deployments, taxa = store.deployments.all(), store.metadata.scientific_names()
     visits = defaultdict(list)
-    for visit in find_visits(records, cameras, independence):
+    for visit in find_visits(records, deployments, independence):
         if not selection.species or visit.what.species in selection.species:
             visits[visit.what.species].append(visit)
+    efforts = read_efforts(store, selection)
+    sites = find_sites(efforts, (visit for each in visits.values() for visit in each))
     dated = [record.taken.date() for record in records if record.dated]
     weeks = _weeks(dated)
     species = [
@@ -75,11 +83,13 @@ def render_report(station: Station, selection: Selection, independence: float) -
             _split(each),
             _binned([(_monday(v.records[0].taken.date()), v) for v in each], weeks),
             _binned([(v.records[0].taken.hour, v) for v in each], range(24)),
+            _binned([(_sun_hour(v.records[0], deployments), v) for v in each], range(24)),
+            rate(sites, name),
             _pictures(store.copies, each) if place < PICTURED_SPECIES else [],
         )
         for place, (name, each) in enumerate(sorted(visits.items(), key=lambda i: -len(i[1])))
     ]
-    checkable = [record for record in records if record.checkable]
+    checkable = [record for record in records if record.checkable and _is_named(record)]
     checked = [record for record in checkable if record.by_ranger]
     outcomes = [
         (first.species, {label.species for label in record.labels}, 1)
@@ -94,7 +104,11 @@ def render_report(station: Station, selection: Selection, independence: float) -
     return _templates.get_template("report.html").render(
         title=read_project(store).title or "Camera trap report",
         span=dated and (min(dated), max(dated)),
-        sites=sorted({cameras[record.camera].name for record in records}),
+        sites=sites,
+        estimated=sum(each.is_estimated for each in efforts),
+        unassigned=sum(deployments[record.deployment].is_unassigned for record in records),
+        operation=operation(efforts),
+        map=draw_map(sites),
         images=len(records),
         by_ranger=sum(record.by_ranger for record in records),
         undated=len(records) - len(dated),
@@ -122,6 +136,15 @@ def _binned(visits: Iterable[tuple[Hashable, Visit]], bins: Iterable[Hashable]) 
         if visit.records[0].dated:
             by_bin[key].append(visit)
     return [_split(by_bin[key]) for key in bins]
+
+
+def _sun_hour(record: ImageRecord, deployments: Mapping[int, Deployment]) -> int | None:
+    place = deployments[record.deployment]
+    if place.latitude is None or place.longitude is None or not place.timezone:
+        return None
+    moment = record.taken.replace(tzinfo=time_zone(place.timezone))
+    hours = sun_time(moment, place.latitude, place.longitude)
+    return None if hours is None else int(hours)
 
 
 def _monday(day: date) -> date:
@@ -163,6 +186,10 @@ def _inline(small_copy: bytes, boxes: Sequence[Box]) -> str:
         image.thumbnail((_PICTURE_SIDE, _PICTURE_SIDE))
         image.save(file, "JPEG", quality=80)
     return f"data:image/jpeg;base64,{base64.b64encode(file.getvalue()).decode()}"
+
+
+def _is_named(record: ImageRecord) -> bool:
+    return [label.species for label in record.labels] != [CANT_TELL]
 
 
 def _is_right(record: ImageRecord) -> bool:

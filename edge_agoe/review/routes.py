@@ -16,8 +16,10 @@ from edge_agoe.errors import Refusal, first_problem
 from edge_agoe.formats.kinds import EMPTY
 from edge_agoe.formats.label_rows import MAX_COUNT
 from edge_agoe.formats.species import require_species
+from edge_agoe.formats.tags import IDENTIFIED_BY, Group, Tags, require_tags
 from edge_agoe.protocol.listening import BodyLimit
 from edge_agoe.review import access
+from edge_agoe.review.cards import CardViews
 from edge_agoe.review.rescorer import Rescorer
 from edge_agoe.review.views import View, Views
 from edge_agoe.station.state import Station
@@ -30,6 +32,7 @@ PATIENCE_SECONDS = 0.05
 
 Number = Annotated[int, Field(ge=0, lt=2**63)]
 Share = Annotated[float, Field(ge=0, le=1)]
+Text = Annotated[str, Field(max_length=10_000)]
 Hash = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
 
 
@@ -44,10 +47,18 @@ class Seen(BaseModel):
     boxes: (
         Annotated[list[tuple[Share, Share, Share, Share]], Field(max_length=MOST_BOXES)] | None
     ) = None
+    tags: dict[str, Text] = {}  # those that changed
 
 
 class Answer(BaseModel):
     frames: Annotated[dict[Hash, Annotated[list[Seen], Field(min_length=1)]], Field(min_length=1)]
+    identified_by: Text = ""
+
+
+class Assignment(BaseModel):
+    card: str
+    deployment: str
+    is_new: bool = False
 
 
 class Undo(BaseModel):
@@ -56,7 +67,7 @@ class Undo(BaseModel):
 
 class Filters(BaseModel):
     species: str | None = None
-    camera: Number | None = None
+    deployment: Number | None = None
     since: date | None = None
     until: date | None = None
     min_confidence: Share | None = None
@@ -67,7 +78,7 @@ class Filters(BaseModel):
     def selection(self) -> Selection:
         return Selection(
             species=require_species(self.species) if self.species else (),
-            cameras=() if self.camera is None else [self.camera],
+            deployments=() if self.deployment is None else [self.deployment],
             by_ranger=None if self.checked is None else self.checked == "yes",
             **self.model_dump(include={"since", "until", "min_confidence", "max_confidence"}),
         )
@@ -76,6 +87,7 @@ class Filters(BaseModel):
 def create_app(station: Station, rescorer: Rescorer, *, guarded: bool) -> FastAPI:
     """If `guarded`, the token is read for each request, so a new one ends the old at once."""
     app, views = FastAPI(openapi_url=None), Views(station.store, station.people, station.folder)
+    cards = CardViews(station)
     app.add_middleware(BodyLimit)
 
     @app.middleware("http")
@@ -98,7 +110,8 @@ def create_app(station: Station, rescorer: Rescorer, *, guarded: bool) -> FastAP
 
     @app.post("/api/labels")
     async def label(answer: Answer) -> View:
-        summary = views.label({sha256: _label(seen) for sha256, seen in answer.frames.items()})
+        signed = {IDENTIFIED_BY: answer.identified_by} if answer.identified_by.strip() else {}
+        summary = views.label({key: _label(seen, signed) for key, seen in answer.frames.items()})
         rescorer.wake()
         return summary
 
@@ -107,6 +120,18 @@ def create_app(station: Station, rescorer: Rescorer, *, guarded: bool) -> FastAP
         undone = views.undo(given.change)
         rescorer.wake()
         return undone
+
+    @app.get("/api/cards")
+    async def unassigned() -> View:
+        return cards.questions()
+
+    @app.post("/api/cards")
+    async def assign(given: Assignment) -> View:
+        return cards.assign(given.card, given.deployment, is_new=given.is_new)
+
+    @app.post("/api/cards/undo")
+    async def unassign(given: Undo) -> View:
+        return cards.undo(given.change)
 
     @app.get("/api/events")
     async def events(filters: Annotated[Filters, Query()]) -> View:
@@ -147,7 +172,7 @@ def create_app(station: Station, rescorer: Rescorer, *, guarded: bool) -> FastAP
     return app
 
 
-def _label(seen: list[Seen]) -> Label:
+def _label(seen: list[Seen], signed: Tags) -> Label:
     counts = {name: each.count for each in seen for name in require_species(each.species)}
     if len(counts) > 1:
         counts.pop(EMPTY, None)
@@ -158,4 +183,10 @@ def _label(seen: list[Seen]) -> Label:
         if each.boxes is not None
     }
     counted = {name: count for name, count in counts.items() if count and name != EMPTY}
-    return Label(frozenset(counts), counted, boxes=boxes)
+    tags = {
+        name: (Group(None, given),)
+        for each in seen
+        for name in require_species(each.species) & counts.keys()
+        if (given := require_tags({**signed, **each.tags}))
+    }
+    return Label(frozenset(counts), counted, boxes=boxes, tags=tags)

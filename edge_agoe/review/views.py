@@ -59,7 +59,7 @@ class Views:
     def events(self, selection: Selection, before: int | None) -> View:
         hidden, table = self._people.hidden(), self._store.records
         numbers = table.newest_events(replace(selection, hidden=hidden), before, EVENTS_A_PAGE + 1)
-        page, cameras = numbers[:EVENTS_A_PAGE], self._store.cameras.names()
+        page, cameras = numbers[:EVENTS_A_PAGE], self._sites()
         events = in_events(table.select(Selection(events=page, hidden=hidden))) if page else []
         cards = [_heading(records, cameras) | _summary(records) for records in events]
         return {
@@ -89,10 +89,14 @@ class Views:
     def choices(self) -> View:
         """The commonest species first."""
         store = self._store
-        names, taxa = dict.fromkeys(known_species(store)), store.metadata.scientific_names()
+        names, taxa = dict.fromkeys(known_species(store)), store.metadata.species_list()
+        deployments = store.deployments.all().values()
         return {
             "species": [{"name": name, "taxon": taxa.get(name)} for name in names | taxa],
-            "cameras": store.cameras.names(),
+            "deployments": {
+                each.id: each.name if each.named else each.site_name for each in deployments
+            },
+            "unassigned": sum(each.is_unassigned for each in deployments),
         }
 
     def progress(self) -> View:
@@ -134,6 +138,9 @@ class Views:
         stored = self._store.crops.of(image, focus_of(self._store, image))
         return stored or self.picture(sha256, full=False)
 
+    def _sites(self) -> dict[int, str]:
+        return {id_: each.site_name for id_, each in self._store.deployments.all().items()}
+
     def _queue(self, skipped: Collection[int]) -> LabelQueue:
         hidden = self._people.hidden()
         return LabelQueue(self._store, None, passed={*skipped, *(hidden.events if hidden else ())})
@@ -148,7 +155,7 @@ class Views:
         records = list(self._store.records.select(selection))[:MOST_FRAMES]
         if not records:
             raise Refusal("That event is hidden, or has joined another. Reload the page.")
-        heading = _heading(records, self._store.cameras.names())
+        heading = _heading(records, self._sites())
         return heading | {"frames": list(map(_frame, records))}
 
 
@@ -161,7 +168,7 @@ def _notice(text: str) -> bytes:
 def _heading(records: Sequence[ImageRecord], cameras: Mapping[int, str]) -> View:
     first = records[0]
     taken = first.taken.isoformat(" ", "minutes") if first.dated else None
-    return {"event": first.event, "camera": cameras[first.camera], "taken": taken}
+    return {"event": first.event, "camera": cameras[first.deployment], "taken": taken}
 
 
 def _summary(records: Sequence[ImageRecord]) -> View:
@@ -177,4 +184,4 @@ def _frame(record: ImageRecord) -> View:
     view: View = {
         name: getattr(record, name) for name in ("sha256", "file", "event", "width", "height")
     }
-    return view | {"said": list(map(asdict, record.best))}
+    return view | {"said": [asdict(each) | {"tags": each.tags} for each in record.best]}

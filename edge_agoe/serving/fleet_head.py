@@ -8,9 +8,10 @@ from edge_agoe.store.models import Model
 
 
 def fleet_head(store: Store, model: Model, views: int = 1) -> Sketch | None:
-    """Each backbone has its own, as it has its own embeddings."""
+    """Each backbone has its own. Its species follow this station's renames."""
     data = store.heads.fleet_head(model.id)
-    return unpack_head(data).with_views(views) if data else None
+    sketch = unpack_head(data).with_views(views) if data else None
+    return sketch and sketch.renamed(store.renames.present(sketch.counts))
 
 
 def known_species(store: Store) -> list[str]:

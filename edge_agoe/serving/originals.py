@@ -8,8 +8,9 @@ from pathlib import Path
 from PIL import Image
 
 from edge_agoe.boxes import Box
-from edge_agoe.disk import signature_of
+from edge_agoe.disk import sha256_of, signature_of
 from edge_agoe.store import Store
+from edge_agoe.store.files import FileRecord
 from edge_agoe.vision.clips import clip_frame
 from edge_agoe.vision.crops import crop, side_needed
 from edge_agoe.vision.decode import Frame, decode, upright
@@ -22,6 +23,16 @@ def original_of(store: Store, image: int) -> Path | None:
             if signature_of(seen.path.stat()) == seen.signature:
                 return seen.path
     return None
+
+
+def still_holds(store: Store, file: FileRecord) -> bool:
+    """Whether the path has that image now. A copy or a new mount may have changed its times."""
+    with suppress(OSError):
+        if signature_of(status := file.path.stat()) == file.signature:
+            return True
+        if status.st_size == file.size:
+            return file.image in store.images.in_file(sha256_of(file.path))
+    return False
 
 
 def copy_again(store: Store, image: int) -> bytes | None:

@@ -8,7 +8,7 @@ _DECAY = 0.99  # for each later frame
 
 
 def current_prior(store: Store) -> dict[str, float]:
-    """The likeliest species first.
+    """Of the deployment that the latest image came from, with the likeliest species first.
 
     LASU's estimate is that of one head, and a label makes it out of date. Until the next image
     comes, these are the shares of the latest frames, by their labels or else their predictions.
@@ -20,7 +20,8 @@ def current_prior(store: Store) -> dict[str, float]:
     else:
         counts = store.labels.species_counts()
         prior = {name: count / sum(counts.values()) for name, count in counts.items()}
-        recent = store.predictions.recent(RECENT_FRAMES) if state else []
+        latest = store.deployments.latest(1) if state else []
+        recent = store.predictions.recent(latest[0], RECENT_FRAMES) if latest else []
         for age, each in enumerate(reversed(recent)):
             if each.species in prior:
                 prior[each.species] += each.confidence * _DECAY**age

@@ -11,8 +11,8 @@ from edge_agoe.progress import Progress
 from edge_agoe.serving.embeddings import EmbeddingCache
 from edge_agoe.serving.focus import boxes_of
 from edge_agoe.serving.loader import LoadedModel, ModelLoader
-from edge_agoe.serving.prior import RECENT_FRAMES
 from edge_agoe.serving.site import SiteModel
+from edge_agoe.serving.trackers import PriorTrackers
 from edge_agoe.station.locks import daemon_pid
 from edge_agoe.station.state import Station
 from edge_agoe.store import Store
@@ -24,8 +24,7 @@ RESCORE_BATCH = 24
 class Scorer:
     def __init__(self, store: Store, loader: ModelLoader) -> None:
         self._store, self.loader, self.site = store, loader, SiteModel(store)
-        self._tracker: PriorTracker | None = None
-        self._tracked_version: int | None = None
+        self._trackers = PriorTrackers(store)
 
     @classmethod
     def of(cls, station: Station) -> "Scorer":
@@ -34,14 +33,14 @@ class Scorer:
     def score_new(self, embeddings: Mapping[int, Floats]) -> None:
         """Give new images their first prediction, inside the transaction that adds them."""
         store, loaded = self._store, self.loader.current
-        tracker = self._tracker_for(loaded)
         for image, embedding in embeddings.items():
             store.embeddings.put(loaded.model.id, image, embedding)
         for image in embeddings:
+            tracker = self._trackers.of(loaded, store.deployments.of_image(image))
             prediction = self._classify(loaded, image, tracker)
             store.predictions.put(image, prediction, loaded.model.id, loaded.head_version)
-        if embeddings and tracker:
-            store.heads.prior_state.set(tracker.state(loaded.head_version))
+        if embeddings:
+            self._trackers.save()
 
     def update(self, images: Sequence[int]) -> list[Prediction]:
         """Predict these images again, with the latest labels, and store the predictions.
@@ -94,18 +93,6 @@ class Scorer:
 
     def _cache(self, loaded: LoadedModel) -> EmbeddingCache:
         return EmbeddingCache(self._store, lambda _: loaded.classifier.encoder, loaded.views)
-
-    def _tracker_for(self, loaded: LoadedModel) -> PriorTracker | None:
-        if (version := loaded.head_version) != self._tracked_version:
-            head, state = loaded.classifier.head, self._store.heads.prior_state.get()
-            self._tracker, self._tracked_version = None, version
-            if head and head.is_calibrated:
-                self._tracker = PriorTracker(head)
-                if state and state.get("head") == version:
-                    self._tracker.resume(state)
-                else:
-                    self._tracker.catch_up(self._store.predictions.recent(RECENT_FRAMES))
-        return self._tracker
 
 
 def rescore_all(station: Station) -> None:

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from edge_agoe.formats.species import names_a_group
+from edge_agoe.formats.speciesnet import is_group
 from edge_agoe.inference.teacher import as_probabilities
 from edge_agoe.online.ridge import Floats
 from edge_agoe.store import Store
@@ -29,13 +31,15 @@ class TeacherLabels:
         present = labels.current(image)
         if not name or confidence < LEAST_CONFIDENCE or present.machine:
             return
-        change = labels.teachers_change(f"the teacher {self._teacher}")
+        change = labels.standing_change("teacher", f"the teacher {self._teacher}")
         species = name if present.species else self._local_name(change, name, taxon)
         if species and not labels.is_in(change, image):
             label = Label(frozenset([species]), {}, True, confidence, model=self._teacher)
             labels.add(change, image, label)
             if taxon and species == name and not present.species:
                 self._store.metadata.suggest_scientific_names({name: taxon})
+            if species == name and (is_group(taxon) or names_a_group(name)):
+                self._store.metadata.note_groups([name])
 
     def _local_name(self, change: int, name: str, taxon: str) -> str | None:
         """The rangers' word for what it calls that. None if they have called it several things."""

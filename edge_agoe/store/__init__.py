@@ -3,12 +3,16 @@
 from pathlib import Path
 
 from edge_agoe.store.alerts import Alerts
-from edge_agoe.store.cameras import Cameras
+from edge_agoe.store.cards import Cards
+from edge_agoe.store.clocks import Clocks
 from edge_agoe.store.copies import Copies
 from edge_agoe.store.crops import Crops
 from edge_agoe.store.database import Database
+from edge_agoe.store.deployment_changes import DeploymentChanges
+from edge_agoe.store.deployments import Deployments
 from edge_agoe.store.detections import Detections
 from edge_agoe.store.embeddings import Embeddings
+from edge_agoe.store.events import Events
 from edge_agoe.store.files import Files
 from edge_agoe.store.heads import Heads
 from edge_agoe.store.images import Images
@@ -20,6 +24,7 @@ from edge_agoe.store.outbox import Outbox
 from edge_agoe.store.predictions import Predictions
 from edge_agoe.store.queue import Queue
 from edge_agoe.store.records import Records
+from edge_agoe.store.renames import Renames
 from edge_agoe.store.rounds import Rounds
 from edge_agoe.store.sync_state import SyncState
 from edge_agoe.store.waiting import Waiting
@@ -39,11 +44,15 @@ class Store:
         self.used_bytes = database.used_bytes
         self.shrink_to = database.shrink_to
         self.alerts = Alerts(database)
-        self.cameras = Cameras(database)
+        self.cards = Cards(database)
+        self.clocks = Clocks(database)
         self.copies = Copies(database)
         self.crops = Crops(database)
+        self.deployment_changes = DeploymentChanges(database)
+        self.deployments = Deployments(database)
         self.detections = Detections(database)
         self.embeddings = Embeddings(database)
+        self.events = Events(database)
         self.files = Files(database)
         self.heads = Heads(database)
         self.images = Images(database)
@@ -55,6 +64,7 @@ class Store:
         self.predictions = Predictions(database)
         self.queue = Queue(database)
         self.records = Records(database)
+        self.renames = Renames(database)
         self.rounds = Rounds(database)
         self.sync = SyncState(database)
         self.waiting = Waiting(database)

@@ -30,7 +30,7 @@ class Alerts(Table):
                 select 1 from images as this join images as other using (event)
                 join alerts on alerts.image = other.id where this.id = ?2 and rule = ?1
             ) or exists (
-                select 1 from images as this join images as other using (camera)
+                select 1 from images as this join images as other using (deployment)
                 join alerts on alerts.image = other.id
                 join predictions on predictions.image = other.id
                 where this.id = ?2 and rule = ?1

@@ -32,6 +32,9 @@ class Copies(Table):
     def has(self, image: int) -> bool:
         return bool(self._db.value("select 1 from copies where image = ?", image))
 
+    def equals(self, image: int, jpeg: bytes) -> bool:
+        return bool(self._db.value("select jpeg = ? from copies where image = ?", jpeg, image))
+
     def add(self, image: int, jpeg: bytes) -> None:
         self._db.insert("copies", image=image, jpeg=jpeg, crc32=zlib.crc32(jpeg))
 

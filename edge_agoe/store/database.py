@@ -84,7 +84,9 @@ class Database:
 
     def stream(self, sql: str, *parameters: object) -> Iterator[tuple[Any, ...]]:
         with self._explained():
-            yield from self._db.execute(sql, parameters)
+            # If the reader stops early, `yield from` would close the cursor too late, and fail.
+            for row in self._db.execute(sql, parameters):  # noqa: UP028
+                yield row
 
     def rows(self, sql: str, *parameters: object) -> list[tuple[Any, ...]]:
         return list(self.stream(sql, *parameters))
@@ -206,3 +208,7 @@ class Table:
 def now() -> str:
     """For people to read. Order always comes from row ids, because a field clock can jump."""
     return datetime.now(timezone.utc).isoformat(timespec="seconds")
+
+
+def quoted(constant: str) -> str:
+    return "'" + constant.replace("'", "''") + "'"

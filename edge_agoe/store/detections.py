@@ -107,24 +107,24 @@ class Detections(Table):
         return dict(self._db.rows(sql, limit))
 
     def neighbours(self, image: int) -> list[FrameBoxes]:
-        """The same camera's frames, just before and after."""
+        """The same deployment's frames, just before and after."""
         sql = """
-            from images as this join images using (camera) join detections on image = images.id
+            from images as this join images using (deployment) join detections on image = images.id
             where this.id = ? and images.moment {} this.moment order by images.moment {} limit ?
         """
         sides = ("<=", "desc"), (">", "asc")
         return [f for side in sides for f in self._select(sql.format(*side), image, _NEIGHBOURS)]
 
     def false_alarms(self, image: int) -> list[FrameBoxes]:
-        """Frames with a box, in the camera's other events, that a ranger lately called empty."""
+        """Its deployment's other events' frames with a box that a ranger lately called empty."""
         sql = """
             from (
                 select image from labels where species = ? and current and not machine
                 order by id desc limit ?
             ) cross join images on images.id = image cross join detections using (image)
             cross join images as this on this.id = ?
-            where images.camera = this.camera and images.event != this.event and not images.evicted
-                and (kept != '[]' or scenery != '[]')
+            where images.deployment = this.deployment and images.event != this.event
+                and not images.evicted and (kept != '[]' or scenery != '[]')
             limit ?
         """
         return self._select(sql, EMPTY, _EMPTY_LABELS, image, _NEIGHBOURS)

@@ -1,25 +1,21 @@
-"""Images, and the events that they fall into."""
+"""Images, and their neighbours in time."""
 
 import hashlib
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING
 
-from edge_agoe.store.cameras import Cameras
 from edge_agoe.store.copies import Copies
 from edge_agoe.store.database import Table, now
+from edge_agoe.store.events import Events
 
 if TYPE_CHECKING:
     from edge_agoe.vision.decode import Frame
 
-# Copying a card can give every file one time. Undated events stop at the length of a long burst,
-# or the whole card would be a single event.
-MAX_UNDATED_FRAMES = 10
-
 _IN_FILE = """
     select id from images where sha256 = ?1
+    union all select image from hashes where sha256 = ?1
     union all select id from images where clip = (select id from clips where sha256 = ?1)
 """
 
@@ -30,9 +26,10 @@ class Place:
 
     folder: str
     file: str
-    camera_folder: str
+    card: int
+    deployment: int
     moment: float
-    shift: int = 0  # the seconds by which its camera's clock is corrected
+    shift: int = 0  # the seconds by which that has been corrected
 
 
 @dataclass(frozen=True)
@@ -44,35 +41,36 @@ class ImageCounts:
 
 class Images(Table):
     def add(self, sha256: str, frame: "Frame", place: Place, event_gap: float) -> int:
-        camera = self._camera(place.camera_folder, frame.capture.body)
-        place = self._corrected(place, camera) if frame.capture.taken else place
-        event = self._event(camera, place.moment, event_gap, dated=bool(frame.capture.taken))
-        return self._insert(frame, place, sha256=sha256, camera=camera, event=event)
+        dated = bool(frame.capture.taken)
+        event = Events(self._db).of_frame(place.deployment, place.moment, event_gap, dated=dated)
+        return self._insert(frame, place, sha256=sha256, event=event)
 
     def add_clip(
         self, sha256: str, frames: Sequence["Frame"], place: Place, event_gap: float
     ) -> list[int]:
-        """Its frames share an event. A clip names no camera, so it gets the folder's latest."""
-        folder, dated = place.camera_folder, any(frame.capture.taken for frame in frames)
-        known = self._db.value("select max(id) from cameras where folder = ?", folder)
-        camera = known or self._camera(folder, "")
-        place = self._corrected(place, camera) if dated else place
-        event = (
-            self._event(camera, place.moment, event_gap, dated=True) if dated else self._new_event()
+        """Its frames share an event."""
+        dated = any(frame.capture.taken for frame in frames)
+        event = Events(self._db).of_frame(
+            place.deployment, place.moment, event_gap, dated=dated, is_clip=True
         )
         id_ = self._db.insert("clips", sha256=sha256, frame_rate=frames[0].rate)
-        return [
-            self._insert(
-                frame,
-                replace(place, moment=place.moment + frame.number / frame.rate),
-                sha256=hashlib.sha256(f"{sha256}:{frame.number}".encode()).hexdigest(),
-                camera=camera,
-                event=event,
-                clip=id_,
-                clip_frame=frame.number,
-            )
-            for frame in frames
-        ]
+        return [self._insert_frame(sha256, frame, place, id_, event) for frame in frames]
+
+    def extend_clip(self, first: int, sha256: str, frames: Sequence["Frame"]) -> dict[int, int]:
+        """Its file has grown. Returns the later frames' images, by their places in `frames`."""
+        sql = """
+            select clip, event, (select max(clip_frame) from images where clip = this.clip),
+                folder, file, card, deployment, moment,
+                coalesce(strftime('%s', captured_at) - strftime('%s', camera_time), 0)
+            from images as this where id = ?
+        """
+        clip, event, last, *place = self._db.rows(sql, first)[0]
+        self._db.write("update clips set sha256 = ? where id = ?", sha256, clip)
+        return {
+            n: self._insert_frame(sha256, frame, Place(*place), clip, event)
+            for n, frame in enumerate(frames)
+            if frame.number > last
+        }
 
     def add_failure(self, folder: str, file: str, cause: str) -> int:
         return self._db.insert("images", folder=folder, file=file, arrived_at=now(), failure=cause)
@@ -82,6 +80,10 @@ class Images(Table):
 
     def rehash(self, image: int, sha256: str) -> None:
         self._db.write("update images set sha256 = ? where id = ?", sha256, image)
+
+    def add_hash(self, image: int, sha256: str) -> None:
+        """Of another file with the same picture."""
+        self._db.insert("hashes", sha256=sha256, image=image)
 
     def with_hash(self, sha256: str) -> int | None:
         image: int | None = self._db.value("select id from images where sha256 = ?", sha256)
@@ -143,13 +145,13 @@ class Images(Table):
     def in_other_events(
         self, image: int, gaps: Sequence[float], until: int | None
     ) -> dict[int, float]:
-        """For each gap, the camera's nearest dated frames that far before and after.
+        """For each gap, the deployment's nearest dated frames that far before and after.
 
         Each is from another event, and comes with its seconds from this image.
         """
         sql = """
             select other.id, other.moment - this.moment, other.event
-            from images as this join images as other using (camera)
+            from images as this join images as other using (deployment)
             where this.id = ?1 and other.moment {} ?2 and other.id <= coalesce(?3, other.id)
                 and other.event not in (select value from json_each(?4))
                 and other.captured_at is not null and not other.evicted
@@ -166,25 +168,17 @@ class Images(Table):
     def is_dated(self, image: int) -> bool:
         return bool(self._db.value("select captured_at from images where id = ?", image))
 
-    def regroup(self, camera: int, gap: float) -> None:
-        """Find a camera's events again after its times have moved, keeping their numbers."""
-        sql = """
-            select id, event, moment, clip from images
-            where camera = ? and captured_at is not null order by moment, id
-        """
-        used: set[int] = set()
-        event, last_moment, last_clip = 0, -math.inf, None
-        for image, old, moment, clip in self._db.rows(sql, camera):
-            if moment - last_moment > gap and not (clip and clip == last_clip):
-                event = self._new_event() if old in used else old
-                used.add(event)
-            if event != old:
-                self._db.write("update images set event = ? where id = ?", event, image)
-            last_moment, last_clip = moment, clip
-
-    def _corrected(self, place: Place, camera: int) -> Place:
-        shift = Cameras(self._db).clock_shift(camera)
-        return replace(place, moment=place.moment + shift, shift=shift)
+    def _insert_frame(
+        self, sha256: str, frame: "Frame", place: Place, clip: int, event: int
+    ) -> int:
+        return self._insert(
+            frame,
+            replace(place, moment=place.moment + frame.number / frame.rate),
+            sha256=hashlib.sha256(f"{sha256}:{frame.number}".encode()).hexdigest(),
+            event=event,
+            clip=clip,
+            clip_frame=frame.number,
+        )
 
     def _insert(self, frame: "Frame", place: Place, **columns: object) -> int:
         shown = frame.capture.taken
@@ -197,37 +191,11 @@ class Images(Table):
             height=frame.height,
             captured_at=shown and (shown + timedelta(seconds=place.shift)).isoformat(),
             camera_time=shown.isoformat() if shown and place.shift else None,
+            dated_by_name=frame.capture.dated_by_name,
             moment=place.moment,
+            card=place.card,
+            deployment=place.deployment,
             **columns,
         )
         Copies(self._db).add(image, frame.small_copy)
         return image
-
-    def _camera(self, folder: str, body: str) -> int:
-        known = self._db.value("select id from cameras where folder = ? and body = ?", folder, body)
-        return int(known or self._db.insert("cameras", folder=folder, body=body))
-
-    def _event(self, camera: int, moment: float, gap: float, *, dated: bool) -> int:
-        """Frames come in any order, so a late one may join two events into one."""
-        near = """
-            select event from images
-            where camera = ? and moment between ? and ? and (captured_at is not null) = ?
-        """
-        before = self._db.column(
-            f"{near} order by moment desc, id desc limit 1", camera, moment - gap, moment, dated
-        )
-        after = self._db.column(
-            f"{near} order by moment, id desc limit 1", camera, moment, moment + gap, dated
-        )
-        events = before + after
-        if dated and len(set(events)) == 2:
-            self._db.write("update images set event = ? where event = ?", min(events), max(events))
-            return int(min(events))
-        for event in events:
-            size = "select count(*) from images where event = ?"
-            if dated or self._db.value(size, event) < MAX_UNDATED_FRAMES:
-                return int(event)
-        return self._new_event()
-
-    def _new_event(self) -> int:
-        return int(self._db.value("select max(event) from images") or 0) + 1

@@ -2,18 +2,31 @@
 
 import json
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Literal
 
 from edge_agoe.boxes import Box, as_boxes
-from edge_agoe.formats.kinds import EMPTY
+from edge_agoe.formats.kinds import CANT_TELL, EMPTY
+from edge_agoe.formats.tags import (
+    IDENTIFIED_BY,
+    Group,
+    Groups,
+    as_groups,
+    dump_groups,
+    flattened,
+    gathered,
+    updated,
+)
 from edge_agoe.inference.examples import Example
-from edge_agoe.store.database import Table, now
+from edge_agoe.store.database import Table, now, quoted
 from edge_agoe.store.detections import Detections
 from edge_agoe.store.heads import Heads
 from edge_agoe.store.predictions import Predictions
+from edge_agoe.store.selection import COARSE
 
+_IS_CLASS = f"(species != {quoted(CANT_TELL)} and not {COARSE})"
 # A label can be learned from if it is its image's only one, or if a box says which animal it means.
-_LEARNABLE = """(
+_LEARNABLE = f"""{_IS_CLASS} and (
     boxes != '[]' or not exists (
         select 1 from labels as other
         where other.image = labels.image and other.current and other.id != labels.id
@@ -32,22 +45,39 @@ class Label:
     # A species that is not here leaves its boxes to the detector.
     boxes: Mapping[str, tuple[Box, ...]] = field(default_factory=dict)
     model: str | None = None  # the one that gave a machine label
+    tags: Mapping[str, Groups] = field(default_factory=dict)  # by species
 
     @property
     def all_boxes(self) -> list[Box]:
         return [box for boxes in self.boxes.values() for box in boxes]
 
     def adds_to(self, earlier: "Label") -> bool:
-        same = (self.species, self.machine) == (earlier.species, earlier.machine)
-        known = self.counts.items() <= earlier.counts.items()
-        return not (same and known and self.boxes.items() <= earlier.boxes.items())
+        whole = replace(self.after(earlier), confidence=earlier.confidence, model=earlier.model)
+        return whole != earlier
 
-    def boxes_after(self, earlier: "Label") -> Mapping[str, tuple[Box, ...]]:
-        """Naming an animal, or correcting its name, keeps its boxes."""
+    def after(self, earlier: "Label") -> "Label":
+        """Naming an animal, or correcting its name, keeps what else was known of it.
+
+        A ranger takes over a machine's boxes, but does not vouch for its count or its tags.
+        """
         gone, come = earlier.species - self.species, self.species - earlier.species - {EMPTY}
-        renamed = dict(zip(gone, come, strict=True)) if len(gone) == len(come) == 1 else {}
-        kept = {renamed.get(name, name): boxes for name, boxes in earlier.boxes.items()}
-        return {**(kept if self.machine <= earlier.machine else {}), **self.boxes}
+        was = dict(zip(come, gone, strict=True)) if len(gone) == len(come) == 1 else {}
+        boxes, counts, tags = {}, {}, {}
+        for name in self.species:
+            old, is_peer = was.get(name, name), self.machine == earlier.machine
+            kept = earlier.boxes.get(old) if self.machine <= earlier.machine else None
+            if name != EMPTY and (given := self.boxes.get(name, kept)) is not None:
+                boxes[name] = given
+            if count := self.counts.get(name) or (is_peer and earlier.counts.get(old)):
+                counts[name] = count
+            groups = earlier.tags.get(old, ()) if is_peer else ()
+            if (count or None) != earlier.counts.get(old):  # the groups no longer add up to it
+                groups = gathered([Group(None, flattened(groups))])
+            if old != name:
+                groups = updated(groups, (Group(None, {IDENTIFIED_BY: ""}),))
+            if groups := updated(groups, self.tags.get(name, ())):
+                tags[name] = groups
+        return replace(self, boxes=boxes, counts=counts, tags=tags)
 
 
 @dataclass(frozen=True)
@@ -57,7 +87,7 @@ class Change:
     description: str
     undone_at: str | None
     images: int
-    by_teacher: bool
+    is_standing: bool  # the daemon adds to it
 
 
 class Labels(Table):
@@ -66,22 +96,35 @@ class Labels(Table):
 
     def current(self, image: int) -> Label:
         sql = """
-            select species, count, machine, confidence, boxes, model from labels
+            select species, count, machine, confidence, boxes, model, tags from labels
             where image = ? and current
         """
         rows = self._db.rows(sql, image)
-        _, _, machine, confidence, _, model = rows[0] if rows else [None] * 6
+        _, _, machine, confidence, _, model, _ = rows[0] if rows else [None] * 7
         counts = {species: count for species, count, *_ in rows if count}
         boxes = {row[0]: as_boxes(json.loads(row[4])) for row in rows if row[4]}
         species = frozenset(row[0] for row in rows)
-        return Label(species, counts, bool(machine), confidence, boxes, model)
+        tags = {row[0]: as_groups(json.loads(row[6])) for row in rows if row[6]}
+        return Label(species, counts, bool(machine), confidence, boxes, model, tags)
 
     def images_of(self, species: str) -> list[int]:
         return self._db.column("select image from labels where species = ? and current", species)
 
     def species_counts(self) -> dict[str, int]:
-        sql = "select species, count(*) from labels where current group by 1 order by 2 desc, 1"
-        return dict(self._db.rows(sql))
+        """The commonest first, without the labels that name no one class."""
+        return self._counts(_IS_CLASS)
+
+    def coarse_counts(self) -> dict[str, int]:
+        """Of those that `species_counts` leaves out."""
+        return self._counts(f"not {_IS_CLASS}")
+
+    def tag_names(self) -> list[str]:
+        sql = """
+            select distinct tag.key
+            from labels, json_each(tags) as animals, json_each(animals.value, '$[1]') as tag
+            where current order by 1
+        """
+        return self._db.column(sql)
 
     def learnable_species(self) -> set[str]:
         return set(self._db.column(f"select species from labels where current and {_LEARNABLE}"))
@@ -94,7 +137,7 @@ class Labels(Table):
         """In the order in which they were labelled."""
         sql = f"""
             select labels.id, image, sha256, event, species, round is null,
-                moment, captured_at is not null, machine, evicted
+                moment, captured_at is not null, machine, evicted, deployment
             from labels join images on images.id = image
             where current and not (? and evicted) and {_LEARNABLE} order by labels.id
         """
@@ -116,11 +159,11 @@ class Labels(Table):
     def open_change(self, description: str) -> int:
         return self._db.insert("changes", made_at=now(), source="ranger", description=description)
 
-    def teachers_change(self, description: str) -> int:
-        """One for all of a teacher's labels. Once it is undone, its later ones count no more."""
-        sql = "select id from changes where source = 'teacher' and description = ?"
-        values = {"made_at": now(), "source": "teacher", "description": description}
-        return int(self._db.value(sql, description) or self._db.insert("changes", **values))
+    def standing_change(self, source: Literal["teacher", "keywords"], description: str) -> int:
+        """One for all that the daemon adds from there. Once it is undone, no later one counts."""
+        sql = "select id from changes where source = ? and description = ?"
+        values = {"made_at": now(), "source": source, "description": description}
+        return int(self._db.value(sql, source, description) or self._db.insert("changes", **values))
 
     def is_in(self, change: int, image: int) -> bool:
         sql = "select 1 from labels where image = ? and change = ?"
@@ -138,20 +181,19 @@ class Labels(Table):
         return dict(self._db.rows(sql, change, species))
 
     def add(self, change: int, image: int, label: Label) -> None:
-        """A species that the image has already keeps its round, and its count if none is given."""
-        boxes = label.boxes_after(self.current(image))
+        """A species that the image has already keeps its round."""
+        label = label.after(self.current(image))
         for name in sorted(label.species):
             self._db.write(
                 """
                 insert or ignore into labels
-                    (change, image, species, machine, confidence, count, round, boxes, model)
-                select ?1, ?2, ?3, ?4, ?5, coalesce(?6, max(count) filter (where machine = ?4)),
-                    max(round), ?7, ?8
+                    (change, image, species, machine, confidence, count, boxes, model, tags, round)
+                select ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, max(round)
                 from labels where image = ?2 and +species = ?3 and current
                 """,
                 *(change, image, name, label.machine, label.confidence, label.counts.get(name)),
-                json.dumps(boxes[name]) if name in boxes and name != EMPTY else None,
-                label.model,
+                json.dumps(label.boxes[name]) if name in label.boxes else None,
+                *(label.model, dump_groups(label.tags.get(name, ()))),
             )
         self._mark_current([image])
 
@@ -159,14 +201,14 @@ class Labels(Table):
         rows = self._db.stream("""
             select id, made_at, description, undone_at,
                 (select count(distinct image) from labels where change = changes.id),
-                source = 'teacher'
+                source != 'ranger'
             from changes order by id
         """)
         return [Change(*row) for row in rows]
 
     def last_changed_at(self) -> str | None:
         sql = """
-            select made_at from changes where undone_at is null and source != 'teacher'
+            select made_at from changes where undone_at is null and source = 'ranger'
             order by id desc limit 1
         """
         made_at: str | None = self._db.value(sql)
@@ -177,6 +219,10 @@ class Labels(Table):
         self._mark_current(
             self._db.column("select distinct image from labels where change = ?", change)
         )
+
+    def _counts(self, condition: str) -> dict[str, int]:
+        sql = f"select species, count(*) from labels where current and {condition} group by 1"
+        return dict(self._db.rows(f"{sql} order by 2 desc, 1"))
 
     def _mark_current(self, images: Iterable[int]) -> None:
         """Of the changes that are not undone, a ranger's latest wins, or else a machine's."""

@@ -1,11 +1,12 @@
 """What a user has said of the project and its species."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from edge_agoe.formats.kinds import HOMO_SAPIENS, PEOPLE
 from edge_agoe.formats.survey import Project
 from edge_agoe.store.database import Database, Table
 from edge_agoe.store.facts import Fact, record_fact
+from edge_agoe.store.heads import Heads
 
 
 class Metadata(Table):
@@ -14,8 +15,12 @@ class Metadata(Table):
         self.station_id = Fact(db, "station_id", str)
         self.project = record_fact(db, "project", Project)
 
-    def scientific_names(self) -> dict[str, str]:
+    def species_list(self) -> dict[str, str]:
+        """With their scientific names, which may be empty."""
         return dict(self._db.rows("select name, scientific_name from species order by name"))
+
+    def scientific_names(self) -> dict[str, str]:
+        return {name: taxon for name, taxon in self.species_list().items() if taxon}
 
     def set_scientific_name(self, species: str, name: str) -> None:
         self._db.write("insert or replace into species values (?, ?)", species, name)
@@ -23,7 +28,17 @@ class Metadata(Table):
     def suggest_scientific_names(self, names: Mapping[str, str]) -> None:
         """A name that is already set is kept."""
         for pair in names.items():
-            self._db.write("insert or ignore into species values (?, ?)", *pair)
+            sql = (
+                "insert into species values (?, ?2) on conflict do update set scientific_name = ?2"
+            )
+            self._db.write(f"{sql} where scientific_name = ''", *pair)
+
+    def note_groups(self, names: Iterable[str]) -> None:
+        """Machine labels with these names are coarse. That may take some out of the head."""
+        for name in names:
+            self._db.write("insert or ignore into coarse_names values (?)", name)
+            if self._db.value("select changes()"):
+                Heads(self._db).advance()
 
     def people(self) -> frozenset[str]:
         """The usual words for people, and any species with the scientific name Homo sapiens."""

@@ -4,18 +4,18 @@ import json
 from collections.abc import Sequence
 
 from edge_agoe.boxes import Box
-from edge_agoe.formats.kinds import ANIMAL
+from edge_agoe.formats.kinds import ANIMAL, CANT_TELL
 from edge_agoe.formats.species import UNKNOWN
 from edge_agoe.inference.prediction import Observation, Prediction, Sighting
 from edge_agoe.online.season import EventTally, week_of
-from edge_agoe.store.database import Table
+from edge_agoe.store.database import Table, quoted
 from edge_agoe.store.heads import Heads
 
 # Accuracy is about species. Counting the detector's `empty` but not its `animal` would bias it.
 CHECKABLE = f"(not first_without_head and first_species not in ('{UNKNOWN}', '{ANIMAL}'))"
 _CHECKED = f"""
     from labels join predictions using (image) join images on images.id = image
-    where current and not machine and {CHECKABLE}
+    where current and not machine and {CHECKABLE} and labels.species != {quoted(CANT_TELL)}
 """
 _TALLY = "count(*) filter (where labels.species = first_species), count(distinct image)"
 _OUTDATED = "from predictions where head < ? and not fixed"
@@ -71,18 +71,20 @@ class Predictions(Table):
         sql = "select first_species, first_confidence from predictions where image = ?"
         return Prediction(*self._db.rows(sql, image)[0])
 
-    def recent(self, limit: int) -> list[Sighting]:
-        """Of the images that came last, the earliest first. One that is novel needs a label."""
+    def recent(self, deployment: int, limit: int) -> list[Sighting]:
+        """Of its images that came last, the earliest first. One that is novel needs a label."""
         sql = """
             select coalesce(labels.species, last.species),
                 iif(labels.id, coalesce(labels.confidence, 1), last.confidence),
                 dense_rank() over (partition by event order by last.image) - 1
-            from (select * from predictions order by image desc limit ?) as last
-            join images on images.id = last.image
+            from (
+                select predictions.*, event from images cross join predictions on image = id
+                where deployment = ? order by id desc limit ?
+            ) as last
             left join labels on labels.image = last.image and current
             where labels.id or not novel order by last.image
         """
-        return [Sighting(*row) for row in self._db.rows(sql, limit)]
+        return [Sighting(*row) for row in self._db.rows(sql, deployment, limit)]
 
     def older_than(self, head_version: int, limit: int) -> list[int]:
         """Their images, the newest first."""

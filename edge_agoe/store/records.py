@@ -9,17 +9,19 @@ from edge_agoe.boxes import Box, as_boxes
 from edge_agoe.formats.kinds import EMPTY, PEOPLE, VEHICLE
 from edge_agoe.formats.species import UNKNOWN
 from edge_agoe.formats.survey import Clip, FailedFile, Identification, ImageRecord, Source
+from edge_agoe.formats.tags import as_groups
 from edge_agoe.store.database import Table
 from edge_agoe.store.predictions import CHECKABLE
-from edge_agoe.store.selection import BY_RANGER, EVERYTHING, Selection
+from edge_agoe.store.selection import BY_RANGER, COARSE, EVERYTHING, Selection
 
 WALKED_EVENTS = 1000
 
 _IMAGES = "images left join predictions on predictions.image = images.id"
-_LABELS = """(
-    select json_group_array(
-        json_array(labels.species, machine, count, labels.confidence, json(boxes), labels.model)
-    ) from labels where image = images.id and current
+_LABELS = f"""(
+    select json_group_array(json_array(
+        labels.species, machine, count, labels.confidence, json(boxes), labels.model, json(tags),
+        {COARSE}
+    )) from labels where image = images.id and current
 )"""
 _OBSERVATIONS = """(
     select json_group_array(json_array(id, json(box), seen.species, seen.confidence))
@@ -35,10 +37,10 @@ class Records(Table):
         """In order of time, or else of arrival."""
         where, parameters = selection.where()
         sql = f"""
-            select images.id, images.sha256, folder, file, width, height, camera, event, moment,
-                captured_at, {_LABELS}, species, confidence, first_species, first_confidence,
-                clips.sha256, frame_rate, clip_frame, camera_time, model, first_model, novel, drawn,
-                {_DETECTED}, {CHECKABLE}, {_OBSERVATIONS}
+            select images.id, images.sha256, folder, file, width, height, deployment, event,
+                moment, captured_at, {_LABELS}, species, confidence, first_species,
+                first_confidence, clips.sha256, frame_rate, clip_frame, camera_time, model,
+                first_model, novel, drawn, {_DETECTED}, {CHECKABLE}, dated_by_name, {_OBSERVATIONS}
             from {_IMAGES} left join clips on clips.id = clip
             where failure is null and {where} order by {"" if by_arrival else "moment,"} images.id
         """
@@ -102,7 +104,7 @@ class Records(Table):
 
 
 def _record(row: tuple[Any, ...]) -> ImageRecord:
-    observed, prediction = _observed(json.loads(row[25])), _prediction(*row[11:13])
+    observed, prediction = _observed(json.loads(row[26])), _prediction(*row[11:13])
     labels = [_label(*each) for each in sorted(json.loads(row[10]))]
     fields: list[Any] = [
         *row[:10],
@@ -111,7 +113,7 @@ def _record(row: tuple[Any, ...]) -> ImageRecord:
         _prediction(*row[13:15]),
         Clip(*row[15:18]) if row[15] else None,
         *row[18:21],
-        *(None if flag is None else bool(flag) for flag in row[21:25]),
+        *(None if flag is None else bool(flag) for flag in row[21:26]),
         tuple(observed[1:]),
     ]
     return ImageRecord(*fields)
@@ -124,10 +126,13 @@ def _label(
     confidence: float | None,
     boxes: list[Any] | None,
     model: str | None,
+    tags: list[Any] | None,
+    coarse: int,
 ) -> Identification:
     source: Source = "machine" if machine else "ranger"
     drawn = as_boxes(boxes or ())
-    return Identification(species, source, count, confidence, drawn, boxes is not None, model)
+    rest = boxes is not None, model, as_groups(tags), bool(coarse)
+    return Identification(species, source, count, confidence, drawn, *rest)
 
 
 def _observed(rows: list[Any]) -> list[Identification]:

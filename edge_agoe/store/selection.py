@@ -7,6 +7,8 @@ from datetime import date
 
 _LABELS = "from labels where image = images.id and current"
 BY_RANGER = f"exists (select 1 {_LABELS} and not machine)"
+# Of a row of `labels`. A ranger who uses such a name means it as a class.
+COARSE = "(machine and labels.species in (select name from coarse_names))"
 _AMONG = "in (select value from json_each(?))"
 _OBSERVED = f"""exists (
     select 1 from observations where image = images.id and +observations.species {_AMONG}
@@ -29,7 +31,7 @@ class Selection:
     """An image's species is its label, or else its prediction. A ranger's confidence is 1."""
 
     species: Collection[str] = ()
-    cameras: Collection[int] = ()
+    deployments: Collection[int] = ()
     since: date | None = None
     until: date | None = None
     min_confidence: float | None = None
@@ -43,7 +45,7 @@ class Selection:
     def where(self) -> tuple[str, list[object]]:
         """A condition, and its parameters. The cheap tests come first."""
         tests: list[tuple[str, list[object]]] = []
-        among = {"images.id": self.images, "event": self.events, "+camera": self.cameras}
+        among = {"images.id": self.images, "event": self.events, "+deployment": self.deployments}
         tests += [(f"{column} {_AMONG}", [_json(ids)]) for column, ids in among.items() if ids]
         if self.with_copy:
             tests.append(("not evicted", []))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from edge_agoe.boxes import as_boxes
 from edge_agoe.formats.names import folded_parts
+from edge_agoe.formats.tags import as_groups
 from edge_agoe.store.database import Table
 from edge_agoe.store.files import named
 from edge_agoe.store.labels import Label
@@ -40,6 +41,7 @@ class Waiting(Table):
             species=json.dumps(sorted(label.species)),
             counts=json.dumps(label.counts),
             boxes=json.dumps(label.boxes),
+            tags=json.dumps(label.tags),
             machine=label.machine,
             confidence=label.confidence,
             model=label.model,
@@ -62,14 +64,19 @@ class Waiting(Table):
         """Those for which a file of that name, or the image itself, has come."""
         return self._select(f"""
             exists (select 1 from files where {named("last_part")} and files.id > after_file)
+            or last_part glob '{"[0-9]" * 14}-*' and exists (  -- see names.without_upload_time
+                select 1 from files
+                where files.name = substr(last_part, 16) and files.id > after_file
+            )
             or exists (select 1 from images where images.sha256 = waiting.sha256)
+            or exists (select 1 from hashes where hashes.sha256 = waiting.sha256)
             or exists (select 1 from clips where clips.sha256 = waiting.sha256)
         """)
 
     def _select(self, condition: str) -> list[WaitingLabel]:
         rows = self._db.stream(f"""
             select waiting.id, change, after_file, name, sha256, taken,
-                species, counts, machine, confidence, boxes, model
+                species, counts, machine, confidence, boxes, model, tags
             {_STANDING} and ({condition}) order by waiting.id
         """)
         return [
@@ -79,8 +86,15 @@ class Waiting(Table):
 
 
 def _label(
-    species: str, counts: str, machine: int, confidence: float | None, boxes: str, model: str | None
+    species: str,
+    counts: str,
+    machine: int,
+    confidence: float | None,
+    boxes: str,
+    model: str | None,
+    tags: str,
 ) -> Label:
     drawn = {name: as_boxes(stored) for name, stored in json.loads(boxes).items()}
     names = frozenset(json.loads(species))
-    return Label(names, json.loads(counts), bool(machine), confidence, drawn, model)
+    groups = {name: as_groups(stored) for name, stored in json.loads(tags).items()}
+    return Label(names, json.loads(counts), bool(machine), confidence, drawn, model, groups)

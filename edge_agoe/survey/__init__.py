@@ -1,1 +1,1 @@
-"""The records for ecologists: cameras, their clocks, and exports."""
+"""The records for ecologists: deployments, their clocks, and exports."""

@@ -4,8 +4,11 @@ import re
 from collections.abc import Sequence
 
 from edge_agoe.errors import Refusal
+from edge_agoe.formats.deployments import Clock
 from edge_agoe.store import Store
-from edge_agoe.survey.metadata import find_cameras, parse_moment
+from edge_agoe.survey.cameras import find_by_camera
+from edge_agoe.survey.descriptions import parse_moment
+from edge_agoe.survey.editing import editing
 
 _SHIFT = re.compile(r"([+-]?)(?:(\d{1,5})d)?(?:(\d{1,5})h)?(?:(\d{1,6})m)?(?:(\d{1,8})s)?")
 _UNIT_SECONDS = 86400, 3600, 60, 1
@@ -42,12 +45,12 @@ def shift_clocks(
     first = parse_moment(since, "--since").isoformat() if since else None
     last = parse_moment(until, "--until", end=True).isoformat() if until else None
     count = 0
-    with store.transaction():
-        for camera in find_cameras(store, cameras):
-            count += store.cameras.shift_times(camera.id, seconds, first, last)
-            store.images.regroup(camera.id, event_gap)
+    with editing(store, event_gap, "place the images whose times were shifted") as edit:
+        for each in find_by_camera(edit.deployments, cameras):
+            count += store.clocks.shift_times(each.id, seconds, first, last)
+            store.events.regroup(each.id, event_gap)
             if not until:
-                store.cameras.set_clock_shift(camera.id, seconds if ongoing else 0)
+                store.clocks.set(each.camera, Clock(seconds, first) if ongoing else Clock())
         if not (count or ongoing):
             raise Refusal(
                 "No image with a capture time fits. --since and --until go by the wrong clock."

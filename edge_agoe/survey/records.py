@@ -2,13 +2,16 @@
 
 import logging
 import posixpath
+import time
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from edge_agoe.errors import Refusal
+from edge_agoe.formats.effort import Effort
 from edge_agoe.formats.survey import ImageRecord, Survey
 from edge_agoe.formats.visits import cover, identify
+from edge_agoe.station.locks import daemon_pid
 from edge_agoe.station.state import Station
 from edge_agoe.store import Store
 from edge_agoe.store.selection import EVERYTHING, Selection
@@ -16,19 +19,47 @@ from edge_agoe.survey.metadata import read_project
 
 log = logging.getLogger(__name__)
 
+DAEMON_PATIENCE_SECONDS = 10
+
 
 def bring_up_to_date(station: Station) -> None:
     """With no daemon, this is when labels reach the predictions, so that labelling stays quick.
 
-    A full disk or a model that cannot run must not keep the labels from getting out.
+    A daemon is given a little time. Neither it, a full disk nor a model that cannot run may keep
+    the labels from getting out.
     """
-    if station.store.predictions.count_outdated():
+    outdated, deadline = (
+        station.store.predictions.count_outdated,
+        time.monotonic() + DAEMON_PATIENCE_SECONDS,
+    )
+    while daemon_pid(station.folder) and (count := outdated()):
+        if time.monotonic() > deadline:
+            log.warning(
+                "%d predictions are older than the latest labels. The daemon is updating them, so "
+                "do this again later.",
+                count,
+            )
+            return
+        time.sleep(0.2)
+    if outdated():
         try:
             from edge_agoe.serving.scorer import rescore_all
 
             rescore_all(station)
         except (ImportError, Refusal) as cause:
             log.warning("Some predictions are older than the latest labels. %s", cause)
+
+
+def read_efforts(store: Store, selection: Selection) -> list[Effort]:
+    """Of the chosen deployments and days. No other filter changes effort."""
+    chosen = [
+        each
+        for each in store.deployments.all().values()
+        if not each.is_unassigned
+        and (each.id in selection.deployments or not selection.deployments)
+    ]
+    days = selection.since, selection.until
+    return [Effort.of(each, store.deployments.contents(each), *days) for each in chosen]
 
 
 def read_survey(store: Store, selection: Selection) -> Survey:
@@ -44,7 +75,7 @@ def read_survey(store: Store, selection: Selection) -> Survey:
             replace(s, folder=root, file=posixpath.join(inside[s.folder], s.file)) for s in files
         ],
         failures={posixpath.join(inside[f.folder], f.file): f.cause for f in failures},
-        cameras=store.cameras.all(),
+        deployments=store.deployments.all(),
         scientific_names=store.metadata.scientific_names(),
         people=store.metadata.people(),
         project=read_project(store),

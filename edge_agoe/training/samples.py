@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from edge_agoe.boxes import WHOLE, Box
-from edge_agoe.inference.detector import PRESENT
+from edge_agoe.inference.detector import is_sure
 from edge_agoe.inference.examples import Example
+from edge_agoe.online.calibration import event_weights
 from edge_agoe.online.ridge import Floats, Integers, fit_ridge, softmax
 from edge_agoe.serving.focus import focus_of
 from edge_agoe.store import Store
@@ -65,8 +66,7 @@ def draw_training_set(
 
 def by_event(events: Sequence[int] | Integers) -> Floats:
     """Probabilities under which a long event counts more than a short one, but not in full."""
-    _, groups, sizes = np.unique(events, return_inverse=True, return_counts=True)
-    weights = sizes[groups] ** -0.5
+    weights = event_weights(np.unique(events, return_inverse=True)[1])
     probabilities: Floats = weights / weights.sum()
     return probabilities
 
@@ -83,7 +83,7 @@ def _candidates(store: Store, memory: Sequence[Example], fresh: Collection[int])
         crops = [
             Sample(image, event, box, species, weight)
             for image, event, species, weight in rows
-            if not (box := focus_of(store, image, species)).is_whole and box.score >= PRESENT
+            if is_sure(box := focus_of(store, image, species))
         ]
         # With one species among the crops, only whole frames can tell it from `empty`.
         in_crops, in_all = {each.species for each in crops}, {row[2] for row in rows}

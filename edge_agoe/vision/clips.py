@@ -1,6 +1,7 @@
-"""From an AVI or MP4 clip to a few frames spread over it. It needs PyAV, which is an extra."""
+"""From a clip to a few frames spread over it. It needs PyAV, which is an extra."""
 
 import importlib.util
+import re
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -17,16 +18,28 @@ from edge_agoe.vision.exif import YEARS, Capture
 if TYPE_CHECKING:
     from av import VideoFrame
     from av.container import InputContainer
+    from av.video.stream import VideoStream
 
 CAN_READ_CLIPS = importlib.util.find_spec("av") is not None
 MOST_FRAMES = 10
 MAX_FRAME_PIXELS = 4096 * 4096
 
+_CONTAINERS = {
+    "avi": re.compile(b"RIFF"),
+    "asf": re.compile(b"\x30\x26\xb2\x75"),
+    "matroska": re.compile(b"\x1a\x45\xdf\xa3"),
+    "mpeg": re.compile(b"\0\0\x01\xba"),
+    "mpegts": re.compile(b"G.{187}G|.{4}G.{191}G", re.DOTALL),
+}
+# Those that are written in local time come first. FFmpeg calls an AVI's ICRD "date".
+_DATE_KEYS = "com.apple.quicktime.creationdate", "date", "creation_time"
+_DATE = re.compile(r"(\d{4})\D(\d\d?)\D(\d\d?)\D{1,2}(\d\d?)\D(\d\d)\D(\d\d)")
+_BAD_PACKETS = 100  # after which the rest is given up
 _ONE_AT_A_TIME = threading.Lock()  # a decoder holds several full-size frames
 
 
 def sample_clip(path: Path) -> list[Frame] | Unreadable:
-    """One frame a second, or `MOST_FRAMES` evenly over a longer clip."""
+    """One frame a second, or `MOST_FRAMES` evenly over a longer clip, as far as it is whole."""
     if not CAN_READ_CLIPS:
         return Unreadable("Clips need the video extra. Run `pip install '.[video]'` in a clone.")
     import av
@@ -35,9 +48,7 @@ def sample_clip(path: Path) -> list[Frame] | Unreadable:
         with _opened(path) as container:
             return _sample(container)
     except av.FFmpegError as error:
-        return Unreadable(
-            f"Not an AVI or MP4 clip, or it is damaged or cut short: {error.strerror}."
-        )
+        return Unreadable(f"Not a video clip, or it is damaged or cut short: {error.strerror}.")
     except (ValueError, OverflowError, MemoryError) as error:
         return Unreadable(f"The clip is damaged or cut short: {error}.")
 
@@ -45,8 +56,8 @@ def sample_clip(path: Path) -> list[Frame] | Unreadable:
 def clip_frame(path: Path, number: int, rate: float, side: int) -> Image.Image | None:
     """A frame that `sample_clip` has read, with its longer side at most `side`."""
     with suppress(Exception), _opened(path) as container:
-        (picture,) = _at_times(container, [_start(container) + number / rate], rate)
-        return _upright(picture, side)
+        if picture := _frame_at(container, _start(container) + number / rate, rate):
+            return _upright(picture, side)
     return None
 
 
@@ -56,7 +67,8 @@ def _opened(path: Path) -> Iterator["InputContainer"]:
 
     with _ONE_AT_A_TIME, path.open("rb") as file:
         # Left to guess, FFmpeg would follow a playlist that is named like a clip.
-        kind = "avi" if file.read(4) == b"RIFF" else "mp4"
+        head = file.read(200)
+        kind = next((kind for kind, start in _CONTAINERS.items() if start.match(head)), "mp4")
         file.seek(0)
         with av.open(file, "r", kind, metadata_errors="replace") as container:
             yield container
@@ -69,37 +81,52 @@ def _start(container: "InputContainer") -> float:
 
 def _sample(container: "InputContainer") -> list[Frame]:
     stream = next(iter(container.streams.video), None)
-    if not stream or not stream.codec_context or not (stream.average_rate and stream.time_base):
+    if not stream or not stream.codec_context or not (_rate(stream) and stream.time_base):
         raise ValueError("it has no picture that can be decoded")
     if stream.width * stream.height > MAX_FRAME_PIXELS:
         raise ValueError(f"{stream.width} x {stream.height} pixels is over the limit")
-    rate, began = float(stream.average_rate), _creation_time(container)
-    # The header's count of frames outlasts a cut, where the duration may be worked out afresh.
-    seconds = stream.frames / rate or (container.duration or 0) / 1e6
+    rate, began = _rate(stream), _creation_time(container)
+    # The header's count of frames outlasts a cut, and the duration may be worked out afresh.
+    lengths = stream.frames / rate, (container.duration or 0) / 1e6
+    seconds = min(filter(None, lengths), default=0)
     count = max(1, min(MOST_FRAMES, int(seconds)))
     first = _start(container)
     frames = {}
-    for picture in _at_times(container, [first + seconds * n / count for n in range(count)], rate):
-        since = picture.time - first
+    pictures = (_frame_at(container, first + seconds * n / count, rate) for n in range(count))
+    for picture in filter(None, pictures):
+        since = max(0, picture.time - first)
         taken = began and began + timedelta(seconds=int(since))
         number = round(since * rate)
         frames[number] = replace(_small(picture), capture=Capture(taken), number=number, rate=rate)
+    if not frames:
+        raise ValueError("none of its frames can be decoded")
     return list(frames.values())
 
 
-def _at_times(
-    container: "InputContainer", times: list[float], rate: float
-) -> Iterator["VideoFrame"]:
-    stream = container.streams.video[0]
-    for time in times:
+def _rate(stream: "VideoStream") -> float:
+    """An ASF states no average."""
+    return float(stream.average_rate or stream.guessed_rate or 0)
+
+
+def _frame_at(container: "InputContainer", time: float, rate: float) -> "VideoFrame | None":
+    """The first good one from that time on."""
+    import av
+
+    stream, bad = container.streams.video[0], 0
+    with suppress(av.FFmpegError):
         if time != _start(container):
             container.seek(int(time / float(stream.time_base or 1)), stream=stream)
-        later = (
-            f for f in container.decode(stream) if f.pts is not None and f.time > time - 0.5 / rate
-        )
-        if not (picture := next(later, None)):
-            raise ValueError(f"it has no frame at {time:.0f} s")
-        yield picture
+        for packet in container.demux(stream):
+            try:
+                pictures = [] if packet.is_corrupt else stream.decode(packet)
+            except av.FFmpegError:
+                if (bad := bad + 1) > _BAD_PACKETS:
+                    raise
+                continue
+            for picture in pictures:
+                if picture.pts is not None and picture.time > time - 0.5 / rate:
+                    return picture
+    return None
 
 
 def _upright(picture: "VideoFrame", side: int) -> Image.Image:
@@ -116,8 +143,24 @@ def _small(picture: "VideoFrame") -> Frame:
 
 
 def _creation_time(container: "InputContainer") -> datetime | None:
-    """MP4 calls it UTC, but a trail camera knows no zone, and writes its own clock there."""
-    with suppress(KeyError, ValueError):
-        began = datetime.fromisoformat(container.metadata["creation_time"][:19])
-        return began if 1970 < began.year < YEARS.stop else None
+    """The local time. MP4 calls its own UTC, but a trail camera writes its clock there.
+
+    Only a file that states its offset from UTC means it.
+    """
+    given = container.metadata
+    offset = next((value for key, value in given.items() if key.endswith("utc_offset")), None)
+    for key in _DATE_KEYS:
+        with suppress(ValueError, OverflowError):
+            began = _as_time(given.get(key, ""))
+            if key == "creation_time" and offset:
+                began += datetime.strptime(offset, "%z").utcoffset() or timedelta()
+            if 1970 < began.year < YEARS.stop:
+                return began
     return None
+
+
+def _as_time(text: str) -> datetime:
+    """As digits, or as C writes it: Fri Aug  1 10:15:00 2025. Raises ValueError."""
+    if found := _DATE.match(text.strip()):
+        return datetime.strptime("-".join(found.groups()), "%Y-%m-%d-%H-%M-%S")
+    return datetime.strptime(text.strip(), "%a %b %d %H:%M:%S %Y")

@@ -17,6 +17,9 @@ class Capture:
     taken: datetime | None = None  # the camera's own clock, with no time zone
     orientation: int = 1
     body: str = ""  # make, model and serial number, as far as the file gives them
+    model: str = ""  # as make-model
+    serial: str = ""
+    dated_by_name: bool = False  # `taken` is from the file's name
 
 
 def read_capture(image: Image.Image) -> Capture:
@@ -37,16 +40,17 @@ def _read_capture(image: Image.Image) -> Capture:
         _date(main.get(ExifTags.Base.DateTime)),  # last, because editors overwrite it
     )
     orientation = main.get(ExifTags.Base.Orientation)
-    names = (
-        main.get(ExifTags.Base.Make),
-        main.get(ExifTags.Base.Model),
-        detail.get(ExifTags.Base.BodySerialNumber),
-        note[42:72].decode("utf-16-le", "replace"),  # words 21 to 35: the serial number
+    maker = [_text(main.get(tag)) for tag in (ExifTags.Base.Make, ExifTags.Base.Model)]
+    serials = (
+        _text(detail.get(ExifTags.Base.BodySerialNumber)),
+        _text(note[42:72].decode("utf-16-le", "replace")),  # words 21 to 35
     )
     return Capture(
         next((each for each in dates if each and each.year in YEARS), None),
         orientation if isinstance(orientation, int) else 1,
-        " ".join(filter(None, map(_text, names))),
+        " ".join(filter(None, [*maker, *serials])),
+        "-".join(filter(None, maker)),
+        next((each for each in serials if each.strip("0")), ""),  # many cameras write only zeros
     )
 
 

@@ -12,6 +12,7 @@ from benchmarks.label_shift.experiment import BASELINES
 from edge_agoe.errors import Refusal
 from edge_agoe.replay.scenes import write_scenes
 from tests.detectors import detector_file
+from tests.site import picture
 from tests.teachers import teacher_file
 
 
@@ -141,3 +142,19 @@ def test_wrong_labels_are_scored_beside_ridge_on_the_same_frames(tmp_path, weigh
 def test_a_folder_without_classes_is_refused(tmp_path):
     with pytest.raises(Refusal, match="0 images of 0 classes"):
         read_pictures(tmp_path, 100)
+
+
+def test_cards_are_dealt_out_and_none_is_assigned_unasked(tmp_path, weights):
+    rows = ["file,species"]
+    for camera, ground in enumerate(["ridge", "ridge", "ford", "marsh"]):
+        (tmp_path / f"survey/{camera}").mkdir(parents=True)
+        for n in range(4):
+            (tmp_path / f"survey/{camera}/{n}.jpg").write_bytes(
+                picture(f"{camera}{n}", n, scene=ground)
+            )
+            rows.append(f"{camera}/{n}.jpg,fox")
+    (tmp_path / "survey/labels.csv").write_text("\n".join(rows))
+    assert rows_of(tmp_path, weights, "scenes", tmp_path / "survey") == {
+        "survey": [2, 2, 0, 0, 0],
+        "survey, a new camera": [2, 0, 1, 1, 0],
+    }

@@ -118,13 +118,14 @@ def test_what_was_set_or_waiting_still_applies(released, tmp_path):
     assert now["late.jpg"]["first_model"] == released.told["ridge"]["status"]["model"]["id"]
 
 
-def test_a_new_label_reaches_every_prediction_but_an_evicted_images(released):
+def test_a_new_name_reaches_every_prediction_and_an_evicted_images_too(released):
     state, then = released.folder / "ridge", rows(released.told["ridge"]["csv"])
     output(state, "species", "rename", "red bird", "cardinal")
     was_red = {row["file"] for row in then if row["prediction"] == "red bird"}
     still_red = {file for file, row in by_file(state).items() if row["prediction"] == "red bird"}
     assert len(was_red) > 10
-    assert still_red == {"144.jpg"}
+    assert "144.jpg" in was_red
+    assert still_red == set()
 
 
 @pytest.mark.slow

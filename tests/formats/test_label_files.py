@@ -83,7 +83,7 @@ def test_timelapses_folders_and_counts_are_read(read):
 
 def test_timelapses_field_of_several_choices_is_several_species(read):
     text = 'File,RelativePath,Species\na.jpg,,"fox,deer"\nb.jpg,,"deer, mule"\n'
-    assert read(text) == [("a.jpg", "fox;deer"), ("b.jpg", "deer, mule")]
+    assert read(text) == [("a.jpg", "fox"), ("a.jpg", "deer"), ("b.jpg", "deer, mule")]
 
 
 def test_wildlife_insights_tells_its_computer_from_its_people(read):

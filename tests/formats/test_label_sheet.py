@@ -116,7 +116,8 @@ cells = st.text('aé象,;\t" \\/', min_size=1).map(lambda text: f"x{text}x")
 def test_whatever_a_csv_writer_wrote_is_read_back(read, rows, delimiter, encoding):
     text = io.StringIO()
     csv.writer(text, delimiter=delimiter).writerows([("file", "species"), *rows])
-    assert read(text.getvalue().encode(encoding)) == rows
+    split = [(file, name.strip()) for file, species in rows for name in species.split(";")]
+    assert read(text.getvalue().encode(encoding)) == split
 
 
 @given(st.sampled_from([b"", b"file,species\n"]), st.binary(max_size=80))

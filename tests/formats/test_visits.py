@@ -3,10 +3,11 @@ from itertools import pairwise
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edge_agoe.formats.survey import Camera, Identification, ImageRecord
+from edge_agoe.formats.deployments import Deployment
+from edge_agoe.formats.survey import Identification, ImageRecord
 from edge_agoe.formats.visits import find_visits, identify
 
-CAMERAS = {n: Camera(n, "", "", 0, None, None, site, *[None] * 5) for n, site in enumerate("aab")}
+CAMERAS = {n: Deployment(n, site=site) for n, site in enumerate("aab")}
 
 
 def record(species, source="prediction", minute=0, camera=0, confidence=0.6, count=None):

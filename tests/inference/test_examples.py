@@ -27,3 +27,12 @@ def test_the_memory_is_bounded_balanced_and_holds_each_newest_label(species, cap
 def test_a_full_memory_still_holds_old_labels():
     memory = balanced_sample(examples("a" * 1000), 100)
     assert sum(example.label < 500 for example in memory) > 15
+
+
+def test_a_busy_site_crowds_no_other_out_of_the_memory():
+    sites = [1, 2] * 5 + [3] * 990
+    examples = [
+        Example(n, n, f"{999 - n:03}", n, "deer", False, deployment=d) for n, d in enumerate(sites)
+    ]
+    kept = [each.deployment for each in balanced_sample(examples, 30)]
+    assert (kept.count(1), kept.count(2), kept.count(3)) == (5, 5, 20)

@@ -27,7 +27,7 @@ def test_leaving_a_group_out_equals_fitting_again_without_it(seed, rows, width):
         fit_ridge(features[groups != group], targets[groups != group], 3).logits(row)
         for row, group in zip(features[scored], groups[scored], strict=True)
     ]
-    actual = Regression(features, targets, 3).left_out_logits(groups, scored)
+    actual = Regression(features, targets, 3).left_out_logits(groups)[scored]
     np.testing.assert_allclose(actual, expected, atol=1e-3)
 
 

@@ -60,7 +60,7 @@ def test_leaving_a_group_out_keeps_the_sketch_in(seed):
     (features, targets), groups = labelled(seed, 12, 20), np.arange(12) // 3
     more = sketch_of(*labelled(seed + 1, 60, 20)).equations
     expected = fit_ridge(features[3:], targets[3:], 4, more).logits(features[:3])
-    actual = Regression(features, targets, 4, more).left_out_logits(groups, groups == 0)
+    actual = Regression(features, targets, 4, more).left_out_logits(groups)[groups == 0]
     assert close(actual, expected)
 
 

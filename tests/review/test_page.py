@@ -130,13 +130,14 @@ def test_the_keyboard_alone_is_enough_on_a_new_station(site, visit):
     expect(page.locator("#picture")).to_have_css("filter", "brightness(2)")
     width = page.locator("#stage").bounding_box()["width"]
     assert page.locator("#picture").bounding_box()["width"] == pytest.approx(3 * width, abs=1)
+    first = shown(page)
     search(page, "Écureuil")
     second = shown(page)
     press(page, "s")
     third = shown(page)
     press(page, "f", "1", "e", "f")
     search(page, "ecu")
-    assert labels_of(site, 1) == [("écureuil", None)] * 4
+    assert labels_of(site, first) == [("écureuil", None)] * 4
     assert labels_of(site, second) == [(None, None)] * 4
     assert [label for label, _ in labels_of(site, third)] == [
         "écureuil",
@@ -249,3 +250,46 @@ def test_a_ranger_names_a_group_of_look_alikes_but_for_one_that_is_left_out(dete
     tap(page, "Undo")
     assert set(detecting.labels().values()) == {None}
     assert page.locator("#group-rows > .row").count() == rows
+
+
+@pytest.mark.parametrize("size", [PHONE, DESKTOP], ids=["phone", "desktop"])
+def test_a_ranger_answers_for_two_cards_tags_an_animal_and_cannot_tell_another(site, visit, size):
+    site.read_card(["03-01 10:00"], scene="ridge")
+    site.run("deployments", "edit", "1", "--name", MARKUP)
+    site.read_card(["04-01 10:00"], scene="ridge")
+    site.read_card(["04-01 10:00"], scene="ford")
+    page = settled(visit(site.start_review(), size))
+    page.get_by_role("link", name="2 cards unassigned").click()
+    expect(page.get_by_text(f"It looks like {MARKUP}")).to_be_visible()
+    settled(page)
+    tap(page, "Assign")
+    assert site.places() == [MARKUP, MARKUP, None]
+    tap(page, "Undo")
+    assert site.places() == [MARKUP, None, None]
+    tap(page, "Assign")
+    page.get_by_label("Its name").fill("Ford")
+    tap(page, "Assign")
+    assert site.places() == [MARKUP, MARKUP, "Ford"]
+
+    go(page, "Queue")
+    expect(page.locator("#question")).to_be_hidden()
+    first = shown(page)
+    page.locator("#tags summary").click()
+    for label, value in (
+        ("Sex", "female"),
+        ("Identified by", "Ranger 1"),
+        ("Another field", "Collar"),
+    ):
+        page.get_by_label(label).fill(value)
+    press(page, "Enter")
+    page.get_by_label("Collar").fill(MARKUP)
+    press(page, "Enter")
+    search(page, "deer")
+    second = shown(page)
+    tap(page, "t tell")
+    rows = {each.event: vars(each) for each in site.records()}
+    said = [
+        [rows[n].get(key) for key in ("label", "sex", "tag:Collar", "identified_by")]
+        for n in (first, second)
+    ]
+    assert said == [["deer", "female", MARKUP, "Ranger 1"], ["can't tell", None, None, "Ranger 1"]]

@@ -3,6 +3,7 @@ import pytest
 
 from edge_agoe.inference.head import Posterior
 from edge_agoe.inference.prior_tracker import PriorTracker
+from edge_agoe.ingest.ingester import Ingester
 from edge_agoe.serving.prior import current_prior
 from tests.embeddings import embed, fit_head
 from tests.site import picture
@@ -63,6 +64,18 @@ def test_the_prior_sways_the_species_a_little_and_never_towards_empty():
 
 def test_novel_frames_have_no_vote():
     tracker = PriorTracker(fit_head(np.random.default_rng(0), events=6))
-    before = tracker.state(0)
+    before = tracker.state(0, 1)
     tracker.observe(Posterior(np.log([0.7, 0.1, 0.1, 0.1]), True, 0))
-    assert tracker.state(0) == before
+    assert tracker.state(0, 1) == before
+
+
+def test_a_run_of_one_species_at_one_site_leaves_the_next_sites_prior_alone(site):
+    site.teach(1, 12)
+    ingester, shares = Ingester.of(site.station), []
+    for folder, count in (("north", 40), ("south", 1), ("north", 1)):
+        names = [f"{folder}/{len(shares)}-{n}.jpg" for n in range(count)]
+        times = range(10**6 * (1 + len(shares)), 10**8, 1000)
+        paths = [site.put(n, picture(n, t, tint="red")) for n, t in zip(names, times, strict=False)]
+        ingester.ingest_dataset(site.inbox, paths, one_camera=False)
+        shares.append(current_prior(site.store)["red bird"])
+    assert shares[1] < 0.4 < 0.5 < shares[0] < shares[2]

@@ -24,8 +24,14 @@ def older_database(site, version):
     db = sqlite_utils.Database(site.state / DATABASE)
     migrations().apply(db, stop_before=f"format_{version + 1}")
     db.attach("newer", newer)
-    for table in set(db.table_names()) - {"sqlite_sequence", "_sqlite_migrations", "heads"}:
-        columns = ", ".join(db[table].columns_dict)
+    db.execute("insert into cameras (id, folder, body) select id, found_in, '' from deployments")
+    for table in set(db.table_names()) - {
+        "sqlite_sequence",
+        "_sqlite_migrations",
+        "heads",
+        "cameras",
+    }:
+        columns = ", ".join("deployment" if c == "camera" else c for c in db[table].columns_dict)
         db.execute(f"insert into main.{table} select {columns} from newer.{table}")
     db.execute("delete from main.facts where name = 'head_version'")
     db.commit()

@@ -1,6 +1,5 @@
 """Boxes and counts, in and out."""
 
-import csv
 import json
 from unittest.mock import patch
 
@@ -13,9 +12,10 @@ from edge_agoe.serving.focus import focus_of
 from edge_agoe.serving.scorer import rescore_all
 from edge_agoe.store.labels import Label
 from edge_agoe.store.selection import EVERYTHING
-from edge_agoe.survey.export import export
-from edge_agoe.survey.metadata import describe_cameras, describe_project, name_species
+from edge_agoe.survey.cameras import describe_cameras
+from edge_agoe.survey.metadata import describe_project, name_species
 from tests.detectors import LEFT, RIGHT, detector_file, see
+from tests.site import table
 
 HERD = [(0.1, 0.1, 0.2, 0.2), (0.4, 0.25, 0.25, 0.5), (0.75, 0.5, 0.25, 0.125)]
 FRAMES = (0, ("red", LEFT)), (1, ("red", LEFT), ("red", RIGHT)), (2,)
@@ -24,15 +24,10 @@ FORMATS = "megadetector", "coco", "camtrap-dp"
 
 def exported(site, format_):
     place = {"latitude": 0, "longitude": 0, "timezone": "+1"}
-    describe_cameras(site.store, ["1"], **place, start="2025-01-01", end="2025-02-01")
+    describe_cameras(site.store, 60, ["1"], **place, start="2025-01-01", end="2025-02-01")
     describe_project(site.store, title="Ridge", contact="The park", sampling_design="targeted")
     name_species(site.store, "deer", "Cervus")
-    export(site.station, format_, EVERYTHING, site.folder / format_, 30)
-    return site.folder / format_
-
-
-def table(path):
-    return list(csv.DictReader(path.read_text("utf-8").splitlines()))
+    return site.exported(format_)
 
 
 def boxes_in(site, format_):

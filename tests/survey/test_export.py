@@ -1,4 +1,3 @@
-import csv
 import json
 import os
 import re
@@ -16,9 +15,9 @@ from edge_agoe.errors import Refusal
 from edge_agoe.labelling.changes import add_labels
 from edge_agoe.store.labels import Label
 from edge_agoe.store.selection import EVERYTHING, Selection
-from edge_agoe.survey.export import export
-from edge_agoe.survey.metadata import describe_cameras, describe_project, name_species
-from tests.site import picture, run
+from edge_agoe.survey.cameras import describe_cameras
+from edge_agoe.survey.metadata import describe_project, name_species
+from tests.site import picture, run, table
 
 FILES = {
     "north/a.jpg": (
@@ -45,8 +44,8 @@ def fill(site):
 def surveyed(site):
     store = fill(site).store
     add_labels(store, {n: label for n, (_, label) in enumerate(FILES.values(), 1) if label}, "test")
-    describe_cameras(store, list("1234"), **PLACE, start="2025-01-01", end="2025-02-01")
-    describe_cameras(store, ["1"], site="=North")
+    describe_cameras(store, 60, list("1234"), **PLACE, start="2025-01-01", end="2025-02-01")
+    describe_cameras(store, 60, ["1"], site="=North")
     describe_project(store, title="Ridge", contact="The park", sampling_design="targeted")
     for name, taxon in {"buck": "Odocoileus", "doe": "Odocoileus", "fox": "Vulpes"}.items():
         name_species(store, name, taxon)
@@ -55,13 +54,7 @@ def surveyed(site):
 
 
 def exported(site, format_, selection=EVERYTHING):
-    export(site.station, format_, selection, site.folder / format_, 30)
-    return site.folder / format_
-
-
-def table(path):
-    with path.open(encoding="utf-8", newline="") as file:
-        return list(csv.DictReader(file))
+    return site.exported(format_, selection, new_project=True)
 
 
 @pytest.mark.parametrize("format_", ["csv", "camtrap-dp", "timelapse", "coco", "megadetector"])
@@ -89,7 +82,7 @@ def test_a_package_that_cannot_be_finished_leaves_the_earlier_one_whole(surveyed
     (folder / "datapackage.json").unlink()
     (folder / "datapackage.json").symlink_to("/dev/full")
     with pytest.raises(OSError, match="No space"):
-        exported(surveyed, "camtrap-dp", Selection(cameras=[1]))
+        exported(surveyed, "camtrap-dp", Selection(deployments=[1]))
     assert {path: path.read_bytes() for path in folder.iterdir() if path.is_file()} == before
 
 
@@ -162,10 +155,10 @@ def test_what_a_package_lacks_is_named_with_commands_that_mend_it(site):
     ],
 )
 def test_a_cameras_mistaken_details_are_refused(site, given, message):
-    before = fill(site).store.cameras.all()
+    before = fill(site).store.deployments.all()
     with pytest.raises(Refusal, match=message):
-        describe_cameras(site.store, ["1"], site="North", **given)
-    assert site.store.cameras.all() == before
+        describe_cameras(site.store, 60, ["1"], site="North", **given)
+    assert site.store.deployments.all() == before
 
 
 def test_megadetectors_file_keeps_people_out_of_the_classes_and_names_failures(surveyed):
@@ -190,9 +183,9 @@ def test_camtraprs_table_has_a_row_for_each_dated_visit(surveyed):
     ("filters", "files"),
     [
         ({"species": ["doe", "buck"], "by_ranger": True}, ["north/a.jpg", "south/a.jpg"]),
-        ({"cameras": [2], "min_confidence": 0.9}, ["south/a.jpg"]),
+        ({"deployments": [2], "min_confidence": 0.9}, ["south/a.jpg"]),
         ({"since": date(2025, 1, 2), "until": date(2025, 1, 2)}, ["south/d.jpg"]),
-        ({"by_ranger": False, "cameras": [1, 2]}, ["north/c.jpg", "south/d.jpg"]),
+        ({"by_ranger": False, "deployments": [1, 2]}, ["north/c.jpg", "south/d.jpg"]),
     ],
 )
 def test_filters_choose_the_images(surveyed, filters, files):

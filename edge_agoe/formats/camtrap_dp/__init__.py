@@ -1,11 +1,16 @@
 """Camtrap DP 1.0.2, the exchange format that GBIF takes."""
 
-from edge_agoe.formats.kinds import ANIMAL, EMPTY, HUMAN, VEHICLE
+from edge_agoe.formats.kinds import ANIMAL, CANT_TELL, EMPTY, HUMAN, VEHICLE
 
 PACKAGE = "datapackage.json"
 PROGRAM = "edge-agoe"
-OBSERVATION_TYPES = {EMPTY: "blank", HUMAN: "human", VEHICLE: "vehicle", ANIMAL: "animal"}
+OBSERVATION_TYPES = {
+    **{EMPTY: "blank", CANT_TELL: "unknown"},
+    **{HUMAN: "human", VEHICLE: "vehicle", ANIMAL: "animal"},
+}
 HASH_PREFIX = "sha256:"  # of our mediaID
 # On a label whose box, or whose count too, is the station's, so that an import leaves them out.
 BOX_TAG, COUNT_TAG = "box:station", "count:station"
 LABEL_TAG = "label:"  # the ranger's own word, as two of them may share a scientific name
+# The standard has no downtime, so a deployment is cut there. Its later parts name the first.
+PART_TAG = "partOf:"

@@ -21,27 +21,14 @@ from edge_agoe.formats.camtrap_dp import (
     OBSERVATION_TYPES,
     PROGRAM,
 )
-from edge_agoe.formats.label_rows import LabelRow, as_box, as_count, read_bytes
+from edge_agoe.formats.camtrap_dp.package import Package
+from edge_agoe.formats.camtrap_dp.tags import from_columns
+from edge_agoe.formats.cells import unprotect
+from edge_agoe.formats.label_rows import LabelRow, as_box, as_count
+from edge_agoe.formats.tags import IDENTIFIED_BY, read_tags
 
 _MISSING = ("", "NA", "NaN", "nan")
 _KINDS = {kind: name for name, kind in OBSERVATION_TYPES.items()}
-
-
-class _Resource(BaseModel):
-    name: str
-    path: str | list[str] = []
-    encoding: str | None = None
-
-
-class _Taxon(BaseModel):
-    scientificName: str
-    vernacularNames: dict[str, str] = {}
-
-
-class _Package(BaseModel):
-    resources: list[_Resource]
-    taxonomic: list[_Taxon] = []
-    sources: list[dict[str, Any]] = []
 
 
 class _Row(BaseModel):
@@ -72,6 +59,15 @@ class _Observation(_Row):
     classifiedBy: str = ""
     classificationProbability: Annotated[float, Field(ge=0, le=1)] | None = None
     observationTags: str = ""
+    observationComments: str = ""
+    sex: str = ""
+    lifeStage: str = ""
+    behavior: str = ""
+    individualID: str = ""
+    cameraSetupType: str = ""
+    individualPositionRadius: str = ""
+    individualPositionAngle: str = ""
+    individualSpeed: str = ""
     bboxX: float = 0
     bboxY: float = 0
     bboxWidth: float = 0
@@ -83,7 +79,8 @@ Row = TypeVar("Row", bound=_Row)
 
 def read(document: Any, folder: Path) -> Iterator[LabelRow]:
     """A medium takes a person's word before a machine's, and its own before its event's."""
-    package = _Package.model_validate(document)
+    package = Package.model_validate(document)
+    package.require_release(folder)
     ours = any(source.get("title") == PROGRAM for source in package.sources)
     media = sorted(_table(package, folder, "media", _Medium), key=_order)
     common = {taxon.scientificName: taxon.vernacularNames.get("eng") for taxon in package.taxonomic}
@@ -91,6 +88,8 @@ def read(document: Any, folder: Path) -> Iterator[LabelRow]:
     for each in _table(package, folder, "observations", _Observation):
         if each.observationType not in _KINDS or each.classifiedBy.startswith(PROGRAM):
             continue  # unclassified, or a station's own prediction
+        if (each.observationType, each.classificationMethod) == ("unknown", "machine"):
+            continue
         if each.observationLevel == "media":
             about[each.mediaID].append(each)
         elif not ours:  # there, an event only sums up its media
@@ -116,7 +115,8 @@ def _rows(
     common: Mapping[str, str | None],
 ) -> Iterator[LabelRow]:
     sha256 = medium.mediaID[len(HASH_PREFIX) :] if medium.mediaID.startswith(HASH_PREFIX) else ""
-    row = LabelRow(medium.place, file, "", sha256, taken=medium.timestamp.isoformat()[:19])
+    taken = medium.timestamp.isoformat()[:19]
+    row = LabelRow(medium.place, file, "", sha256, taken=taken, deployment=medium.deploymentID)
     best = min(map(_rank, observations), default=None)
     if best is None:
         yield row
@@ -137,7 +137,22 @@ def _rows(
             model=each.classifiedBy,
             confidence=each.classificationProbability,
             scientific_name=each.scientificName,
+            tags=_tags(each, observations, ours=bool(sha256)),
         )
+
+
+def _tags(own: _Observation, others: Sequence[_Observation], *, ours: bool) -> dict[str, str]:
+    """With those of its event, where that has one observation of the same animals."""
+    same = [
+        each
+        for each in others
+        if each.observationLevel == "event"
+        and (each.scientificName, _rank(each)[0]) == (own.scientificName, _rank(own)[0])
+    ]
+    tags = from_columns(vars(same[0]), ours=ours) if len(same) == 1 else {}
+    if own.classificationMethod == "human":
+        tags |= read_tags({IDENTIFIED_BY: own.classifiedBy})
+    return tags | from_columns(vars(own), ours=ours)
 
 
 def _rank(observation: _Observation) -> tuple[bool, bool]:
@@ -148,24 +163,14 @@ def _order(medium: _Medium) -> tuple[str, datetime]:
     return medium.deploymentID, medium.timestamp
 
 
-def _table(package: _Package, folder: Path, name: str, kind: type[Row]) -> Iterator[Row]:
-    resource = next((each for each in package.resources if each.name == name and each.path), None)
-    if not resource:
-        raise Refusal(f"The data package in {folder} has no table of {name}. It is no Camtrap DP.")
-    for part in [resource.path] if isinstance(resource.path, str) else resource.path:
-        if (
-            "://" in part
-            or "\0" in part
-            or part.startswith("/")
-            or ".." in PurePosixPath(part).parts
-        ):
-            raise Refusal(f"The table {part!r} is outside {folder}. Copy it in, and mend its path.")
+def _table(package: Package, folder: Path, name: str, kind: type[Row]) -> Iterator[Row]:
+    for part, text in package.texts(folder, name):
         path = folder / part
-        unicode = (resource.encoding or "utf").lower().startswith("utf")
-        text = text_table.as_text(path, read_bytes(path), None if unicode else resource.encoding)
         top, delimiter, header = _header(path, text, kind)
         for line, cells in text_table.rows_below(path, text, delimiter, top):
-            given = {k: v for k, v in zip(header, cells, strict=False) if v not in _MISSING}
+            given = {
+                k: unprotect(v) for k, v in zip(header, cells, strict=False) if v not in _MISSING
+            }
             try:
                 if given:
                     yield kind.model_validate(given | {"place": f"{part}, line {line}"})

@@ -2,9 +2,12 @@
 
 import mimetypes
 import re
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
+from dataclasses import dataclass, replace
 from datetime import datetime, timezone
+from decimal import Decimal
 from pathlib import Path, PurePosixPath
 from shlex import quote
 from typing import Any
@@ -20,11 +23,17 @@ from edge_agoe.formats.camtrap_dp import (
     OBSERVATION_TYPES,
     PACKAGE,
     PROGRAM,
+    deployments,
 )
 from edge_agoe.formats.camtrap_dp.columns import COLUMNS
+from edge_agoe.formats.camtrap_dp.deployments import Part, on_clock
+from edge_agoe.formats.camtrap_dp.tags import as_columns, escaped
 from edge_agoe.formats.cells import Cell, write_csv, write_json
-from edge_agoe.formats.kinds import ANIMAL, HOMO_SAPIENS, HUMAN
-from edge_agoe.formats.survey import Camera, Identification, ImageRecord, Survey, time_zone
+from edge_agoe.formats.deployments import Deployment
+from edge_agoe.formats.effort import Effort
+from edge_agoe.formats.kinds import ANIMAL, CANT_TELL, HOMO_SAPIENS, HUMAN
+from edge_agoe.formats.survey import Identification, ImageRecord, Survey
+from edge_agoe.formats.tags import IDENTIFIED_BY
 from edge_agoe.formats.visits import identify, in_events
 
 _STANDARD = "https://raw.githubusercontent.com/tdwg/camtrap-dp/1.0.2"
@@ -32,87 +41,145 @@ _STANDARD = "https://raw.githubusercontent.com/tdwg/camtrap-dp/1.0.2"
 Row = dict[str, Cell]
 
 
-def write(survey: Survey, folder: Path) -> None:
-    used = {record.camera for record in survey.files}
-    cameras = [camera for camera in survey.cameras.values() if camera.id in used]
-    if not cameras:
-        raise Refusal("There is no image to export, and a Camtrap DP needs one. Check the filters.")
-    if missing := list(_missing(survey, cameras)):
+@dataclass(frozen=True)
+class _Event:
+    records: Sequence[ImageRecord]
+    said: Sequence[Identification]
+    media: Sequence[ImageRecord]  # those of its records that go into the package
+    part: Part
+
+
+def write(
+    survey: Survey, efforts: Sequence[Effort], species: Collection[str], folder: Path
+) -> None:
+    """`survey` has every species, as an event is known only from all its frames."""
+    if not efforts:
+        raise Refusal(
+            "There is no deployment to export, and a Camtrap DP needs one. Check the filters."
+        )
+    used = {each.deployment.id for each in efforts}
+    chosen = list(
+        _chosen([record for record in survey.files if record.deployment in used], species)
+    )
+    survey = replace(survey, files=[record for *_, media in chosen for record in media])
+    if missing := list(_missing(survey, [each.deployment for each in efforts])):
         raise Refusal("Camtrap DP needs more than the station knows:\n" + "\n".join(missing))
-    undated = {record.camera for record in survey.files if not record.dated}
+    parts = deployments.parts_of(efforts)
+    events = [_Event(*each, _part_of(each[0][0], parts)) for each in chosen]
+    undated = {record.deployment for record in survey.files if not record.dated}
     tables = {
-        "deployments": (_deployment(camera, camera.id in undated) for camera in cameras),
-        "media": (_medium(record, survey) for record in survey.files),
-        "observations": _observations(survey),
+        "deployments": (
+            row
+            for id_, own in parts.items()
+            for row in deployments.rows(own, undated=id_ in undated)
+        ),
+        "media": (
+            _medium(record, event.part, survey) for event in events for record in event.media
+        ),
+        "observations": (row for event in events for row in _observations(event, survey)),
     }
     folder.mkdir(exist_ok=True)
     with ExitStack() as together:
         for name, rows in tables.items():
             file = together.enter_context(replacing(folder / f"{name}.csv"))
-            write_csv(COLUMNS[name], (map(row.get, COLUMNS[name]) for row in rows), file)
+            write_csv(
+                COLUMNS[name], (map(_typed, map(row.get, COLUMNS[name])) for row in rows), file
+            )
             file.flush()  # so that a full disk is met before any table is replaced
         with replacing(folder / PACKAGE) as file:
-            write_json(_descriptor(survey, cameras), file)
+            write_json(_descriptor(survey, efforts), file)
 
 
-def _missing(survey: Survey, cameras: Sequence[Camera]) -> Iterator[str]:
-    for camera in cameras:
+def _typed(cell: Cell) -> Cell:
+    """A negative number that was kept as text must not be marked as a formula."""
+    return (
+        Decimal(cell)
+        if isinstance(cell, str) and re.fullmatch(r"-[1-9]\d*(\.\d+)?|-0\.\d+", cell)
+        else cell
+    )
+
+
+def _chosen(
+    files: Sequence[ImageRecord], species: Collection[str]
+) -> Iterator[tuple[Sequence[ImageRecord], Sequence[Identification], Sequence[ImageRecord]]]:
+    """The events of those species, with what is said of them and the frames that show them."""
+
+    def wanted(said: Iterable[Identification]) -> tuple[Identification, ...]:
+        return tuple(each for each in said if each.species in species)
+
+    for event in in_events(files):
+        if not species:
+            yield event, identify(event), event
+        elif said := wanted(identify(event)):
+            shown = ((record, wanted(record.best)) for record in event)
+            yield event, said, [replace(record, labels=own) for record, own in shown if own]
+
+
+def _part_of(record: ImageRecord, parts: Mapping[int, Sequence[Part]]) -> Part:
+    own = parts[record.deployment]
+    return next((part for part in reversed(own) if part.start <= record.taken), own[0])
+
+
+def _missing(survey: Survey, used: Sequence[Deployment]) -> Iterator[str]:
+    cameras = Counter(each.camera for each in survey.deployments.values())
+    for each in used:
         wanted = {"latitude": "DEGREES", "longitude": "DEGREES", "timezone": "OFFSET"}
         wanted |= {"start": "DATE", "end": "DATE"}
-        yield from _lacks(f"Camera {camera.id}", f"camera set {camera.id}", camera, wanted)
+        if each.named or cameras[each.camera] > 1:
+            yield from _lacks(
+                f"Deployment {each.name}", "deployments edit", each, wanted, each.name
+            )
+        else:
+            yield from _lacks(f"Camera {each.camera}", f"camera set {each.camera}", each, wanted)
     for name in sorted(_species(survey) - survey.scientific_names.keys()):
-        if survey.kind(name) == ANIMAL and name != ANIMAL:
+        if survey.kind(name) == ANIMAL and name not in (ANIMAL, CANT_TELL):
             command = f"edge-agoe species set --scientific-name NAME -- {quote(name)}"
             yield f"  {name} has no scientific name: {command}"
     wanted = {"title": "TEXT", "contact": "NAME", "sampling_design": "DESIGN"}
     yield from _lacks("The project", "project", survey.project, wanted)
 
 
-def _lacks(what: str, command: str, known: object, wanted: dict[str, str]) -> Iterator[str]:
-    if names := [name for name in wanted if getattr(known, name) is None]:
-        flags = " ".join(f"--{name.replace('_', '-')} {wanted[name]}" for name in names)
-        yield f"  {what} has no {', '.join(names)}: edge-agoe {command} {flags}"
+def _lacks(
+    what: str, command: str, known: object, wanted: dict[str, str], name: str = ""
+) -> Iterator[str]:
+    if fields := [field for field in wanted if getattr(known, field) is None]:
+        flags = " ".join(f"--{field.replace('_', '-')} {wanted[field]}" for field in fields)
+        last = f" -- {quote(name)}" if name else ""
+        yield f"  {what} has no {', '.join(fields)}: edge-agoe {command} {flags}{last}"
 
 
-def _deployment(camera: Camera, undated: bool) -> Row:
-    start, end = (
-        _on_clock(datetime.fromisoformat(str(t)), camera) for t in (camera.start, camera.end)
-    )
-    return {
-        "deploymentID": camera.id,
-        "locationName": camera.site,
-        "latitude": camera.latitude,
-        "longitude": camera.longitude,
-        "deploymentStart": start,
-        "deploymentEnd": end,
-        "cameraID": camera.body,
-        "timestampIssues": "true" if undated else None,
-    }
-
-
-def _medium(record: ImageRecord, survey: Survey) -> Row:
+def _medium(record: ImageRecord, part: Part, survey: Survey) -> Row:
     name = PurePosixPath(record.file).name
     plain_name = re.sub(r"\.\d+$", "", name)
     return {
         "mediaID": HASH_PREFIX + record.sha256,
-        "deploymentID": record.camera,
+        "deploymentID": part.id,
         "captureMethod": survey.project.capture_method,
         "timestamp": _timestamp(record, survey),
         # The standard forbids the first three and two dots, and a spreadsheet would run the rest.
-        "filePath": re.sub(r"^[./~=+@'\s-]|(?<=\.)\.|[\r\n]", _escaped, record.file),
+        "filePath": re.sub(r"^[./~=+@'\s-]|(?<=\.)\.|[\r\n]", escaped, record.file),
         "filePublic": "false",
         "fileName": name,
-        "fileMediatype": mimetypes.guess_type(f"/{plain_name}")[0] or "image/jpeg",
+        "fileMediatype": _media_type(plain_name, is_clip=record.clip is not None),
         "mediaComments": None if record.dated else "The timestamp is the file's, not the camera's.",
     }
 
 
-def _observations(survey: Survey) -> Iterator[Row]:
-    for event in in_events(survey.files):
-        number = event[0].event
-        yield from _about(event, identify(event), f"event-{number}", survey, level="event")
-        for record in event:
-            yield from _about([record], record.best, f"image-{record.image}", survey, level="media")
+def _media_type(name: str, *, is_clip: bool) -> str:
+    """The standard takes only types of image, video and sound, and an ASF's is none of them."""
+    kind, guess = "video/" if is_clip else "image/", mimetypes.guess_type(f"/{name}")[0] or ""
+    if guess.startswith(kind):
+        return guess
+    return f"video/x-{PurePosixPath(name).suffix[1:].lower()}" if is_clip else "image/jpeg"
+
+
+def _observations(event: _Event, survey: Survey) -> Iterator[Row]:
+    shared: Row = {"deploymentID": event.part.id, "eventID": event.records[0].event}
+    key = f"event-{event.records[0].event}"
+    yield from (shared | row for row in _about(event.records, event.said, key, survey, "event"))
+    for record in event.media:
+        rows = _about([record], record.best, f"image-{record.image}", survey, "media")
+        yield from (shared | row for row in rows)
 
 
 def _about(
@@ -120,14 +187,11 @@ def _about(
     said: Sequence[Identification],
     key: str,
     survey: Survey,
-    *,
     level: str,
 ) -> Iterator[Row]:
     row: Row = {
         "observationID": key,
-        "deploymentID": records[0].camera,
         "mediaID": HASH_PREFIX + records[0].sha256 if level == "media" else None,
-        "eventID": records[0].event,
         "eventStart": _timestamp(records[0], survey),
         "eventEnd": _timestamp(records[-1], survey),
         "observationLevel": level,
@@ -138,30 +202,38 @@ def _about(
     parts = [
         (what, *part)
         for what in said
-        for part in (what.parts() if level == "media" else [(None, what.number)])
+        for part in (
+            what if level == "media" else replace(what, count=what.number, boxes=())
+        ).parts()
     ]
-    for place, (what, box, count) in enumerate(parts, 1):
-        tags = [LABEL_TAG + re.sub("[%|]", _escaped, what.species)]
+    for place, (what, box, count, tags) in enumerate(parts, 1):
+        marks = [LABEL_TAG + re.sub("[%|]", escaped, what.species)]
         if what.has_station_boxes:
-            tags += [BOX_TAG] * bool(box) + [COUNT_TAG] * (not what.count)
+            marks += [BOX_TAG] * bool(box) + [COUNT_TAG] * (not what.count)
+        author = {"ranger": tags.get(IDENTIFIED_BY), "machine": what.model}
+        signed = IDENTIFIED_BY if what.source == "ranger" else None
+        columns, others = as_columns(
+            {name: value for name, value in tags.items() if name != signed}
+        )
+        kind = what.species if what.species == CANT_TELL else survey.kind(what.species)
         yield row | {
+            **columns,
             **dict(zip(("bboxX", "bboxY", "bboxWidth", "bboxHeight"), box or (), strict=False)),
             "observationID": f"{key}-{place}",
-            "observationType": OBSERVATION_TYPES[survey.kind(what.species)],
+            "observationType": OBSERVATION_TYPES[kind],
             "scientificName": _scientific_name(what.species, survey),
             "count": count,
             "classificationMethod": "human" if what.source == "ranger" else "machine",
-            "classifiedBy": f"{PROGRAM} {__version__}"
-            if what.source == "prediction"
-            else what.model,
+            "classifiedBy": author.get(what.source, f"{PROGRAM} {__version__}"),
             "classificationProbability": what.confidence,
-            "observationTags": "|".join(tags),
+            "observationTags": "|".join(marks + others),
         }
 
 
-def _descriptor(survey: Survey, cameras: Sequence[Camera]) -> dict[str, Any]:
+def _descriptor(survey: Survey, efforts: Sequence[Effort]) -> dict[str, Any]:
     taxa = {_scientific_name(name, survey): name for name in sorted(_species(survey))}
-    project, places = survey.project, {(camera.longitude, camera.latitude) for camera in cameras}
+    places = {(each.deployment.longitude, each.deployment.latitude) for each in efforts}
+    project, said = survey.project, (each for record in survey.files for each in record.labels)
     return {
         "profile": f"{_STANDARD}/camtrap-dp-profile.json",
         "resources": [
@@ -184,13 +256,13 @@ def _descriptor(survey: Survey, cameras: Sequence[Camera]) -> dict[str, Any]:
             "title": project.title,
             "samplingDesign": project.sampling_design,
             "captureMethod": [project.capture_method],
-            "individualAnimals": False,
+            "individualAnimals": any("individual" in each.tags for each in said),
             "observationLevel": ["media", "event"],
         },
         "spatial": {"type": "MultiPoint", "coordinates": sorted(places)},
         "temporal": {
-            "start": min(str(camera.start) for camera in cameras)[:10],
-            "end": max(str(camera.end) for camera in cameras)[:10],
+            "start": min(str(each.start) for each in efforts)[:10],
+            "end": max(str(each.end) for each in efforts)[:10],
         },
         # und is ISO 639's code for a language that is not known.
         "taxonomic": [
@@ -212,13 +284,5 @@ def _scientific_name(species: str, survey: Survey) -> str | None:
 
 def _timestamp(record: ImageRecord, survey: Survey) -> str:
     if record.dated:
-        return _on_clock(record.taken, survey.cameras[record.camera])
+        return on_clock(record.taken, survey.deployments[record.deployment])
     return record.taken.replace(tzinfo=timezone.utc).isoformat()
-
-
-def _on_clock(moment: datetime, camera: Camera) -> str:
-    return moment.replace(tzinfo=time_zone(str(camera.timezone))).isoformat(timespec="seconds")
-
-
-def _escaped(found: re.Match[str]) -> str:
-    return "".join(f"%{byte:02X}" for byte in found[0].encode())

@@ -6,9 +6,9 @@ const fields = $("filters").elements;
 let before;
 
 export async function openBrowse() {
-  const { species, cameras } = await ask("choices");
+  const { species, deployments } = await ask("choices");
   fill(fields.species, species.map(({ name }) => [name, name]).sort());
-  fill(fields.camera, Object.entries(cameras));
+  fill(fields.deployment, Object.entries(deployments));
   await load(false);
   show("browse");
 }

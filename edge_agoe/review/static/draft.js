@@ -14,6 +14,8 @@ export class Draft {
       redrawn: false,
       own: false, // set by itself, so a choice for the whole event passes over it
       count: null, // for a species that has not been chosen yet
+      tags: said.at(-1)?.source === "ranger" ? said.at(-1).tags : {}, // of the species that was chosen last
+      typed: {}, // those that the ranger has changed
     }));
     this.unifyGuesses(frames);
   }
@@ -48,8 +50,9 @@ export class Draft {
         const count = species === EMPTY ? null : (frame.count ?? frame.seen[0]?.count ?? null);
         frame.seen = [{ species, count }];
       } else if (others.length || place !== null) {
+        if (others.length) others.at(-1).tags = frame.typed;
         frame.seen = [...others, { species, count: null }];
-        frame.count = null;
+        Object.assign(frame, { count: null, tags: {}, typed: {} });
       }
       frame.own ||= place !== null;
     }
@@ -105,6 +108,14 @@ export class Draft {
     }
   }
 
+  tags(place) {
+    return Object.assign({}, ...this.scope(place).flatMap(({ tags, typed }) => [tags, typed]));
+  }
+
+  setTag(name, value, place) {
+    for (const frame of this.scope(place)) frame.typed = { ...frame.typed, [name]: value };
+  }
+
   scope(place) {
     if (place !== null) return [this.frames[place]];
     const free = this.frames.filter(({ own }) => !own);
@@ -119,7 +130,11 @@ export class Draft {
 
   // Boxes are the ranger's only where they were redrawn, or where they tell two species apart.
   answer() {
-    const answers = this.frames.map(({ sha256, seen, redrawn }, place) => {
+    const hasAnimal = this.frames.some(({ seen }) => seen[0].species !== EMPTY);
+    const answers = this.frames.map(({ sha256, seen: named, redrawn, typed }, place) => {
+      // What is typed for an event is about its animal, and not about its empty frames.
+      const isBystander = named[0].species === EMPTY && !this.frames[place].own && hasAnimal;
+      const seen = named.map((each) => (each === named.at(-1) && !isBystander ? { ...each, tags: typed } : each));
       const edgesOf = ({ species }) => this.boxes(place).flatMap((box) => (box.species === species ? [box.edges] : []));
       const isGiven = redrawn || (seen.length > 1 && seen.every((each) => edgesOf(each).length));
       return [sha256, isGiven ? seen.map((each) => ({ ...each, boxes: edgesOf(each) })) : seen];

@@ -2,7 +2,8 @@
 
 import { drawBoxes, onDrawn, onStage } from "./boxes.js";
 import { Draft } from "./draft.js";
-import { $, EMPTY, act, ask, brighten, describe, make, notify, percent, rest, save, show, thumbnail } from "./page.js";
+import { $, CANT_TELL, EMPTY, act, ask, brighten, describe, make, notify, percent, rest, save, show, thumbnail } from "./page.js";
+import { drawTags, onTagged, toggleTags } from "./tags.js";
 
 const SHOWN_SPECIES = 9;
 const ZOOM = 3;
@@ -133,6 +134,7 @@ function draw() {
   $("confirm").disabled = !draft.isComplete;
   const words = draft.isComplete ? [`Confirm ${draft.summary()} `, make("kbd", {}, "↵")] : ["Choose a species"];
   $("confirm").replaceChildren(...words);
+  drawTags(draft.tags(place()));
   drawChoices();
 }
 
@@ -156,7 +158,7 @@ function choose(species) {
   act(async () => {
     const isFinal = !byFrame && !isSecond;
     draft.choose(species, place(), isSecond);
-    if (species !== EMPTY && !known.some(({ name }) => name === species)) known.push({ name: species });
+    if (![EMPTY, CANT_TELL].includes(species) && !known.some(({ name }) => name === species)) known.push({ name: species });
     $("search").value = "";
     $("search").blur();
     const goesOn = byFrame && !isSecond && current + 1 < event.frames.length;
@@ -192,6 +194,7 @@ export const keys = {
   ArrowLeft: () => look(current - 1),
   ArrowRight: () => look(current + 1),
   "/": () => $("search").focus(),
+  "?": () => choose(CANT_TELL),
   "+": count(1),
   "=": count(1),
   "-": count(-1),
@@ -202,11 +205,12 @@ export const keys = {
   x: changing(() => draft.boxes(current).length && draft.dropBox(draft.boxes(current).at(-1), current)),
   f: changing(() => (byFrame = !byFrame)),
   s: () => act(skip),
+  t: toggleTags,
   z: () => toggleZoom(),
 };
 for (let key = 1; key <= SHOWN_SPECIES; key++) keys[key] = () => known[key - 1] && choose(known[key - 1].name);
 
-const buttons = { confirm: "Enter", more: "+", fewer: "-", second: "a", skip: "s", zoom: "z", "edit-boxes": "d" };
+const buttons = { confirm: "Enter", more: "+", fewer: "-", second: "a", skip: "s", zoom: "z", "edit-boxes": "d", "cant-tell": "?" };
 for (const [id, key] of Object.entries(buttons)) $(id).onclick = keys[key];
 for (const button of $("scope").querySelectorAll("[data-scope]")) {
   button.onclick = changing(() => (byFrame = button.dataset.scope === "frame"));
@@ -214,6 +218,7 @@ for (const button of $("scope").querySelectorAll("[data-scope]")) {
 $("picture").onclick = ({ offsetX, offsetY, target }) =>
   toggleZoom(offsetX / target.clientWidth, offsetY / target.clientHeight);
 onDrawn(changing((edges) => draft.addBox(edges, current)));
+onTagged((name, value) => changing(() => draft.setTag(name, value, place()))());
 $("search").oninput = drawChoices;
 $("search").onkeydown = ({ key, target, isComposing }) => {
   if (key === "Enter" && !isComposing && target.value.trim()) $("species").firstChild.click();

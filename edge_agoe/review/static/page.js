@@ -1,6 +1,7 @@
 // What every view shares: building elements, asking the station, and telling the ranger.
 
 export const EMPTY = "empty";
+export const CANT_TELL = "can't tell";
 export const ANIMAL = "animal"; // what the station says of a species that it cannot name
 export const $ = (id) => document.getElementById(id);
 export const percent = (share) => `${Math.round(100 * share)}%`;
@@ -69,11 +70,17 @@ export function act(task) {
 
 const undoable = [];
 
-// `again` shows what was labelled, for when it is undone.
+// `takeBack` undoes a change and says so, and `again` shows what it was about.
+export function remember(takeBack, again) {
+  undoable.push({ takeBack, again });
+  $("undo").disabled = false;
+}
+
 export async function save(frames, summary, again) {
-  const { change, new_species: added } = await ask("labels", { frames });
-  if (change) undoable.push({ change, again });
-  $("undo").disabled = !undoable.length;
+  const { change, new_species: added } = await ask("labels", { frames, identified_by: $("identified-by").value });
+  if (change) {
+    remember(async () => `Undid the labels of ${plural((await ask("undo", { change })).images, "frame")}.`, again);
+  }
   const notes = Object.entries(added)
     .filter(([name]) => name !== EMPTY)
     .map(([name, near]) => (near ? ` ${name} is new. If you meant ${near}, undo.` : ` ${name} is new.`));
@@ -82,9 +89,9 @@ export async function save(frames, summary, again) {
 
 export async function undo() {
   if (!undoable.length) return;
-  const { images } = await ask("undo", { change: undoable.at(-1).change });
+  const said = await undoable.at(-1).takeBack();
   const { again } = undoable.pop();
   $("undo").disabled = !undoable.length;
-  notify(`Undid the labels of ${plural(images, "frame")}.`);
+  notify(said);
   await again();
 }

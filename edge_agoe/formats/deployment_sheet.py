@@ -1,0 +1,267 @@
+"""Reading deployments from a field sheet, or from Camtrap DP, camtrapR or Wildlife Insights."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime, tzinfo
+from pathlib import Path
+from typing import Any
+
+from edge_agoe.errors import Refusal
+from edge_agoe.formats import effort
+from edge_agoe.formats.camtrap_dp import PART_TAG
+from edge_agoe.formats.dates import is_day_first, parse_date, parse_degrees
+from edge_agoe.formats.deployments import MAX_DEPLOYMENTS, is_day, time_zone
+from edge_agoe.formats.label_rows import read_bytes
+from edge_agoe.formats.names import as_seen, as_text
+from edge_agoe.formats.tables import NoHeader, Table, find_tables
+from edge_agoe.formats.text_table import heading_key
+
+# By Deployment's field. Where a sheet has several, the earliest here wins.
+_HEADINGS = {
+    "name": "deployment deploymentid deploymentname",
+    "site": "site sitename locationname placename station stationname location place siteid "
+    "stationid locationid",
+    "camera_name": "camera cameraname cameraid cam camid cameranumber camerano",
+    "serial": "serial serialnumber serialno cameraserial cameraserialnumber",
+    "model": "model cameramodel",
+    "folder": "folder directory dir path cardfolder imagefolder",
+    "latitude": "latitude lat decimallatitude latdd",
+    "longitude": "longitude lon long lng decimallongitude londd longdd",
+    "start": "start startdate deploymentstart setupdate setup datedeployed deployed deploymentdate "
+    "deploydate dateset setdate datestart begin from starttime",
+    "end": "end enddate deploymentend retrievaldate retrieval dateretrieved retrieved "
+    "datecollected collected pickupdate dateend finish until to endtime",
+    "timezone": "timezone tz utcoffset",
+    "downtime": "downtime",
+}
+_TIMES_OF_DAY = {"start": ("starttime", "setuptime"), "end": ("endtime", "retrievaltime")}
+_DOWNTIME = re.compile(r"(?:problem|downtime)(\d*)(?:(from|start)|to|end)")
+# Columns of free text that Camtrap DP has a place for.
+_DETAILS = {
+    **dict.fromkeys(("comment", "comments", "notes", "remarks"), "deploymentComments"),
+    **{"habitat": "habitat", "setupby": "setupBy", "recordedby": "setupBy"},
+}
+_DERIVED = set(map(heading_key, effort.COLUMNS))
+_MISSING = "", "NA", "N/A", "NaN", "nan", "#N/A", "-"
+_MOST_DETAILS = 100
+
+
+@dataclass(frozen=True)
+class DeploymentRow:
+    origin: str  # begins any message about it
+    fields: dict[str, Any]  # of a Deployment. A cell that is empty gives none.
+
+
+@dataclass(frozen=True)
+class DeploymentSheet:
+    rows: list[DeploymentRow]
+    notes: list[str] = field(default_factory=list)
+
+
+def read_tables(path: Path, data: bytes, encoding: str | None) -> list[Table]:
+    try:
+        return find_tables(path, data, encoding, _known_columns)
+    except NoHeader as failure:
+        raise Refusal(
+            f"{path} needs a header such as: deployment,site,camera,folder,latitude,longitude,"
+            f"start,end,timezone. The columns found are {failure.listed or 'none'}."
+        ) from None
+
+
+def parse_deployments(tables: Sequence[Table], day_first: bool | None) -> DeploymentSheet:
+    rows = [row for table in tables for row in _rows(table, day_first)]
+    if not rows:
+        raise Refusal(f"{tables[0].path} has no deployment below its header.")
+    rows, seen = _rejoined(_named(rows)), dict[str, DeploymentRow]()
+    for row in rows:
+        if seen.setdefault(row.fields["name"].casefold(), row).fields != row.fields:
+            raise Refusal(
+                f"{row.origin}{row.fields['name']!r} has a row above. Rename one of them."
+            )
+    kept = list(
+        dict.fromkeys(repr(key[:40]) for row in rows for key in row.fields.get("details", ()))
+    )
+    notes = [f"These columns are kept as details: {', '.join(kept)}."] * bool(kept)
+    if any(
+        "utm_x" in row.fields.get("details", ()) and "latitude" not in row.fields for row in rows
+    ):
+        notes.append(
+            "utm_x and utm_y name no zone. The map and Camtrap DP need latitude and longitude."
+        )
+    return DeploymentSheet(list(seen.values()), notes)
+
+
+def parse_span(text: str, day_first: bool | None = None) -> tuple[str, str]:
+    """As in 2026-04-01/2026-04-14, or 1/4/2026 to 14/4/2026. One day is both its ends."""
+    ends = re.split(r" to | ?\.\. ?| [-–] |(?<=\d)/(?=\d{4}-)", text.strip())
+    if len(ends) > 2:
+        raise Refusal(f"{text[:60]!r} is not a period. Write it like 2026-04-01/2026-04-14.")
+    return parse_date(ends[0], day_first)[0], parse_date(ends[-1], day_first)[0]
+
+
+def _known_columns(keys: list[str]) -> int:
+    """Another table of a project has a deployment's name too, and the time of a record."""
+    found = {name for name, headings in _HEADINGS.items() if set(keys) & set(headings.split())}
+    is_other = set(keys) & {"filename", "filepath", "sequenceid", "observationid", "sha256"}
+    return (
+        len(found)
+        if found & {"name", "site", "camera_name"} and not is_other
+        else min(1, len(found))
+    )
+
+
+def _rows(table: Table, day_first: bool | None) -> Iterator[DeploymentRow]:
+    columns = {name: table.column(headings.split()) for name, headings in _HEADINGS.items()}
+    times = {name: table.column(headings) for name, headings in _TIMES_OF_DAY.items()}
+    problems = {n: found for n, key in enumerate(table.keys) if (found := _DOWNTIME.fullmatch(key))}
+    used = {*columns.values(), *times.values(), *problems}
+    lines = []
+    for place, cells in table.rows():
+        lines.append((place, [as_seen(as_text(c)) if c not in _MISSING else "" for c in cells]))
+        if len(lines) > MAX_DEPLOYMENTS:
+            raise Refusal(f"{table.path} is over the limit of {MAX_DEPLOYMENTS:,} deployments.")
+    if day_first is None:
+        dated = [n for n in (columns["start"], columns["end"], *problems) if n is not None]
+        day_first = is_day_first(cells[n] for _, cells in lines for n in dated)
+    cameras = _insights_cameras(table)
+    for place, cells in lines:
+        origin = f"{as_text(table.path)}, {place}: "
+        given = {name: cells[n] for name, n in columns.items() if n is not None and cells[n]}
+        for name, column in times.items():
+            if name in given and column is not None and column != columns[name] and cells[column]:
+                given[name] = f"{given[name].removesuffix(' 00:00:00')} {cells[column]}"
+        given |= cameras.get(given.get("camera_name", ""), {})
+        try:
+            fields = _fields(given, _problems(problems, cells), day_first)
+        except Refusal as error:
+            raise Refusal(f"{origin}{error}") from error
+        if details := _details(table, cells, used):
+            fields["details"] = details
+        if not fields.keys() & {"name", "site", "camera_name"}:
+            raise Refusal(f"{origin}the row names no deployment, site or camera. Fill one in.")
+        if {"station", "setupdate"} <= set(table.keys) and "camera_name" in fields:
+            fields["station"] = fields.get("site")
+        yield DeploymentRow(origin, fields)
+
+
+def _fields(
+    given: Mapping[str, str], problems: Sequence[Sequence[str]], day_first: bool | None
+) -> dict[str, Any]:
+    fields: dict[str, Any] = dict(given)
+    for name, limit in (("latitude", 90), ("longitude", 180)):
+        if name in given:
+            fields[name] = parse_degrees(given[name], limit)
+    zone = _zone(given["timezone"], fields) if "timezone" in given else None
+    bounds = [name for name in ("start", "end") if name in given]
+    # A spreadsheet, and Wildlife Insights, write a day as its midnight.
+    are_days = all(re.fullmatch(r"[^:]+?( 0?0:00(:00)?)?", given[name]) for name in bounds)
+    for name in bounds:
+        text, own = parse_date(given[name], day_first)
+        if own and not zone:  # a camera's clock keeps the offset that it was set to
+            zone = own
+            fields["timezone"] = datetime.fromisoformat(text).replace(tzinfo=own).isoformat()[-6:]
+        if own:
+            text = (
+                datetime.fromisoformat(text).replace(tzinfo=own).astimezone(zone).isoformat()[:19]
+            )
+        fields[name] = text[:10] if are_days else text
+    spans = [parse_span(text, day_first) for text in given.get("downtime", "").split(";") if text]
+    for first, last in problems:
+        if not (first and (last or "end" in given)):
+            raise Refusal("a downtime needs both its start and its end. Fill in the other.")
+        span = parse_date(first, day_first)[0], parse_date(last or given["end"], day_first)[0]
+        is_midnight = all(is_day(each) or each.endswith("T00:00:00") for each in span)
+        spans.append((span[0][:10], span[1][:10]) if is_midnight and are_days else span)
+    return fields | {"downtime": tuple(spans)} if spans else fields
+
+
+def _zone(text: str, fields: dict[str, Any]) -> tzinfo:
+    """A spreadsheet takes +3 for the number 3, and +05:30 for a time of day."""
+    if re.fullmatch(r"-?\d\d?([.,]\d+)?", text):
+        minutes = round(abs(float(text.replace(",", "."))) * 60)
+        text = f"{'-' if text[0] == '-' else '+'}{minutes // 60:02}:{minutes % 60:02}"
+    elif clock := re.fullmatch(r"([+-]?)(\d\d?:\d\d)(:00)?", text):
+        text = (clock[1] or "+") + clock[2].zfill(5)
+    try:
+        fields["timezone"] = text
+        return time_zone(text)
+    except ValueError:
+        raise Refusal(
+            f"{text[:40]!r} is not a time zone. Give the offset of the camera's clock, such as "
+            "-08:00, or a zone such as Africa/Nairobi."
+        ) from None
+
+
+def _problems(columns: Mapping[int, re.Match[str]], cells: Sequence[str]) -> list[list[str]]:
+    spans: dict[str, list[str]] = defaultdict(lambda: ["", ""])
+    for column, found in columns.items():
+        spans[found[1]][not found[2]] = cells[column]
+    return [span for span in spans.values() if any(span)]
+
+
+def _details(table: Table, cells: Sequence[str], used: set[int | None]) -> dict[str, str]:
+    others = [
+        (_DETAILS.get(key, as_text(heading)), cell)
+        for column, (heading, key, cell) in enumerate(
+            zip(table.headings, table.keys, cells, strict=True)
+        )
+        if cell and key and column not in used and key not in _DERIVED
+    ]
+    if len(others) > _MOST_DETAILS:
+        raise Refusal(f"{table.path} is over the limit of {_MOST_DETAILS} columns. Delete some.")
+    return dict(others)
+
+
+def _insights_cameras(table: Table) -> dict[str, dict[str, str]]:
+    """Wildlife Insights keeps each camera's model and serial number in a table beside it."""
+    path, cameras = table.path.with_name("cameras.csv"), {}
+    if {"placename", "cameraid"} <= set(table.keys) and path.is_file():
+        for other in read_tables(path, read_bytes(path), None):
+            for _, row in other.rows():
+                cells = {k: v for k, v in zip(other.keys, row, strict=True) if v not in _MISSING}
+                model = "-".join(filter(None, map(cells.get, ("make", "model"))))
+                given = {"serial": cells.get("serialnumber", ""), "model": model}
+                cameras[cells.get("cameraid", "")] = {k: v for k, v in given.items() if v}
+    return cameras
+
+
+def _named(rows: Sequence[DeploymentRow]) -> list[DeploymentRow]:
+    """A row with no name takes its site's, with its camera and its start if that is not enough."""
+    stations = defaultdict(set)
+    for fields in (row.fields for row in rows):
+        stations[fields.get("camera_name")].add(fields.get("station"))
+    names = [[row.fields.get("name") or row.fields.get("site") or ""] for row in rows]
+    for key in ("camera_name", "start"):
+        uses = Counter(map(tuple, names))
+        for row, words in zip(rows, names, strict=True):
+            if "name" not in row.fields and (uses[tuple(words)] > 1 or not any(words)):
+                words.append(row.fields.get(key, "")[: 10 if key == "start" else None])
+    named = []
+    for row, words in zip(rows, names, strict=True):
+        fields = row.fields | {"name": " ".join(filter(None, words))}
+        # In camtrapR, every station may have a camera that is called 1.
+        if (station := fields.pop("station", None)) and len(stations[fields["camera_name"]]) > 1:
+            fields["camera_name"] = f"{station} {fields['camera_name']}"
+        named.append(replace(row, fields=fields))
+    return named
+
+
+def _rejoined(rows: Sequence[DeploymentRow]) -> list[DeploymentRow]:
+    """The parts into which our Camtrap DP cuts a deployment at its downtime."""
+    by_name, whole = {row.fields["name"]: row.fields for row in rows}, []
+    for row in rows:
+        _, tagged, name = (
+            row.fields.get("details", {}).get("deploymentTags", "").rpartition(PART_TAG)
+        )
+        if (
+            tagged
+            and "end" in (first := by_name.get(name, {}))
+            and row.fields.keys() >= {"start", "end"}
+        ):
+            first["downtime"] = (*first.get("downtime", ()), (first["end"], row.fields["start"]))
+            first["end"] = row.fields["end"]
+        else:
+            whole.append(row)
+    return whole

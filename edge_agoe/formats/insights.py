@@ -1,0 +1,126 @@
+"""Wildlife Insights' tables. A project that works by sequence has its labels in a second one."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
+from pathlib import Path
+
+from edge_agoe.errors import Refusal
+from edge_agoe.formats.kinds import CANT_TELL, EMPTY, NO_RESULT
+from edge_agoe.formats.label_rows import (
+    LabelFile,
+    LabelRow,
+    as_count,
+    as_taken,
+    binomial,
+    read_bytes,
+)
+from edge_agoe.formats.tables import NoHeader, Table, find_tables
+from edge_agoe.formats.tags import IDENTIFIED_BY, read_tags, tag_name
+
+IMAGES, SEQUENCES = "images*.csv", "sequences*.csv"
+NAMES = "commonname", "species"
+TRUE = "1", "1.0", "true", "yes"
+
+_TAGS = "sex", "age", "behavior", "individual_id", "individual_animal_notes", "markings"
+_GROUPS = "family", "order", "class"
+_READ = {
+    *("filename", "sequenceid", "deploymentid", "timestamp", "isblank", "identifiedby", "genus"),
+    *("numberofobjects", "groupsize", *NAMES, *_GROUPS),
+    *(name.replace("_", "") for name in _TAGS),
+}
+
+Cells = Mapping[str, str]  # by key
+
+
+def is_table(keys: Collection[str]) -> bool:
+    has_labels = "isblank" in keys and "label" not in keys and not set(keys).isdisjoint(NAMES)
+    of_sequences = {"sequenceid", "deploymentid"} <= set(keys) and "label" not in keys
+    has_names = "commonname" in keys or "species" not in keys
+    return has_labels or "witaxonid" in keys or (of_sequences and has_names)
+
+
+def read(table: Table, file: int | None, encoding: str | None) -> LabelFile:
+    """From either of the two. `file` is the column of the files' names, if this one has them."""
+    folder, notes = table.path.parent, []
+    if file is not None:
+        images = [(table, file)]
+        by_sequence = "sequenceid" in table.keys and "isblank" not in table.keys
+        sequences = _beside(folder, SEQUENCES, encoding) if by_sequence else []
+        if by_sequence and not sequences:
+            notes.append("There is no sequences.csv beside it to say who identified the images.")
+    else:
+        sequences = [table]
+        images = [(t, t.keys.index("filename")) for t in _beside(folder, IMAGES, encoding)]
+        if not images:
+            raise Refusal(f"{table.path} names no files. Put the project's images.csv beside it.")
+    said = defaultdict(list)
+    for each in sequences:
+        for _, cells in _rows(each):
+            said[cells.get("deploymentid"), cells.get("sequenceid")].append(cells)
+    rows, seen = [], set()
+    for each, column in images:
+        for place, cells in _rows(each):
+            name, key = (
+                cells[each.keys[column]],
+                (cells.get("deploymentid"), cells.get("sequenceid")),
+            )
+            if key not in said:
+                rows += [_row(place, name, cells)] if name else []
+            elif name and (name, key) not in seen:  # it has a row for each of the sequence's
+                seen.add((name, key))
+                rows += [_row(place, name, {**cells, **about}) for about in said[key]]
+    unread = [h for h, key in zip(table.headings, table.keys, strict=True) if key not in _READ]
+    if unread := [repr(heading[:40]) for heading in unread if heading]:
+        notes.append(f"These columns are not read: {', '.join(unread[:60])}.")
+    return LabelFile("Wildlife Insights", rows, notes)
+
+
+def _beside(folder: Path, pattern: str, encoding: str | None) -> list[Table]:
+    def wanted(keys: list[str]) -> int:
+        return ("sequenceid" in keys) + (pattern == SEQUENCES or "filename" in keys)
+
+    tables = []
+    for path in sorted(folder.glob(pattern)):
+        try:
+            tables += find_tables(path, read_bytes(path), encoding, wanted)
+        except NoHeader:
+            raise Refusal(
+                f"{path} has no header that names sequence_id. Download it again."
+            ) from None
+    return tables
+
+
+def _rows(table: Table) -> Iterator[tuple[str, Cells]]:
+    for place, cells in table.rows():
+        given = ("" if cell == "NA" else cell for cell in cells)
+        yield place, dict(zip(table.keys, given, strict=True))
+
+
+def _row(place: str, file: str, cells: Cells) -> LabelRow:
+    genus, epithet, who = (cells.get(key, "") for key in ("genus", "species", "identifiedby"))
+    group = next(filter(None, map(cells.get, _GROUPS)), "")
+    scientific = binomial(genus, epithet) or group.capitalize()
+    species = cells.get("commonname") or scientific or epithet
+    if cells.get("isblank", "").lower() in TRUE:
+        species, scientific = EMPTY, ""
+    elif species.lower().startswith(NO_RESULT):
+        species = scientific = ""
+    # A table with no such column is a person's only if it is not a sequence project's.
+    unsigned = not who and ("identifiedby" in cells or "sequenceid" in cells)
+    machine = unsigned or who.lower() == "computer vision"
+    if species.lower() in ("unknown", "unknown species"):
+        species, scientific = "" if machine else CANT_TELL, ""
+    tags = {tag_name(name): cells.get(name.replace("_", ""), "") for name in _TAGS}
+    tags["comment"], tags[IDENTIFIED_BY] = tags.pop("individual_animal_notes"), who * (not machine)
+    return LabelRow(
+        place,
+        file,
+        species,
+        count=as_count(cells.get("numberofobjects") or cells.get("groupsize")),
+        machine=machine,
+        scientific_name=scientific,
+        taken=as_taken(cells.get("timestamp")),
+        tags=read_tags({name: value for name, value in tags.items() if value.lower() != "unknown"}),
+        coarse=bool(scientific) and "species" in cells and not epithet,
+        deployment=cells.get("deploymentid", ""),
+    )

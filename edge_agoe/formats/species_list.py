@@ -1,0 +1,56 @@
+"""A list of species with their scientific names."""
+
+from pathlib import Path
+
+from edge_agoe.errors import Refusal
+from edge_agoe.formats.label_rows import binomial, read_bytes
+from edge_agoe.formats.label_sheet import TAXON_HEADERS
+from edge_agoe.formats.names import as_seen, as_text
+from edge_agoe.formats.species import MAX_LENGTH, MAX_SPECIES, parse_species
+from edge_agoe.formats.tables import NoHeader, find_tables
+
+_COMMON = "commonname", "vernacularname", "englishname", "label", "name", "speciesname", "species"
+
+
+def read_species_list(path: Path, encoding: str | None = None) -> dict[str, str]:
+    """The scientific names, by species. Beside a common name, `species` is the scientific one."""
+    taxa: dict[str, str] = {}
+    try:
+        tables = find_tables(path, read_bytes(path), encoding, _known_columns)
+    except NoHeader as failure:
+        raise Refusal(
+            f"{path} needs a header such as: species,scientific_name. The columns found are "
+            f"{failure.listed or 'none'}."
+        ) from None
+    for table in tables:
+        columns = [table.column(keys) for keys in (_COMMON, TAXON_HEADERS, ["genus"], ["species"])]
+        for place, cells in table.rows():
+            common, taxon, genus, epithet = (
+                "" if column is None or cells[column] == "NA" else cells[column]
+                for column in columns
+            )
+            if not taxon and columns[0] != columns[3]:
+                taxon = epithet if " " in epithet or not genus else binomial(genus, epithet)
+            try:
+                _add(taxa, common or taxon, " ".join(as_seen(as_text(taxon)).split()))
+            except Refusal as error:
+                raise Refusal(f"{path}, {place}: {error}") from error
+    return taxa
+
+
+def _add(taxa: dict[str, str], common: str, taxon: str) -> None:
+    if len(taxon) > MAX_LENGTH:
+        raise Refusal(f"The name {taxon[:40]!r}... is over {MAX_LENGTH} letters. Shorten it.")
+    for name in parse_species(common):
+        if taxon and (known := taxa.get(name)) and known.lower() != taxon.lower():
+            raise Refusal(f"{name} is {taxon} here, and {known} above. Keep one.")
+        taxa[name] = taxa.get(name) or taxon
+    if len(taxa) > MAX_SPECIES:
+        raise Refusal(
+            f"The list is over the limit of {MAX_SPECIES} species. Keep those of your area."
+        )
+
+
+def _known_columns(keys: list[str]) -> int:
+    common = next((key for key in _COMMON if key in keys), None)
+    return bool(common) + any(key in keys for key in {*TAXON_HEADERS, "species"} - {common})

@@ -1,0 +1,73 @@
+"""Labels from the species keywords that a person wrote into images."""
+
+import hashlib
+import logging
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from edge_agoe.errors import Refusal
+from edge_agoe.formats.keywords import Keywords, label_rows, read_keywords
+from edge_agoe.formats.label_rows import LabelFile, LabelRow
+from edge_agoe.formats.names import as_text
+from edge_agoe.formats.species import MAX_SPECIES
+from edge_agoe.ingest.folders import MAX_FILE_BYTES, image_files, is_still_name
+from edge_agoe.labelling.changes import with_local_names
+from edge_agoe.labelling.matching import named_labels
+from edge_agoe.store import Store
+
+log = logging.getLogger(__name__)
+
+
+def label_by_keywords(store: Store, keywords: Mapping[int, Keywords]) -> None:
+    """Inside the transaction that adds the images. It replaces no ranger's label."""
+    known, taxa = (_known(store), store.metadata.scientific_names()) if keywords else (set(), {})
+    for image, words in keywords.items():
+        file = store.records.get(image).file
+        try:
+            given = named_labels(
+                with_local_names(list(label_rows(words, file, known)), taxa), Path(file)
+            )
+        except Refusal as refusal:  # it must not hold up an image
+            log.warning("%s", refusal)
+            continue
+        for label in (named.label for named in given if named.label.species):
+            present = store.labels.current(image)
+            known |= label.species
+            change = store.labels.standing_change("keywords", "keywords in images")
+            is_free = not present.species or present.machine
+            if is_free and len(known) <= MAX_SPECIES and not store.labels.is_in(change, image):
+                for frame in store.images.frames_with(image):
+                    store.labels.add(change, frame, label)
+            elif label.adds_to(present):
+                log.warning("%s has other keywords than its label. See `label --from`.", file)
+
+
+def read_keyword_labels(store: Store, top: Path) -> LabelFile:
+    """From an image, or from all those under a folder."""
+    known, rows, unused = _known(store), list[LabelRow](), set[str]()
+    for path in image_files(top):
+        is_read = is_still_name(path.name) and path.stat().st_size <= MAX_FILE_BYTES
+        data = path.read_bytes() if is_read else b""
+        keywords = read_keywords(path, data)
+        own = list(label_rows(keywords, as_text(path.absolute()), known))
+        sha256 = hashlib.sha256(data).hexdigest() if own and data else ""
+        is_known = sha256 and store.images.in_file(sha256)  # or else it has changed since it came
+        rows += [replace(row, sha256=sha256 if is_known else "") for row in own]
+        unused.update(levels[-1] for levels in keywords if not own)
+    listed = ", ".join(repr(word[:40]) for word in sorted(unused)[:20])
+    notes = [f"These keywords name no known species: {listed}. See `species import`."] * bool(
+        unused
+    )
+    if not rows:
+        kind = "a folder with no images that have" if top.is_dir() else "an image with no"
+        raise Refusal(
+            f"{as_text(top)} is {kind} species keywords, such as Species|fox. "
+            + (notes[0] if notes else "Labels are also read from sheets and other tools' results.")
+        )
+    return LabelFile("the images' keywords", rows, notes)
+
+
+def _known(store: Store) -> set[str]:
+    taxa = store.metadata.species_list()
+    return {*store.labels.species_counts(), *taxa, *(taxon.lower() for taxon in taxa.values())}

@@ -1,0 +1,94 @@
+"""Events: a deployment's runs of frames with no long gap."""
+
+import math
+from datetime import datetime, timedelta, timezone
+
+from edge_agoe.store.database import Table
+
+# Copying a card can give every file one time. Undated events stop at the length of a long burst,
+# or the whole card would be a single event.
+MAX_UNDATED_FRAMES = 10
+# A time-lapse, or a branch in the wind, has no gap for hours. One answer cannot cover that.
+MAX_EVENT_SECONDS = 300
+
+
+def as_moment(taken: datetime) -> float:
+    return taken.replace(tzinfo=timezone.utc).timestamp()
+
+
+def from_moment(moment: float) -> datetime:
+    return datetime(1970, 1, 1) + timedelta(seconds=int(moment))
+
+
+class Events(Table):
+    def of_frame(
+        self, deployment: int, moment: float, gap: float, *, dated: bool, is_clip: bool = False
+    ) -> int:
+        """For one that is being added. A late frame may join two events into one.
+
+        An undated clip has only its file's time. That is trusted where a dated frame is as near.
+        """
+        kind = "captured_at is not null or clip is not null" if dated else "captured_at is null"
+        if is_clip and not dated:
+            kind = "captured_at is not null"
+        near = (
+            f"select event from images where deployment = ? and moment between ? and ? and ({kind})"
+        )
+        before = self._db.column(
+            f"{near} order by moment desc, id desc limit 1", deployment, moment - gap, moment
+        )
+        after = self._db.column(
+            f"{near} order by moment, id desc limit 1", deployment, moment, moment + gap
+        )
+        events = before + after
+        if dated and len(set(events)) == 2 and self._is_short(events[0], events[1], moment, gap):
+            self._db.write("update images set event = ? where event = ?", min(events), max(events))
+            return int(min(events))
+        for event in events:
+            if dated or is_clip:
+                has_room = before == after or self._is_short(event, event, moment, gap)
+            else:
+                size = self._db.value("select count(*) from images where event = ?", event)
+                has_room = size < MAX_UNDATED_FRAMES
+            if has_room:
+                return int(event)
+        return self._new()
+
+    def regroup(self, deployment: int, gap: float) -> None:
+        """Find its events again after its images or their times have changed, keeping numbers."""
+        shared = """
+            select distinct event from images as this where deployment = ?1
+            and exists (select 1 from images where event = this.event and deployment != ?1)
+        """
+        for event in self._db.column(shared, deployment):
+            sql = "update images set event = ? where event = ? and +deployment = ?"
+            self._db.write(sql, self._new(), event, deployment)
+        sql = """
+            select id, event, moment, clip from images
+            where deployment = ? and captured_at is not null order by moment, id
+        """
+        used: set[int] = set()
+        event, start, last_moment, last_clip = 0, -math.inf, -math.inf, None
+        for image, old, moment, clip in self._db.rows(sql, deployment):
+            is_apart = moment - last_moment > gap or moment - start > _longest(gap)
+            if is_apart and not (clip and clip == last_clip):
+                event, start = self._new() if old in used else old, moment
+                used.add(event)
+            if event != old:
+                self._db.write("update images set event = ? where id = ?", event, image)
+            last_moment, last_clip = moment, clip
+
+    def _is_short(self, first: int, last: int, moment: float, gap: float) -> bool:
+        sql = """
+            select max(?3, (select max(moment) from images where event = ?2))
+                - min(?3, (select min(moment) from images where event = ?1))
+        """
+        return bool(self._db.value(sql, first, last, moment) <= _longest(gap))
+
+    def _new(self) -> int:
+        return int(self._db.value("select max(event) from images") or 0) + 1
+
+
+def _longest(gap: float) -> float:
+    """Whoever sets a longer gap wants longer events."""
+    return max(MAX_EVENT_SECONDS, 5 * gap)

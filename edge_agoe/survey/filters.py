@@ -1,0 +1,36 @@
+"""From the filters that a user gives to a selection of images."""
+
+from collections.abc import Sequence
+from datetime import date
+
+from edge_agoe.errors import Refusal
+from edge_agoe.formats.species import near_name, require_species
+from edge_agoe.store import Store
+from edge_agoe.store.selection import Selection
+from edge_agoe.survey.cameras import find_by_camera
+from edge_agoe.survey.deployments import find_deployment
+
+
+def choose(
+    store: Store,
+    species: Sequence[str] | None,
+    cameras: Sequence[str] | None,
+    deployments: Sequence[str] | None,
+    days: tuple[date | None, date | None],
+    min_confidence: float | None,
+    ranger_only: bool,
+) -> Selection:
+    names = tuple(
+        dict.fromkeys(n for given in species or () for n in sorted(require_species(given)))
+    )
+    known = {*store.records.species(), *store.metadata.species_list()} if names else set()
+    for name in (name for name in names if name not in known):
+        hint = f"Did you mean {near}?" if (near := near_name(name, known)) else "See `status`."
+        raise Refusal(f"No image is labelled or predicted as {name}. {hint}")
+    since, until = (day and date(day.year, day.month, day.day) for day in days)
+    if since and until and since > until:
+        raise Refusal("--since is after --until. Swap them.")
+    everywhere = store.deployments.all()
+    chosen = [find_deployment(everywhere, name) for name in deployments or ()]
+    numbers = tuple(each.id for each in [*chosen, *find_by_camera(everywhere, cameras or ())])
+    return Selection(names, numbers, since, until, min_confidence, by_ranger=ranger_only or None)

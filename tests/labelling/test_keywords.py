@@ -1,0 +1,41 @@
+import pytest
+
+from edge_agoe.errors import Refusal
+from edge_agoe.labelling.changes import label_sheet
+from edge_agoe.labelling.keywords import read_keyword_labels
+from edge_agoe.survey.metadata import list_species
+from tests.keywords import xmp
+from tests.site import picture
+
+
+def test_the_daemon_reads_species_keywords_and_tagging_a_file_makes_no_second_image(site):
+    site.put("a.jpg", picture(1, 0))
+    site.ingest()
+    list_species(site.store, {"badger": "Meles meles"})
+    digikam = xmp("digiKam:TagsList", "Species/Canids/Red Fox", "Sex/male", "Count/2", "Night")
+    path = site.put("a.jpg", picture(1, 0, xmp=digikam))
+    site.put("b.jpg", picture(2, 1))
+    site.put("b.jpg.xmp", xmp("lr:hierarchicalSubject", "Species|h\u00e9risson", "Species|rat"))
+    site.put("c.jpg", picture(3, 2, xmp=xmp("dc:subject", "holiday", "Meles meles")))
+    site.put("d.jpg", picture(4, 3, xmp=xmp("dc:subject", "holiday")))
+    site.put("e.jpg", picture(5, 4, xmp=digikam[:-30]))
+    site.run("watch", site.inbox, "--once", "--no-learn")
+    assert [(r.label, r.count, r.sex, r.deployment) for r in site.records()] == [
+        ("red fox", "2", "male", "1"),
+        ("h\u00e9risson; rat", None, None, "1"),
+        ("badger", None, None, "1"),
+        *[(None, None, None, "1")] * 2,
+    ]
+    assert site.label(path, "grey fox").corrected == 1
+
+
+def test_a_folders_keywords_can_be_imported_later_and_those_not_understood_are_named(site):
+    site.put("a.jpg", picture(1, 0))
+    site.put("b.jpg", picture(2, 1, xmp=xmp("dc:subject", "stoat")))
+    site.ingest()
+    with pytest.raises(Refusal, match="name no known species: 'stoat'"):
+        read_keyword_labels(site.store, site.inbox)
+    site.put("a.jpg", picture(1, 0, xmp=xmp("lr:hierarchicalSubject", "Species|fox")))
+    list_species(site.store, {"stoat": ""})
+    label_sheet(site.store, read_keyword_labels(site.store, site.inbox), site.inbox)
+    assert site.labels() == {"a.jpg": "fox", "b.jpg": "stoat"}

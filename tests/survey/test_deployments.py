@@ -1,0 +1,199 @@
+import json
+from contextlib import suppress
+from datetime import date
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from edge_agoe.errors import Refusal
+from edge_agoe.formats.visits import in_events
+from edge_agoe.survey import deployments, editing
+from edge_agoe.survey.cameras import describe_cameras, list_cameras
+from edge_agoe.survey.clock_shift import shift_clocks
+from edge_agoe.survey.metadata import describe_project
+from tests.site import GAP, table
+
+SEASON = ["03-10 10:00", "04-10 10:00", "04-30 23:59:50", "05-01 00:00:10", "06-10 10:00"]
+RIDGE = {"site": "Ridge", "latitude": 1, "longitude": 2, "timezone": "+3", "start": "2025-03-01"}
+
+
+def state_of(site):
+    return site.records(), site.deployments(), list_cameras(site.store)
+
+
+def test_a_camera_that_is_set_to_another_site_from_a_later_day_has_moved(site):
+    site.read_card(SEASON, serial="7")
+    describe_cameras(site.store, GAP, ["1"], **RIDGE, end="2025-06-30")
+    site.run("camera", "set", "1", "--site", "Valley", "--start", "2025-05-01")
+    assert [(r.site, r.camera) for r in site.records()] == [("Ridge", 1)] * 3 + [("Valley", 1)] * 2
+    assert len({r.event for r in site.records()}) == 5
+    (camera,) = list_cameras(site.store).values()
+    assert (camera.site, camera.latitude, camera.timezone, camera.images) == (
+        "Valley",
+        None,
+        "+3",
+        5,
+    )
+    assert (camera.start, camera.end) == ("2025-05-01T00:00:00", "2025-06-30T23:59:59")
+
+    describe_cameras(site.store, GAP, ["1"], latitude=3, longitude=4)
+    describe_project(site.store, title="Hills", contact="The park", sampling_design="targeted")
+    rows = table(site.exported("camtrap-dp") / "deployments.csv")
+    assert [(r["cameraID"], r["cameraModel"], r["locationID"], r["latitude"]) for r in rows] == [
+        ("7", "Acme-T1", "Ridge", "1.0"),
+        ("7", "Acme-T1", "Valley", "3.0"),
+    ]
+    assert "2025-04-30T23:59:50" < rows[0]["deploymentEnd"] < rows[1]["deploymentStart"]
+    assert rows[1]["deploymentStart"] <= "2025-05-01T00:00:10+03:00"
+
+
+def test_records_from_before_a_cameras_first_site_wait_and_a_correction_is_no_move(site):
+    site.read_card(SEASON)
+    describe_cameras(site.store, GAP, ["1"], site="Valey", start="2025-05-01")
+    describe_cameras(site.store, GAP, ["1"], site="Valley")
+    assert [r.site for r in site.records()] == [None] * 3 + ["Valley"] * 2
+    describe_cameras(site.store, GAP, ["1"], start="2025-04-01")
+    assert [r.site for r in site.records()] == [None] + ["Valley"] * 4
+
+
+def test_every_command_edits_and_undo_takes_each_back(site):
+    site.read_card(SEASON)
+    commands = [
+        (
+            "edit",
+            "1",
+            "--name",
+            "R",
+            "--start",
+            "2025-03-01",
+            "--downtime",
+            "2025-03-15/2025-03-28",
+        ),
+        ("split", "R", "--at", "2025-05-01", "--name", "V", "--site", "Valley"),
+        ("add", "Quiet", "--start", "2025-06-05", "--end", "2025-07-05", "--camera", "spare"),
+        ("reassign", "V", "Quiet", "--since", "2025-06-01"),
+        ("merge", "R", "V"),
+        ("remove", "Quiet"),
+    ]
+    states = []
+    for command in commands:
+        states.append(state_of(site))
+        site.run("deployments", *command)
+    assert site.places() == ["R"] * 4 + [None]
+    assert [each.trap_nights for each in states[3][1].values()][::2] == [47, 30]
+    listed = json.loads(site.run("deployments", "list", "--json").stdout)
+    assert [(each["deployment"], each["images"]) for each in listed] == [("R", 4), ("card-3", 1)]
+    assert "merge V into R" in site.run("deployments", "history").stdout
+    site.run("deployments", "undo")
+    assert state_of(site) == states.pop()
+    while states:
+        editing.undo(site.store, GAP)
+        assert state_of(site) == states.pop()
+
+
+def test_a_merge_counts_the_gap_between_two_deployments_as_downtime(site):
+    site.import_deployments(
+        "deployment,start,end\nA,2025-03-01,2025-03-11\nB,2025-04-01,2025-04-21"
+    )
+    deployments.merge(site.store, GAP, "B", ["A"])
+    assert [(d.start, d.end, d.trap_nights) for d in site.deployments().values()] == [
+        ("2025-03-01", "2025-04-21", 30)
+    ]
+
+
+def test_a_sheet_imported_again_updates_its_rows_and_their_images_follow(site):
+    sheet = "deployment,site,camera,folder,start,end\nA,Ridge,one,north,2025-03-01,\n"
+    site.import_deployments(sheet)
+    site.read_card(SEASON, "north")
+    site.import_deployments(sheet)
+    assert len(site.store.deployment_changes.all()) == 1
+    site.import_deployments(sheet.replace("Ridge", "") + "B,Valley,one,north,2025-06-01,")
+    assert [r.site for r in site.records()] == ["Ridge"] * 4 + ["Valley"]
+    assert site.deployments()["A"].end == "2025-06-01"
+
+
+def test_a_found_camera_keeps_its_number_its_place_and_its_clock_when_it_is_listed(site):
+    site.read_card(SEASON[:1], "north")
+    describe_cameras(site.store, GAP, ["1"], latitude=1, longitude=2)
+    shift_clocks(site.store, GAP, ["1"], 3600, ongoing=True)
+    site.import_deployments("deployment,folder\nSouth,south\nNorth,north")
+    site.read_card(SEASON[1:2], "north")
+    assert [(r.deployment, r.camera, r.captured_at[11:13]) for r in site.records()] == [
+        ("North", 1, "11")
+    ] * 2
+    assert {name: d.latitude for name, d in site.deployments().items()} == {
+        "South": None,
+        "North": 1,
+    }
+
+
+def test_a_card_takes_the_clock_of_the_camera_that_it_is_assigned_to(site):
+    site.read_card(SEASON[:1])
+    shift_clocks(site.store, GAP, ["1"], 3600, ongoing=True)
+    site.read_card(SEASON[1:2])
+    before = state_of(site)
+    deployments.reassign(site.store, GAP, "card-2", "1")
+    assert site.records()[1].captured_at == "2025-04-10T11:00:00"
+    editing.undo(site.store, GAP)
+    assert state_of(site) == before
+
+
+def test_images_that_came_to_a_deployment_outlast_its_undoing(site):
+    site.import_deployments("deployment,folder\nA,north")
+    site.read_card(SEASON, "north")
+    editing.undo(site.store, GAP)
+    assert [(d.deployment, d.images) for d in site.deployments().values()] == [("card-1", 5)]
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ("A,x,2025-03-01,2025-04-02\nB,X,2025-04-01,2025-05-01", "same camera at the same time"),
+        ("A,x,2025-03-01,2025-04-01\nB,y,2025-04-01,2025-03-01", "line 3: .* end before it starts"),
+        ("A,x,2025-03-01,2025-04-01\na,y,2025-04-01,2025-05-01", "line 3: 'a' has a row above"),
+    ],
+)
+def test_one_mistake_refuses_the_whole_sheet(site, rows, message):
+    with pytest.raises(Refusal, match=message):
+        site.import_deployments(f"deployment,camera,start,end\n{rows}")
+    assert site.deployments() == {}
+
+
+DAYS = st.dates(date(2025, 2, 20), date(2025, 6, 20)).map(str)
+EDITS = st.tuples(
+    st.sampled_from(["split", "merge", "reassign", "remove", "describe"]),
+    st.integers(0, 9),
+    st.integers(0, 9),
+    DAYS,
+)
+
+
+def test_any_edits_lose_no_image_keep_events_apart_and_can_be_undone(site):
+    site.read_card(SEASON, "north")
+    site.read_card([moment[:11] for moment in SEASON], "south")
+    start = state_of(site)
+
+    @settings(max_examples=25, suppress_health_check=list(HealthCheck))
+    @given(st.lists(EDITS, max_size=4))
+    def check(edits):
+        for kind, one, other, day in edits:
+            names = list(site.deployments())
+            name, other = names[one % len(names)], names[other % len(names)]
+            arguments = {
+                "split": (day, {}),
+                "merge": ([other],),
+                "reassign": (other, (day, None)),
+                "remove": (),
+                "describe": ({"start": day, "camera_name": "x"},),
+            }
+            with suppress(Refusal):
+                getattr(deployments, kind)(site.store, GAP, name, *arguments[kind])
+            assert sum(each.images for each in site.deployments().values()) == 10
+            for event in in_events(site.store.records.select()):
+                assert len({record.deployment for record in event}) == 1
+        while any(not each.undone_at for each in site.store.deployment_changes.all()):
+            editing.undo(site.store, GAP)
+        assert state_of(site) == start
+
+    check()
