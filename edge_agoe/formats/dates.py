@@ -18,7 +18,7 @@ _EITHER_ORDER = re.compile(r"(\d\d?)([/.-])(\d\d?)\2(\d{4}|\d\d)\b")
 _CLEAR = "%Y %m %d", "%d %b %Y", "%d %B %Y", "%d %b %y", "%b %d %Y", "%B %d %Y"
 _EXCEL_DAY_0 = datetime(1899, 12, 30)
 _DEGREES = re.compile(
-    r"([NSEW]?) ?([+-]?)(\d+(?:\.\d*)?(?:e-\d+)?)[°º ]*"
+    r"([NSEW]?) ?([+-]?)(\d+(?:\.\d*)?(?:e[+-]\d\d?)?)[°º ]*"
     r"(?:(\d+(?:\.\d*)?)['\u2032\u2019 ]*)?(?:(\d+(?:\.\d*)?)[\"\u2033\u201d' ]*)?([NSEW]?)",
     re.I,
 )

@@ -44,7 +44,7 @@ _DETAILS = {
     **{"habitat": "habitat", "setupby": "setupBy", "recordedby": "setupBy"},
 }
 _DERIVED = set(map(heading_key, effort.COLUMNS))
-_MISSING = "", "NA", "N/A", "NaN", "nan", "#N/A", "-"
+_MISSING = "", "NA", "N/A", "n/a", "NaN", "nan", "#N/A", "-"
 _MOST_DETAILS = 100
 
 
@@ -119,6 +119,8 @@ def _rows(table: Table, day_first: bool | None) -> Iterator[DeploymentRow]:
     used = {*columns.values(), *times.values(), *problems}
     lines = []
     for place, cells in table.rows():
+        if heading_key(cells[0]) in ("total", "totals"):
+            continue
         lines.append((place, [as_seen(as_text(c)) if c not in _MISSING else "" for c in cells]))
         if len(lines) > MAX_DEPLOYMENTS:
             raise Refusal(f"{table.path} is over the limit of {MAX_DEPLOYMENTS:,} deployments.")
@@ -149,7 +151,7 @@ def _rows(table: Table, day_first: bool | None) -> Iterator[DeploymentRow]:
 def _fields(
     given: Mapping[str, str], problems: Sequence[Sequence[str]], day_first: bool | None
 ) -> dict[str, Any]:
-    fields: dict[str, Any] = dict(given)
+    fields: dict[str, Any] = {name: text for name, text in given.items() if name != "downtime"}
     for name, limit in (("latitude", 90), ("longitude", 180)):
         if name in given:
             fields[name] = parse_degrees(given[name], limit)

@@ -159,9 +159,9 @@ def _in_full(row: LabelRow, cells: Cells, tags: Mapping[str, str]) -> Iterator[L
 def _from_addax(row: LabelRow, cells: Cells) -> LabelRow:
     """It has a row for each box, which is a machine's until a person has verified it."""
     try:
-        confidence = float(cells.get("confidence", "").replace(",", "."))
+        confidence = min(1.0, max(0.0, float(cells.get("confidence", "").replace(",", "."))))
     except ValueError:
-        confidence = 1.0
+        confidence = None
     try:
         left, top, right, bottom, width, height = (float(cells[key]) for key in _BOX)
         box = as_box((left, top, right - left, bottom - top), width, height)
@@ -171,7 +171,7 @@ def _from_addax(row: LabelRow, cells: Cells) -> LabelRow:
         row,
         species=ANIMAL if row.species.lower() == "unidentified animal" else row.species,
         machine=cells[_VERIFIED].lower() not in insights.TRUE,
-        confidence=min(1.0, max(0.0, confidence)),
+        confidence=confidence,
         model="AddaxAI",
         box=box,
         count=1 if box else row.count,

@@ -39,8 +39,8 @@ def read_species_list(path: Path, encoding: str | None = None) -> dict[str, str]
 
 
 def _add(taxa: dict[str, str], common: str, taxon: str) -> None:
-    if len(taxon) > MAX_LENGTH:
-        raise Refusal(f"The name {taxon[:40]!r}... is over {MAX_LENGTH} letters. Shorten it.")
+    if len(taxon) > MAX_LENGTH or not taxon.isprintable():
+        raise Refusal(f"{taxon[:40]!r} is not a name of up to {MAX_LENGTH} letters. Type it again.")
     for name in parse_species(common):
         if taxon and (known := taxa.get(name)) and known.lower() != taxon.lower():
             raise Refusal(f"{name} is {taxon} here, and {known} above. Keep one.")

@@ -64,7 +64,7 @@ class Table:
                 )
             cells = [*map(unprotect, cells[:width]), *[""] * (width - len(cells))]
             is_header = all(heading_key(c) == k for c, k in zip(cells, self.keys, strict=True))
-            if any(cells) and not is_header:
+            if any(map(heading_key, cells)) and not is_header:  # and not only a rule or a fence
                 yield self.place(line), cells
 
 

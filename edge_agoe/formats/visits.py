@@ -1,5 +1,6 @@
 """From frames to what an ecologist counts: the species of an event, and independent visits."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -101,26 +102,24 @@ def find_visits(
 ) -> list[Visit]:
     """Cameras that share a site count as one. An undated event is a visit by itself."""
     visits: list[Visit] = []
-    latest: dict[tuple[str, str], int] = {}
+    latest: dict[tuple[str, str], tuple[int, float]] = {}  # a visit's place, and its last moment
     events = in_events(sorted(records, key=lambda record: (record.moment, record.image)))
     runs = (run for event in events for run in _appearances(event))
     for run in sorted(runs, key=lambda run: run[0].moment):
         site = deployments[run[0].deployment].site_name
         for what in _identify(run):
             seen = [s for s in run if any(each.species == what.species for each in s.best)]
-            dated = seen[0].dated
-            place = latest.get((site, what.species)) if dated else None
-            if (
-                place is not None
-                and seen[0].moment - visits[place].records[-1].moment < 60 * minutes
-            ):
+            place, last = latest.get((site, what.species), (0, -math.inf))
+            if seen[0].dated and seen[0].moment - last < 60 * minutes:
                 visits[place] = replace(visits[place], what=_most([visits[place].what, what]))
                 visits[place].records.extend(seen)
-                visits[place].records.sort(key=lambda record: record.moment)
             else:
-                if dated:
-                    latest[site, what.species] = len(visits)
+                place = len(visits)
                 visits.append(Visit(site, what, seen))
+            if seen[0].dated:
+                latest[site, what.species] = place, max(last, seen[-1].moment)
+    for visit in visits:
+        visit.records.sort(key=lambda record: record.moment)
     return visits
 
 

@@ -62,6 +62,7 @@ class Assigner:
             deployment = self._deployment(card, self._own(card, moment, shown), when, earlier)
         else:
             own, card = self._forerunner(card, moment), self._store.cards.put(card)
+            self._evidence = Evidence(self._store, self._deployments)  # with the last card's serial
             deployment = self._deployment(card, own, when, earlier)
         if self._given and card.id not in self._met:
             self._store.cards.mark_compared(card.id)  # a user's word is not doubted
@@ -135,9 +136,9 @@ class Assigner:
         has_list = any(each.state == "listed" for each in self._deployments.values())
         is_open = own or has_list or earlier
         new = Deployment(state="unassigned" if is_open else "found", found_in=card.folder)
-        self._store.deployments.put(replace(new, camera=own.camera if own else 0))
-        self.refresh()
-        return self._deployments[max(self._deployments)]
+        new = self._store.deployments.put(replace(new, camera=own.camera if own else 0))
+        self._deployments[new.id] = new
+        return new
 
     def _named(self, name: str) -> Deployment | None:
         """None if it has been renamed since the daemon started."""

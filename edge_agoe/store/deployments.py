@@ -68,10 +68,8 @@ class Deployments(Table):
         self._db.write("update deployments set suggestion = ? where id = ?", like, waiting)
 
     def new_camera(self) -> int:
-        sql = """
-            select max(camera) from (select camera from deployments union select camera from clocks)
-        """
-        return int(self._db.value(sql) or 0) + 1
+        tables = "deployments", "clocks"
+        return 1 + max(int(self._db.value(f"select max(camera) from {t}") or 0) for t in tables)
 
     def remove(self, deployment: int) -> None:
         """It must have no images."""

@@ -409,6 +409,7 @@ def format_9(db: "Database") -> None:
             replace(start, 'T00:00:00', ''), replace(finish, 'T23:59:59', '')
         from cameras
         """,
+        "create index deployments_by_camera on deployments (camera)",
         "create table clocks (camera integer primary key, shift integer not null, since text)",
         "insert into clocks select id, clock_shift, null from cameras where clock_shift",
         """

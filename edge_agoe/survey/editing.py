@@ -33,22 +33,18 @@ class Edit:
         self.described: set[int] = set()
         self.regrouped: set[int] = set()  # those that have gained or lost images
         self.moved = 0
+        # The ids that have had each name and each camera's, so that a long sheet is not quadratic.
+        self._holders: dict[tuple[str, str], set[int]] = defaultdict(set)
+        for each in self.deployments.values():
+            self._index(each)
 
     def put(self, deployment: Deployment) -> Deployment:
         _check_dates(deployment)
         before = self.deployments.get(deployment.id)
         if not before and len(self.deployments) >= MAX_DEPLOYMENTS:
             raise Refusal(f"A station takes at most {MAX_DEPLOYMENTS:,} deployments.")
-        if deployment.named and not (before and before.named and before.name == deployment.name):
-            for other in self.deployments.values():
-                if (
-                    other.named
-                    and other is not before
-                    and other.name.casefold() == deployment.name.casefold()
-                ):
-                    raise Refusal(
-                        f"There is already a deployment {other.name!r}. Give another name."
-                    )
+        if other := self._other_with(deployment, "name"):
+            raise Refusal(f"There is already a deployment {other.name!r}. Give another name.")
         deployment = self._save(replace(deployment, camera=self._camera_of(deployment, before)))
         self.described.add(deployment.id)
         return deployment
@@ -83,17 +79,34 @@ class Edit:
         if not deployment.name:
             deployment = self._store.deployments.all()[deployment.id]
         self.deployments[deployment.id] = deployment
+        self._index(deployment)
         return deployment
+
+    def _index(self, deployment: Deployment) -> None:
+        for key in _keys(deployment):
+            self._holders[key].add(deployment.id)
+
+    def _other_with(self, deployment: Deployment, kind: str) -> Deployment | None:
+        """One that has the same name, or the same camera."""
+        for key in (key for key in _keys(deployment) if key[0] == kind):
+            others = (
+                self.deployments.get(id_) for id_ in self._holders[key] if id_ != deployment.id
+            )
+            if other := next((each for each in others if each and key in _keys(each)), None):
+                return other
+        return None
 
     def _camera_of(self, deployment: Deployment, before: Deployment | None) -> int:
         """Deployments that name one camera share its number. 0 asks for a new one."""
         names = deployment.camera_keys
         if not names or (before and names == before.camera_keys):
             return deployment.camera
-        others = [each for each in self.deployments.values() if each.id != deployment.id]
-        if same := next((each for each in others if names & each.camera_keys), None):
+        if same := self._other_with(deployment, "camera"):
             return same.camera
-        is_taken = any(each.camera == deployment.camera and each.camera_keys for each in others)
+        others = (each for each in self.deployments.values() if each.id != deployment.id)
+        is_taken = deployment.camera and any(
+            each.camera == deployment.camera and each.camera_keys for each in others
+        )
         return 0 if is_taken else deployment.camera
 
     def _end_overlaps(self) -> None:
@@ -210,6 +223,11 @@ def _regroup(store: Store, deployments: Iterable[int], event_gap: float) -> None
 
 def _time_at(member: Member, clocks: Mapping[int, Clock], at: Deployment) -> datetime | None:
     return member.taken if member.is_shifted else clocks[at.camera].corrected(member.taken)
+
+
+def _keys(deployment: Deployment) -> list[tuple[str, str]]:
+    cameras = [("camera", key) for key in sorted(deployment.camera_keys)]
+    return [("name", deployment.name.casefold()), *cameras] if deployment.named else cameras
 
 
 def _check_dates(deployment: Deployment) -> None:

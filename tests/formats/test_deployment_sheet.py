@@ -37,7 +37,7 @@ def read(tmp_path_factory):
         f"{HEADER}\nD1,Ridge,7,a/b,-1.5,36.75,2026-03-01,2026-04-15,+03:00",
         f"{HEADER}\nD1,Ridge,7,a/b,1°30'S,36° 45' E,1 Mar 2026,15-Apr-26,3",
         f"{HEADER}\nD1,Ridge,7,a/b,-1.5,36.75,3/1/2026 0:00,4/15/2026 0:00,3:00:00",
-        f"{HEADER}\nD1,Ridge,7,a/b,-1.5,36.75,46082,46127,+03:00\n\n{HEADER}\n,,,",
+        f"{HEADER}\nD1,Ridge,7,a/b,-1.5,3.675E+01,46082,46127,+03:00\n\n{HEADER}\n---,,\nTotal,,,,1",
         "Spring survey;;\r\n\r\nDeployment ID;Location;Camera ID;Folder;Lat;Long;"
         "Start;End;UTC offset\r\nD1;Ridge;7;a/b;-1,5;36,75;01.03.2026;15.04.2026;3".encode(
             "utf-16"
