@@ -1,12 +1,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-export PATH := $(PATH):$(CURDIR)/.services/bin:$(CURDIR)/.r/bin
+export PATH := $(PATH):$(CURDIR)/.services/bin:$(CURDIR)/.r/bin:$(CURDIR)/.firefox/bin
 
 # pip compiles nothing here, so each module is compiled once, when it is first imported.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-slow test-services test-r fuzz faults soak lint
+.PHONY: demo test test-slow test-services test-r test-firefox fuzz faults soak lint
 
 demo: .venv/installed
 	$(BIN)/edge-agoe demo --picture demo.jpg
@@ -26,6 +26,9 @@ fuzz: .venv/installed
 
 test-r: .venv/installed .r/installed
 	$(BIN)/pytest tests/survey/test_season.py -k test_r_
+
+test-firefox: .venv/installed .firefox/installed
+	$(BIN)/pytest tests/review/test_firefox.py
 
 # These two take the starting weights from EDGE_AGOE_WEIGHTS.
 faults soak: .venv/installed
@@ -48,4 +51,8 @@ lint: .venv/installed
 
 .r/installed:
 	micromamba create --quiet --yes --prefix $(CURDIR)/.r --channel conda-forge r-unmarked
+	touch $@
+
+.firefox/installed:
+	micromamba create --quiet --yes --prefix $(CURDIR)/.firefox --channel conda-forge firefox geckodriver
 	touch $@

@@ -98,7 +98,7 @@ def run_learning(
     tiny: Tiny = False,
     only: Parts = None,
 ) -> None:
-    """A cold start's answers, the gate's false promotions, AGOE beside Adam, and peak memory."""
+    """A cold start's answers, a ranger's actions, the gate, AGOE beside Adam, and peak memory."""
     scale, parts = _scale(tiny), _among(only, learning.PARTS, "part")
     settings = Settings(
         weights=weights, detector=detector, teacher=teacher, input_size=scale.input_size

@@ -54,8 +54,8 @@ def populate(station: Station, scenes: Scenes, count: int, fresh: int) -> None:
     ModelLoader(station).refresh()  # embeds the memory, as the daemon has by then
 
 
-def store_images(station: Station, inbox: Path, count: int) -> None:
-    """Every row that an image has, but with empty files and small copies, which nothing reads."""
+def store_images(station: Station, inbox: Path, count: int, small_copy: bytes = b"") -> None:
+    """Every row that an image has, but with empty files, and one small copy for them all."""
     store, scorer, random = station.store, Scorer.of(station), Random(0)
     samples = range(1, min(_SAMPLES, store.images.counts().images) + 1)
     predictions, loaded = scorer.update(samples), scorer.loader.current
@@ -72,7 +72,9 @@ def store_images(station: Station, inbox: Path, count: int) -> None:
                 (path := folder / f"{number:07}.jpg").touch()
                 source, moment = SourceFile.of(inbox, path), 600 * (number // _EVENT_FRAMES)
                 assert source
-                frame = Frame(b"", 1, 1, Capture(datetime(1970, 1, 1) + timedelta(seconds=moment)))
+                frame = Frame(
+                    small_copy, 4, 3, Capture(datetime(1970, 1, 1) + timedelta(seconds=moment))
+                )
                 place = Place(str(inbox), path.name, *camera, moment)
                 image = store.images.add(sha256(bytes(path)).hexdigest(), frame, place, 60)
                 store.files.add(inbox, path, 0, source.signature, image)

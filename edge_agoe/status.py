@@ -1,7 +1,9 @@
 """How a station is doing. What needs numpy is imported only where it is needed, to be quick."""
 
+import os
 from dataclasses import dataclass, field
 
+from edge_agoe.formats.names import as_text
 from edge_agoe.governor.limits import Governor
 from edge_agoe.online.season import SeasonAccuracy, season_accuracy
 from edge_agoe.online.species_scores import SpeciesScore, species_scores
@@ -110,6 +112,9 @@ def read_status(station: Station) -> Status:
         over_budget(stored_mib, settings.storage_mib),
     ]
     daemon, detector = daemon_pid(station.folder), store.detections.detector()
+    for folder in store.files.watched.get() or () if daemon else ():
+        if not os.path.exists(folder):
+            warnings.append(f"The watched folder {as_text(folder)} is not there.")
     governor = Governor(settings, station.folder)
     waits = store.rounds.reason_to_wait.get() if daemon else _reason_to_wait(store, governor)
     return Status(

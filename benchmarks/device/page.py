@@ -1,7 +1,8 @@
 """How soon the review page answers, on a station with a long season stored."""
 
+import io
+import shutil
 import tempfile
-import time
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
@@ -10,20 +11,38 @@ from typing import Any
 
 import httpx
 import numpy as np
+from PIL import Image
+from playwright.sync_api import sync_playwright
 
 from benchmarks.device.processes import log_of, started, wait_for
 from benchmarks.populate import labelled_scenes, populate, store_images
 from benchmarks.report import Report, panels, table
 from benchmarks.scale import Scale
+from edge_agoe.errors import Refusal
 from edge_agoe.station.settings import Settings
 from edge_agoe.station.state import Station, open_station
 from edge_agoe.training.initialisation import initialise
+from edge_agoe.vision.decode import as_small_copy
 
-TARGET_MILLISECONDS = 200
+TARGET_MILLISECONDS = 150
+
+_ONE_TURN = """async () => {
+    const byId = (id) => document.getElementById(id);
+    const [event, confirm, picture] = ["event", "confirm", "picture"].map(byId);
+    const frame = () => new Promise(requestAnimationFrame);
+    await new Promise((resolve) => setTimeout(resolve, 1000));
+    if (confirm.disabled) document.querySelector("#species button").click();
+    while (confirm.ariaDisabled === "true" || confirm.innerText.startsWith("Show")) await frame();
+    const [before, start] = [event.dataset.event, performance.now()];
+    confirm.click();
+    while (event.dataset.event === before || !picture.complete) await frame();
+    await frame();
+    return performance.now() - start;
+}"""
 
 
 def measure_page(weights: Path, scale: Scale) -> Report:
-    """The ranger never pauses, so the head is being refitted and images rescored all the while."""
+    """The ranger answers every second, so images are being rescored all the while."""
     settings = Settings(
         weights=str(weights), detector="none", teacher="none", input_size=scale.input_size
     )
@@ -33,8 +52,9 @@ def measure_page(weights: Path, scale: Scale) -> Report:
         open_station(Path(scratch) / "state", settings, create=True) as station,
     ):
         initialise(station)
-        populate(station, labelled_scenes(), scale.full_memory, fresh=0)
-        store_images(station, Path(scratch) / "inbox", scale.page_images)
+        populate(station, scenes := labelled_scenes(), scale.full_memory, fresh=0)
+        small = as_small_copy(Image.open(io.BytesIO(scenes[0][0].small_copy)).resize((128, 96)))
+        store_images(station, Path(scratch) / "inbox", scale.page_images, small)
         for people, note in (("show", ""), ("hide", ", people hidden")):
             taken = _work(
                 replace(station, settings=settings.model_copy(update={"people": people})),
@@ -52,9 +72,8 @@ def measure_page(weights: Path, scale: Scale) -> Report:
 
 
 def _work(station: Station, turns: int) -> Mapping[str, list[float]]:
-    species = min(station.store.labels.species_counts())
     filters = {
-        "One species": {"species": species},
+        "One species": {"species": min(station.store.labels.species_counts())},
         "One camera in one week": {"deployment": "2", "since": "1970-01-02", "until": "1970-01-08"},
         "Unchecked and doubtful": {"checked": "no", "max_confidence": "0.5"},
         "A species that is not there": {"species": "yeti"},
@@ -63,25 +82,28 @@ def _work(station: Station, turns: int) -> Mapping[str, list[float]]:
     taken = defaultdict(list)
     with started(station, "review", "--port", 0):
         wait_for(lambda: "\n" in log_of(station))
-        with httpx.Client(
-            base_url=log_of(station).split()[0], trust_env=False, timeout=60
-        ) as client:
+        link = log_of(station).split()[0]
+        taken["From Confirm to the next event on the screen"] = _confirm(link, turns)
+        with httpx.Client(base_url=link, trust_env=False, timeout=60) as client:
 
-            def ask(name: str, method: str, path: str, **options: Any) -> Any:
+            def ask(name: str, method: str, path: str, **options: Any) -> None:
                 answer = client.request(method, f"api/{path}", **options).raise_for_status()
                 taken[name].append(1000 * answer.elapsed.total_seconds())
-                return answer.json()
 
-            client.get("/").raise_for_status()
             for _ in range(turns):
-                start = time.perf_counter()
-                frames = ask("The next event", "POST", "next", json={})["frames"]
-                ask("The species to choose from", "GET", "choices")
-                answer = {frame["sha256"]: [{"species": species}] for frame in frames}
-                ask("Saving its labels", "POST", "labels", json={"frames": answer})
-                taken["Those three together"].append(1000 * (time.perf_counter() - start))
-            for _ in range(turns):
+                ask("Choosing the next event", "POST", "next", json={})
+                ask("Choosing a sheet of events", "POST", "sheet", json={})
                 for name, query in filters.items():
-                    ask(name, "GET", "events", params=query)
+                    ask(name, "GET", "browse", params=query)
                 ask("The grid of empties", "GET", "empties")
     return taken
+
+
+def _confirm(link: str, turns: int) -> list[float]:
+    if not (chromium := shutil.which("chromium")):
+        raise Refusal("This needs chromium on the path.")
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=chromium).new_page()
+        page.goto(link)
+        page.wait_for_selector("#event:visible")
+        return [float(page.evaluate(_ONE_TURN)) for _ in range(turns)]

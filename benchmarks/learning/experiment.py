@@ -4,7 +4,7 @@ from collections.abc import Collection
 from itertools import chain
 from pathlib import Path
 
-from benchmarks.learning import cold_start, gate, memory, optimizers
+from benchmarks.learning import actions, cold_start, gate, memory, optimizers
 from benchmarks.report import Report, panels, table
 from benchmarks.scale import Scale
 from edge_agoe.ingest.ingester import Ingester
@@ -16,7 +16,7 @@ from edge_agoe.serving.scorer import rescore_all
 from edge_agoe.serving.second_look import finish_second_look
 from edge_agoe.station.settings import Settings
 
-PARTS = "cold-start", "gate", "optimizers", "memory"
+PARTS = "cold-start", "actions", "gate", "optimizers", "memory"
 
 
 def weigh_learning(
@@ -36,6 +36,9 @@ def weigh_learning(
         if "cold-start" in parts:
             rescore_all(station)
             results.append(cold_start.compare_queues(station, truth, scale.answers))
+        if "actions" in parts:
+            rescore_all(station)
+            results.append(actions.count_actions(station, truth))
         label_images(station.store, truth, "a benchmark")
         if "gate" in parts:
             results.append(gate.count_false_promotions(station, scale.gate_trials))

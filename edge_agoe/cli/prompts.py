@@ -29,6 +29,7 @@ WHY = {
     "novel": "; unlike anything labelled",
     "random": "; drawn at random to measure accuracy, so please do not skip it",
     "earliest": "",
+    "marked": "; a ranger says that it is not empty",
 }
 
 

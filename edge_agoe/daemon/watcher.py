@@ -177,6 +177,8 @@ class Daemon:
             log.info(HOW_TO_LABEL)
 
     def run(self) -> None:
+        with self._station.store.transaction():
+            self._station.store.files.watched.set(list(map(str, self._roots)))
         log.info("Watching %s.", ", ".join(map(str, self._roots)))
         systemd.notify("READY=1")
         signals, next_scan = self._signals, 0.0

@@ -109,9 +109,18 @@ def label_images(store: Store, labels: Mapping[int, Species], description: str) 
     )
 
 
-def add_labels(store: Store, labels: Mapping[int, Label], description: str) -> LabelSummary:
+def add_labels(
+    store: Store, labels: Mapping[int, Label], description: str, answer: str | None = None
+) -> LabelSummary:
+    """A named `answer` is a change even if it changes nothing, so that it has its own undo."""
     with store.transaction():
-        return _commit(store, labels, [], description)
+        summary = _commit(store, labels, [], description)
+        if answer:
+            summary = replace(
+                summary, change=summary.change or store.labels.open_change(description)
+            )
+            store.labels.name_change(summary.change or 0, answer)
+    return summary
 
 
 def rename_species(store: Store, old: str, new: str) -> LabelSummary:
@@ -153,7 +162,7 @@ def undo(store: Store, number: int | None = None) -> Change:
     with store.transaction():
         standing = [
             change
-            for change in store.labels.changes()
+            for change in store.labels.changes(number)
             if change.undone_at is None
             and (not change.is_standing if number is None else number == change.id)
         ]

@@ -1,11 +1,12 @@
 """Which event to ask a ranger about next."""
 
 import random
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from edge_agoe.formats.kinds import EMPTY
+from edge_agoe.formats.kinds import ANIMAL, EMPTY
+from edge_agoe.formats.species import UNKNOWN
 from edge_agoe.inference.prediction import Prediction
 from edge_agoe.labelling.look_alikes import LookAlikes
 from edge_agoe.serving.fleet_head import known_species
@@ -21,9 +22,13 @@ SHORTLIST = 16
 GROUP_SHORTLIST = 64
 # Until so many events have labels, confidence says too little of what is left to learn.
 COLD_EVENTS = 16
+SHEET_EVENTS, SHEET_FRAMES = 24, 200
+# From here up, a row that is right saves more actions than a wrong one costs.
+SURE = 0.5
+MARKED = 200
 
 
-Reason = Literal["doubtful", "disputed", "novel", "random", "typical", "earliest"]
+Reason = Literal["doubtful", "disputed", "novel", "random", "typical", "earliest", "marked"]
 
 
 @dataclass(frozen=True)
@@ -57,7 +62,7 @@ class LabelQueue:
 
     def next(self) -> Query | None:
         """No event is offered twice, so one that the ranger skips waits for another queue."""
-        query = self._earliest() if self._in_order else self._best()
+        query = self._earliest() if self._in_order else self._marked() or self._best()
         if query:
             self._passed.add(query.event)
         return query
@@ -75,6 +80,45 @@ class LabelQueue:
                 self._passed.add(event)
                 return group
         return {}
+
+    def next_sheet(self) -> tuple[list[int], bool]:
+        """Events to answer at once, and whether they were chosen for looking alike.
+
+        Once there are labels enough, they are those that the station is sure of, by species.
+        """
+        sure = {} if self.is_cold() else self._store.queue.surest(self._passed)
+        sure = {
+            e: said
+            for e, said in sure.items()
+            if said[1] >= SURE and said[0] not in (ANIMAL, UNKNOWN)
+        }
+        events = self._fitting(sorted(sure, key=lambda event: -sure[event][1]))
+        if len(events) > 1:
+            return sorted(events, key=lambda event: sure[event][0]), False
+        while group := self.next_group():
+            if len(events := self._fitting(group)) > 1:
+                return events, True
+        return [], True
+
+    def is_cold(self) -> bool:
+        return len(self._store.queue.labelled_events()) < COLD_EVENTS
+
+    def _fitting(self, events: Iterable[int]) -> list[int]:
+        chosen, room = list[int](), SHEET_FRAMES
+        for event in events:
+            if (
+                len(chosen) < SHEET_EVENTS
+                and (size := len(self._store.queue.unlabelled(event))) <= room
+            ):
+                chosen.append(event)
+                room -= size
+        return chosen
+
+    def _marked(self) -> Query | None:
+        events = map(self._store.images.event_of, self._store.queue.marked(MARKED))
+        return self._query(
+            next((each for each in events if each not in self._passed), None), "marked"
+        )
 
     def _best(self) -> Query | None:
         typical = self._typical()
@@ -106,7 +150,7 @@ class LabelQueue:
         return Query(event, images, reason) if event and images else None
 
     def _typical(self) -> Query | None:
-        if len(self._store.queue.labelled_events()) >= COLD_EVENTS:
+        if not self.is_cold():
             return None
         return self._query(LookAlikes(self._store).most_typical(self._passed), "typical")
 

@@ -30,6 +30,7 @@ MAX_TEXT = 500
 Sha256 = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 ModelId = Annotated[str, Field(pattern=r"^[0-9a-f]{12}$")]
 Count = Annotated[int, Field(ge=0, lt=2**53)]
+Time = Annotated[int, Field(ge=0, lt=2**35)]  # Unix seconds, on the station's clock
 Text = Annotated[str, Field(max_length=MAX_TEXT)]
 
 
@@ -109,6 +110,13 @@ class Tally(Part):
     checked: Count
 
 
+class ReleaseUse(Part):
+    """What came of the latest release that the station has received."""
+
+    outcome: Text  # a decision's, or else waiting, refused or own
+    reason: Text
+
+
 class Health(Part):
     version: Text
     provider: Text
@@ -123,6 +131,12 @@ class Health(Part):
     disk_free: Count
     disk_total: Count
     warnings: list[Text] = Field(max_length=16)
+    # An earlier version sends none of the rest.
+    daemon: bool | None = None  # whether it runs. None if none ever has.
+    last_image: Time | None = None  # when a readable one last arrived
+    lately: Tally | None = None  # how many of the latest files could be read
+    last_failure: Text | None = None
+    release: ReleaseUse | None = None
 
 
 class SharedImage(Part):
@@ -151,6 +165,8 @@ class Report(Document):
     health: Health | None = None  # None until the station has a model
     models: list[ModelManifest] = Field(default=[], max_length=MAX_MODELS)
     images: list[SharedImage] = Field(default=[], max_length=MAX_IMAGES)
+    withdrawn: list[Sha256] = Field(default=[], max_length=MAX_IMAGES)  # copies to share no more
+    written_at: Time | None = None
     images_through: Count = 0  # the station's own bookmark, which the reply gives back
 
     def files(self) -> list[File]:

@@ -31,8 +31,8 @@ from edge_agoe.vision.crops import with_boxes
 BEST_FRAMES = 3
 PICTURED_SPECIES = 60
 MOST_CONFUSIONS = 20
-# A longer run of weeks with no image is left out of the axis, as a wrong clock leaves decades.
-LONGEST_GAP_WEEKS = 26
+# A longer run of weeks with no image is drawn as a break, as a wrong clock leaves decades.
+LONGEST_GAP_WEEKS, GAP_WEEKS = 26, 4
 
 _PICTURE_SIDE = 400
 _templates = jinja2.Environment(
@@ -47,7 +47,7 @@ class _Species:
     name: str
     taxon: str | None
     visits: Split
-    weeks: list[Split]
+    weeks: list[Split]  # for the report's weeks, with its gaps
     hours: list[Split]
     sun_hours: list[Split]
     rate: float | None
@@ -72,6 +72,8 @@ def render_report(station: Station, selection: Selection, independence: float) -
     for visit in find_visits(records, deployments, independence):
         if not selection.species or visit.what.species in selection.species:
             visits[visit.what.species].append(visit)
+    wanted = set(selection.species)
+    chosen = [r for r in records if not wanted or wanted & {each.species for each in r.best}]
     efforts = read_efforts(store, selection)
     sites = find_sites(efforts, (visit for each in visits.values() for visit in each))
     dated = [record.taken.date() for record in records if record.dated]
@@ -89,7 +91,7 @@ def render_report(station: Station, selection: Selection, independence: float) -
         )
         for place, (name, each) in enumerate(sorted(visits.items(), key=lambda i: -len(i[1])))
     ]
-    checkable = [record for record in records if record.checkable and _is_named(record)]
+    checkable = [record for record in chosen if record.checkable and _is_named(record)]
     checked = [record for record in checkable if record.by_ranger]
     outcomes = [
         (first.species, {label.species for label in record.labels}, 1)
@@ -106,12 +108,15 @@ def render_report(station: Station, selection: Selection, independence: float) -
         span=dated and (min(dated), max(dated)),
         sites=sites,
         estimated=sum(each.is_estimated for each in efforts),
-        unassigned=sum(deployments[record.deployment].is_unassigned for record in records),
+        unassigned=sum(deployments[record.deployment].is_unassigned for record in chosen),
         operation=operation(efforts),
         map=draw_map(sites),
-        images=len(records),
-        by_ranger=sum(record.by_ranger for record in records),
-        undated=len(records) - len(dated),
+        filters=_describe(selection, deployments),
+        images=len(chosen),
+        by_ranger=sum(record.by_ranger for record in chosen),
+        undated=sum(not record.dated for record in chosen),
+        unclassified=sum(not record.best for record in chosen),
+        failed=len(store.records.failures(selection)),
         independence=independence,
         people_hidden=hidden is not None,
         weeks=weeks,
@@ -123,6 +128,21 @@ def render_report(station: Station, selection: Selection, independence: float) -
         checked=_accuracy(checked),
         confusions=confusions.most_common(MOST_CONFUSIONS),
     )
+
+
+def _describe(selection: Selection, deployments: Mapping[int, Deployment]) -> list[str]:
+    places = (deployments[id_] for id_ in dict.fromkeys(selection.deployments))
+    names = ", ".join(each.name if each.named else each.site_name for each in places)
+    least = selection.min_confidence
+    said = (
+        ", ".join(selection.species),
+        names and f"at {names}",
+        selection.since and f"from {selection.since}",
+        selection.until and f"until {selection.until}",
+        least is not None and f"with a confidence of {least:g} or more",
+        selection.by_ranger and "labelled by a ranger",
+    )
+    return [each for each in said if isinstance(each, str) and each]
 
 
 def _split(visits: Sequence[Visit]) -> Split:
@@ -151,12 +171,16 @@ def _monday(day: date) -> date:
     return day - timedelta(days=day.weekday())
 
 
-def _weeks(days: Iterable[date]) -> list[date]:
+def _weeks(days: Iterable[date]) -> list[date | None]:
+    """None stands for a part of a gap that is too long to draw."""
     weeks = set(map(_monday, days))
     for first, last in pairwise(sorted(weeks)):
         if (gap := (last - first).days // 7) <= LONGEST_GAP_WEEKS:
             weeks.update(first + timedelta(weeks=step) for step in range(gap))
-    return sorted(weeks)
+    axis: list[date | None] = [*sorted(weeks)[:1]]
+    for first, last in pairwise(sorted(weeks)):
+        axis += [None] * GAP_WEEKS * ((last - first).days > 7) + [last]
+    return axis
 
 
 def _pictures(copies: Copies, visits: Sequence[Visit]) -> list[tuple[str, ImageRecord, Visit]]:

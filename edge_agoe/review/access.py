@@ -2,6 +2,7 @@
 
 import fcntl
 import hmac
+import html
 import secrets
 import socket
 import struct
@@ -9,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from starlette.requests import Request
-from starlette.responses import JSONResponse, RedirectResponse, Response
+from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Response
 
 from edge_agoe.disk import write_durably
 from edge_agoe.protocol.loopback import is_loopback
@@ -26,6 +27,9 @@ HEADERS = {
     "X-Content-Type-Options": "nosniff",
 }
 
+_REFUSAL = """<!doctype html><html lang="en"><meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1"><title>edge-agoe review</title>
+<link rel="icon" href="data:,"><main><h1>edge-agoe review</h1><p>{}</p></main></html>"""
 _YEAR_SECONDS = 365 * 24 * 3600
 _SIOCGIFADDR = 0x8915
 
@@ -44,18 +48,20 @@ def check_request(request: Request, token: str | None) -> Response | None:
     own_origin = headers.get("origin", "").partition("://")[2] == headers.get("host")
     foreign = headers.get("sec-fetch-site") in ("cross-site", "same-site")
     if not opening and (foreign or ("origin" in headers and not own_origin)):
-        return _refusal(403, "Another site may not use this page.")
+        return refusal(request, 403, "Another site may not use this page.")
     if token is None:
         # Another site can point its own name at this machine, but it cannot change the name.
         host = headers.get("host", "").rsplit(":", 1)[0].strip("[]")
-        return None if is_loopback(host) else _refusal(403, "Open this page as localhost.")
+        return None if is_loopback(host) else refusal(request, 403, "Open this page as localhost.")
     if opening and _same(request.query_params.get("token", ""), token):
         response = RedirectResponse("/", 303)  # which takes the token out of the address bar
         response.set_cookie(COOKIE, token, _YEAR_SECONDS, httponly=True, samesite="lax")
         return response
     if _same(request.cookies.get(COOKIE, ""), token):
         return None
-    return _refusal(401, "This page needs its token. Scan the QR code from `edge-agoe review`.")
+    return refusal(
+        request, 401, "This page needs its token. Scan the QR code from `edge-agoe review`."
+    )
 
 
 def addresses(host: str) -> list[str]:
@@ -75,5 +81,8 @@ def _same(given: str, token: str) -> bool:
     return hmac.compare_digest(given.encode(errors="replace"), token.encode())
 
 
-def _refusal(status: int, message: str) -> Response:
-    return JSONResponse({"detail": message}, status)
+def refusal(request: Request, status: int, message: str) -> Response:
+    """As a page for a person, and as JSON for the page's own requests."""
+    if request.url.path.startswith(("/api/", "/images/")):
+        return JSONResponse({"detail": message}, status)
+    return HTMLResponse(_REFUSAL.format(html.escape(message)), status)

@@ -11,7 +11,6 @@ from edge_agoe.errors import Refusal
 from edge_agoe.formats.kinds import EMPTY
 from edge_agoe.formats.survey import ImageRecord
 from edge_agoe.formats.visits import cover, identify, in_events
-from edge_agoe.labelling import changes
 from edge_agoe.labelling.queue import LabelQueue
 from edge_agoe.online.season import season_accuracy
 from edge_agoe.online.species_scores import species_scores
@@ -23,7 +22,6 @@ from edge_agoe.station.people import PeopleFilter
 from edge_agoe.store import Store
 from edge_agoe.store.benefit import describe
 from edge_agoe.store.copies import LostCopy
-from edge_agoe.store.labels import Label
 from edge_agoe.store.selection import Selection
 from edge_agoe.vision.decode import as_small_copy
 
@@ -43,48 +41,61 @@ class Views:
     def __init__(self, store: Store, people: PeopleFilter, state: Path) -> None:
         self._store, self._people, self._state = store, people, state
 
-    def next_event(self, skipped: Collection[int]) -> View:
-        if not (query := self._queue(skipped).next()):
-            return {"event": None, "unchecked": self._people.count_unchecked()}
-        return self._event(Selection(images=query.images[:MOST_FRAMES])) | {"reason": query.reason}
-
-    def next_group(self, skipped: Collection[int]) -> View:
-        group = self._queue(skipped).next_group()
-        rows = (self._store.records.select(Selection(images=images)) for images in group.values())
-        return {"events": [list(map(_frame, records)) for records in rows]}
-
-    def event(self, number: int) -> View:
-        return self._event(Selection(events=[number], hidden=self._people.hidden(number)))
-
-    def events(self, selection: Selection, before: int | None) -> View:
-        hidden, table = self._people.hidden(), self._store.records
-        numbers = table.newest_events(replace(selection, hidden=hidden), before, EVENTS_A_PAGE + 1)
-        page, cameras = numbers[:EVENTS_A_PAGE], self._sites()
-        events = in_events(table.select(Selection(events=page, hidden=hidden))) if page else []
-        cards = [_heading(records, cameras) | _summary(records) for records in events]
+    def next_event(self, passed: Collection[int]) -> View:
+        queue, hidden = self._queue(passed)
+        query = queue.next()
+        events = self._open_frames([query.event]) if query else []
+        # At first each answer changes what to ask next, so the page should not ask ahead.
         return {
-            "events": sorted(cards, key=lambda card: -card["event"]),
-            "before": page[-1] if len(numbers) > len(page) else None,
+            "events": events,
+            "reason": query and query.reason,
+            "ahead": not queue.is_cold(),
+        } | hidden
+
+    def next_sheet(self, passed: Collection[int]) -> View:
+        queue, hidden = self._queue(passed)
+        events, are_alike = queue.next_sheet()
+        return {"events": self._open_frames(events), "alike": are_alike} | hidden
+
+    def events(self, numbers: Collection[int]) -> View:
+        """With their labelled frames too."""
+        hidden = self._people.hidden(*numbers) if len(numbers) == 1 else self._people.hidden()
+        events = in_events(self._store.records.select(Selection(events=numbers, hidden=hidden)))
+        if not events:
+            raise Refusal("That event is hidden, or has joined another.")
+        return {"events": self._with_frames(events)}
+
+    def browse(self, selection: Selection, start: int | None, count: int = 0) -> View:
+        """The latest first. `next` starts the following page, on which an event may come again."""
+        hidden, table, count = self._people.hidden(), self._store.records, max(count, EVENTS_A_PAGE)
+        found = table.latest_events(replace(selection, hidden=hidden), start, count + 1)
+        page, sites = list(found)[:count], self._sites()
+        events = in_events(table.select(Selection(events=page, hidden=hidden))) if page else []
+        cards = {each[0].event: _heading(each, sites) | _summary(each) for each in events}
+        return {
+            "events": [cards[event] for event in page if event in cards],
+            "next": [*found.values()][count] if len(found) > count else None,
         }
 
     def empties(self, before: int | None) -> View:
-        """Frames that only a machine has called empty."""
-        hidden = self._people.hidden()
+        """Frames that only a machine has called empty, and those that a ranger says are not."""
+        table, hidden = self._store.records, self._people.hidden()
         wanted = Selection(species=[EMPTY], by_ranger=False, hidden=hidden, with_copy=True)
-        images = self._store.records.newest_images(wanted, before, EMPTIES_A_PAGE)
-        records = self._store.records.select(Selection(images=images)) if images else ()
-        return {"frames": list(map(_frame, records)), "before": min(images, default=None)}
 
-    def label(self, labels: Mapping[str, Label]) -> View:
-        """`labels` is by each image's hash, which means the same to any station."""
-        by_image = {self._image(sha256): label for sha256, label in labels.items()}
-        events = {self._store.images.event_of(image) for image in by_image}
-        what = f"event {min(events)}" if len(events) == 1 else f"{len(events)} events"
-        summary = changes.add_labels(self._store, by_image, f"{what}, on the page")
-        return {"change": summary.change, "new_species": summary.new_species}
+        def frames(images: Sequence[int]) -> list[View]:
+            return (
+                list(map(self._frame, table.select(Selection(images=images, hidden=hidden))))
+                if images
+                else []
+            )
 
-    def undo(self, change: int) -> View:
-        return {"images": changes.undo(self._store, change).images}
+        images = table.newest_images(wanted, before, EMPTIES_A_PAGE)
+        marked = self._store.queue.marked(EMPTIES_A_PAGE)
+        return {
+            "frames": frames(images),
+            "marked": frames(marked),
+            "before": min(images, default=None),
+        }
 
     def choices(self) -> View:
         """The commonest species first."""
@@ -109,6 +120,7 @@ class Views:
             "images": store.images.counts().images,
             "by_ranger": store.labels.count_images() - machine,
             "by_machine": machine,
+            "checked": store.predictions.accuracy()[1],
             "months": store.predictions.accuracy_by_month(MONTHS),
             "season": asdict(season_accuracy(store.predictions.tallies())),
             "species": [[name, asdict(score)] for name, score in scores.items()],
@@ -120,9 +132,16 @@ class Views:
             "daemon": daemon_pid(self._state) is not None,
         }
 
+    def image(self, sha256: str) -> int:
+        """The page names an image by its hash, which means the same to any station."""
+        image = self._store.images.with_hash(sha256)
+        if not image or not self._people.is_visible(image):
+            raise Refusal("That image is not on this station, or is hidden.")
+        return image
+
     def picture(self, sha256: str, *, full: bool) -> bytes:
         """`full` is the camera's own JPEG, while its card is there and it has not changed."""
-        store, image = self._store, self._image(sha256)
+        store, image = self._store, self.image(sha256)
         path = original_of(store, image) if full else None
         is_jpeg = path and path.suffix.lower() in (".jpg", ".jpeg")
         if path and is_jpeg and path.stat().st_size < _MOST_ORIGINAL_BYTES:
@@ -134,29 +153,41 @@ class Views:
 
     def crop(self, sha256: str) -> bytes:
         """Of its best box, or else the whole frame."""
-        image = self._image(sha256)
+        image = self.image(sha256)
         stored = self._store.crops.of(image, focus_of(self._store, image))
         return stored or self.picture(sha256, full=False)
 
     def _sites(self) -> dict[int, str]:
         return {id_: each.site_name for id_, each in self._store.deployments.all().items()}
 
-    def _queue(self, skipped: Collection[int]) -> LabelQueue:
-        hidden = self._people.hidden()
-        return LabelQueue(self._store, None, passed={*skipped, *(hidden.events if hidden else ())})
+    def _queue(self, passed: Collection[int]) -> tuple[LabelQueue, View]:
+        """With how much of it is hidden."""
+        events = hidden.events if (hidden := self._people.hidden()) else ()
+        counts = {"hidden": len(events), "unchecked": self._people.count_unchecked()}
+        return LabelQueue(self._store, None, passed={*passed, *events}), counts
 
-    def _image(self, sha256: str) -> int:
-        image = self._store.images.with_hash(sha256)
-        if not image or not self._people.is_visible(image):
-            raise Refusal("That image is not on this station, or is hidden. Reload the page.")
-        return image
+    def _open_frames(self, events: Sequence[int]) -> list[View]:
+        images = (self._store.queue.unlabelled(event)[:MOST_FRAMES] for event in events)
+        records = (
+            list(self._store.records.select(Selection(images=each))) for each in images if each
+        )
+        return self._with_frames(list(records))
 
-    def _event(self, selection: Selection) -> View:
-        records = list(self._store.records.select(selection))[:MOST_FRAMES]
-        if not records:
-            raise Refusal("That event is hidden, or has joined another. Reload the page.")
-        heading = _heading(records, self._sites())
-        return heading | {"frames": list(map(_frame, records))}
+    def _with_frames(self, events: Sequence[Sequence[ImageRecord]]) -> list[View]:
+        sites = self._sites()
+        return [
+            _heading(each, sites) | {"frames": list(map(self._frame, each[:MOST_FRAMES]))}
+            for each in events
+        ]
+
+    def _frame(self, record: ImageRecord) -> View:
+        """`version` comes back with an answer, to show that nobody has labelled it meanwhile."""
+        view: View = {
+            name: getattr(record, name) for name in ("sha256", "file", "event", "width", "height")
+        }
+        said = [asdict(each) | {"tags": each.tags, "vague": each.is_vague} for each in record.best]
+        version = self._store.labels.ranger_change(record.image) if record.by_ranger else 0
+        return view | {"said": said, "version": version}
 
 
 def _notice(text: str) -> bytes:
@@ -165,10 +196,10 @@ def _notice(text: str) -> bytes:
     return as_small_copy(card)
 
 
-def _heading(records: Sequence[ImageRecord], cameras: Mapping[int, str]) -> View:
+def _heading(records: Sequence[ImageRecord], sites: Mapping[int, str]) -> View:
     first = records[0]
     taken = first.taken.isoformat(" ", "minutes") if first.dated else None
-    return {"event": first.event, "camera": cameras[first.deployment], "taken": taken}
+    return {"event": first.event, "site": sites[first.deployment], "taken": taken}
 
 
 def _summary(records: Sequence[ImageRecord]) -> View:
@@ -178,10 +209,3 @@ def _summary(records: Sequence[ImageRecord]) -> View:
         "cover": cover(records, said).sha256,
         "said": [asdict(each) | {"count": each.number} for each in said],
     }
-
-
-def _frame(record: ImageRecord) -> View:
-    view: View = {
-        name: getattr(record, name) for name in ("sha256", "file", "event", "width", "height")
-    }
-    return view | {"said": [asdict(each) | {"tags": each.tags} for each in record.best]}

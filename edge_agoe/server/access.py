@@ -74,6 +74,11 @@ def log_in(fleet: Fleet, name: str, password: str) -> str | None:
     return cookie
 
 
+def form_token(cookie: str) -> str:
+    """For the page's forms. Another site can make a browser send the cookie, but cannot read it."""
+    return _hashed(f"form {cookie}")
+
+
 def log_out(fleet: Fleet, cookie: str) -> None:
     with fleet.database.transaction() as store:
         store.operators.log_out(_hashed(cookie))

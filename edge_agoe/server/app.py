@@ -7,8 +7,10 @@ from pathlib import Path
 
 import uvicorn
 from fastapi import FastAPI, Request, Response
+from fastapi.exception_handlers import http_exception_handler
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
+from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from edge_agoe import __version__
@@ -63,6 +65,13 @@ def create_app(fleet: Fleet, limits: Limits) -> FastAPI:
     def invalid(request: Request, error: RequestValidationError) -> Response:
         problem = first_problem(error.errors()).encode(errors="replace").decode()
         return refused(request, Refusal(f"The request is not valid. {problem}."))
+
+    @app.exception_handler(HTTPException)
+    async def unknown(request: Request, error: HTTPException) -> Response:
+        if request.url.path.startswith("/v1/"):
+            return await http_exception_handler(request, error)
+        message = "There is no such page." if error.status_code == 404 else f"{error.detail}."
+        return pages.problem(Rejection(error.status_code, message))
 
     @app.exception_handler(ClientDisconnect)
     def cut(*_: object) -> Response:

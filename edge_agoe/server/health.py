@@ -1,14 +1,18 @@
-"""What about a station needs an operator's attention."""
+"""What about a station needs an operator's attention, and whether it uses the release."""
 
 import time
+from datetime import datetime, timezone
 
-from edge_agoe.protocol.documents import Health
+from edge_agoe.protocol.documents import Health, Offer, Report, Tally
 from edge_agoe.server.store.stations import StationRecord
 
 DAY = 24 * 3600
 SILENT_DAYS = 7
+IMAGELESS_DAYS = 14
 LEAST_FREE_BYTES = 2**30
-# A month with so many checked predictions, and so far below the earlier ones, is a fall.
+# So many unreadable files, if they are this share of the latest, are more than a few cut short.
+FAILED_FILES, FAILED_SHARE = 20, 0.1
+# So many of the latest checked predictions, so far below the earlier ones, are a fall.
 FALL_CHECKED = 50
 FALL = 0.15
 
@@ -20,23 +24,59 @@ def silent_since() -> float:
 def concerns(station: StationRecord) -> list[str]:
     if station.revoked:
         return []
-    if not station.last_contact:
+    if not (station.last_contact and station.report):
         return ["It has never reported."]
     days = (int(time.time()) - station.last_contact) // DAY
     silence = [f"No contact for {days} days."] if station.last_contact < silent_since() else []
-    return silence + reported_concerns(station.health)
+    return silence + reported_concerns(station.report)
 
 
-def reported_concerns(health: Health | None) -> list[str]:
-    if health is None:
+def reported_concerns(report: Report) -> list[str]:
+    """They follow from the report alone, so they hold until the next."""
+    if (health := report.health) is None:
         return ["It has no model yet."]
     found = list(health.warnings)
+    if health.daemon is False:
+        found.append("Its daemon is not running.")
+    lately = health.lately or Tally(
+        right=max(0, health.images - health.failed), checked=health.images
+    )
+    if (failed := lately.checked - lately.right) >= max(
+        FAILED_FILES, FAILED_SHARE * lately.checked
+    ):
+        cause = f" {health.last_failure}" if health.last_failure else ""
+        found.append(f"{failed:,} of its latest {lately.checked:,} files could not be read.{cause}")
+    if health.last_image and report.written_at:
+        if (days := (report.written_at - health.last_image) // DAY) >= IMAGELESS_DAYS:
+            found.append(f"No image has come for {days} days.")
+        if found:
+            last = datetime.fromtimestamp(health.last_image, timezone.utc)
+            found[-1] += f" Its last image came on {last:%Y-%m-%d at %H:%M} UTC."
     if health.disk_free < LEAST_FREE_BYTES:
         found.append("Its disk has less than 1 GiB free.")
-    *earlier, latest = [*health.monthly_accuracy.values()] or [health.accuracy]
-    checked = sum(month.checked for month in earlier)
-    if min(checked, latest.checked) >= FALL_CHECKED:
-        before, now = sum(month.right for month in earlier) / checked, latest.right / latest.checked
-        if now < before - FALL:
-            found.append(f"Accuracy fell from {before:.0%} to {now:.0%} in its latest month.")
-    return found
+    return found + _fall(health)
+
+
+def release_use(station: StationRecord, release: Offer) -> tuple[bool, str]:
+    """Whether it serves with the release, or with its head, and why."""
+    if station.revoked:
+        return False, "It is revoked."
+    if not (station.report and station.report.release >= release.number):
+        return False, "It has not received it yet."
+    if not (use := station.health and station.health.release):
+        return False, "It has received it. Its software is too old to say what came of that."
+    return use.outcome in ("adopted", "merged", "own"), f"{use.outcome.capitalize()}. {use.reason}"
+
+
+def _fall(health: Health) -> list[str]:
+    """A new month with a few labels is judged together with those before it."""
+    earlier, latest = [tally for _, tally in sorted(health.monthly_accuracy.items())], list[Tally]()
+    while earlier and sum(each.checked for each in latest) < FALL_CHECKED:
+        latest.append(earlier.pop())
+    if sum(each.checked for each in earlier) < FALL_CHECKED:
+        return []
+    before, now = (
+        sum(each.right for each in months) / sum(each.checked for each in months)
+        for months in (earlier, latest)
+    )
+    return [f"Accuracy fell from {before:.0%} to {now:.0%} lately."] if now < before - FALL else []

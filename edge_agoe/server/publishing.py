@@ -31,6 +31,11 @@ def publish(fleet: Fleet, name: str, prefix: str | None = None, *, alone: bool =
     """
     with fleet.database.transaction() as store:
         station = station_named(store, name)
+        if station.revoked:
+            raise Refusal(
+                f"{station.name} is revoked, so its model and labels are not published. If you "
+                "trust it again, give it a new token with `server add-station --new-token`."
+            )
         model = choose(store, station, prefix)
         active = {each.id: each.name for each in store.stations.by_name() if not each.revoked}
         sharing = {} if alone else store.models.sharing(model.weights.digest())

@@ -12,8 +12,13 @@ from edge_agoe.server.store import Store
 from edge_agoe.server.store.stations import StationRecord
 
 
-def receive(fleet: Fleet, station: StationRecord, signed: Signed, quota: int) -> Report:
-    """All of it or none. The latest report may come again, and changes nothing then."""
+def receive(
+    fleet: Fleet, station: StationRecord, signed: Signed, quota: int, written_at: int | None = None
+) -> Report:
+    """All of it or none. The latest report may come again, and changes nothing then.
+
+    One that was carried here says how the station was at `written_at`, and not how it is now.
+    """
     report = signed.open(Report, station.public_key)
     digest = hashlib.sha256(signed.body).hexdigest()
     if report.station != station.public_key:
@@ -32,8 +37,9 @@ def receive(fleet: Fleet, station: StationRecord, signed: Signed, quota: int) ->
         # The last of a report's models is the oldest, and rows are kept in order of age.
         added = sum(store.models.put(station.id, m, report.number) for m in report.models[::-1])
         added += sum(store.images.put(station.id, image) for image in report.images)
+        added -= store.images.remove(station.id, report.withdrawn)
         more = added + sum(file.size for file in lacking)
-        if more and station.stored_bytes + more > quota:
+        if more > 0 and station.stored_bytes + more > quota:
             raise Rejection(
                 413,
                 f"This would take {station.name} past its quota of {quota // 2**20} MiB. "
@@ -41,7 +47,8 @@ def receive(fleet: Fleet, station: StationRecord, signed: Signed, quota: int) ->
             )
         store.files.expect(station.id, lacking)
         store.stations.charge(station.id, added)
-        store.stations.record(station.id, report, digest, bool(reported_concerns(report.health)))
+        troubled = bool(reported_concerns(report))
+        store.stations.record(station, report, digest, troubled, written_at)
     return report
 
 

@@ -48,12 +48,13 @@ def _take(fleet: Fleet, stick: Stick, key: str, quota: int) -> str:
         station, signed = store.stations.with_key(key), stick.read("reports", key)
     if not station or station.revoked or not signed:
         raise Refusal("It is not from a station of this fleet, or its token was revoked.")
-    named = signed.open(Report, key).files()
+    report = signed.open(Report, key)
     with fleet.database.transaction() as store:
-        lacking = store.files.lacking(named)
+        lacking = store.files.lacking(report.files())
     for file in lacking:
         stick.get(file)  # so that a damaged stick changes nothing
-    receive(fleet, station, signed, quota)
+    written_at = report.written_at or int(stick.path("reports", key).stat().st_mtime)
+    receive(fleet, station, signed, quota, written_at)
     for file in lacking:
         data, held = stick.get(file), 0
         while held < file.size:  # the link may have brought a part

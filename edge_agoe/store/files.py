@@ -1,11 +1,13 @@
 """The paths at which images have been seen."""
 
+import json
 import os
 from dataclasses import dataclass
 from pathlib import Path
 
 from edge_agoe.formats.names import folded_parts
-from edge_agoe.store.database import Table
+from edge_agoe.store.database import Database, Table
+from edge_agoe.store.facts import Fact
 
 _SELECT = """
     select files.id, path, depth, size, signature, image, sha256, failure, captured_at, camera_time
@@ -38,6 +40,11 @@ class FileRecord:
 
 
 class Files(Table):
+    def __init__(self, db: Database) -> None:
+        super().__init__(db)
+        # The folders of the latest daemon that was meant to keep running.
+        self.watched = Fact[list[str]](db, "watched", json.loads, json.dumps)
+
     def add(self, root: Path, path: Path, size: int, signature: str, image: int) -> None:
         key = os.fsencode(path)
         self._db.write("delete from files where path = ? and image = ?", key, image)

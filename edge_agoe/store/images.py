@@ -112,9 +112,17 @@ class Images(Table):
         """  # apart, each is read from an index
         return ImageCounts(*self._db.rows(sql)[0])
 
-    def last_arrival(self) -> datetime | None:
-        text = self._db.value("select arrived_at from images order by id desc limit 1")
+    def last_arrival(self, *, readable: bool = False) -> datetime | None:
+        sql = (
+            "select arrived_at from images where not ? or failure is null order by id desc limit 1"
+        )
+        text = self._db.value(sql, readable)
         return datetime.fromisoformat(text) if text else None
+
+    def latest_failures(self, files: int) -> tuple[int, list[str]]:
+        """How many of the latest files there are, and why some failed, the latest first."""
+        causes = self._db.column("select failure from images order by id desc limit ?", files)
+        return len(causes), list(filter(None, causes))
 
     def event_of(self, image: int) -> int:
         return int(self._db.value("select event from images where id = ?", image))

@@ -1,7 +1,7 @@
 """Labels, with their whole history. Nothing here deletes one."""
 
 import json
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -46,6 +46,8 @@ class Label:
     boxes: Mapping[str, tuple[Box, ...]] = field(default_factory=dict)
     model: str | None = None  # the one that gave a machine label
     tags: Mapping[str, Groups] = field(default_factory=dict)  # by species
+    # It was given with all its counts and tags in view, so those that it lacks are taken away.
+    is_whole: bool = field(default=False, compare=False)
 
     @property
     def all_boxes(self) -> list[Box]:
@@ -68,13 +70,18 @@ class Label:
             kept = earlier.boxes.get(old) if self.machine <= earlier.machine else None
             if name != EMPTY and (given := self.boxes.get(name, kept)) is not None:
                 boxes[name] = given
-            if count := self.counts.get(name) or (is_peer and earlier.counts.get(old)):
+            carried = is_peer and not self.is_whole and earlier.counts.get(old)
+            if count := self.counts.get(name) or carried:
                 counts[name] = count
             groups = earlier.tags.get(old, ()) if is_peer else ()
             if (count or None) != earlier.counts.get(old):  # the groups no longer add up to it
                 groups = gathered([Group(None, flattened(groups))])
             if old != name:
                 groups = updated(groups, (Group(None, {IDENTIFIED_BY: ""}),))
+            if self.is_whole:
+                gone_tags = flattened(groups).keys() - flattened(self.tags.get(name, ())).keys()
+                cleared = dict.fromkeys(gone_tags - {IDENTIFIED_BY}, "")
+                groups = updated(groups, (Group(None, cleared),))
             if groups := updated(groups, self.tags.get(name, ())):
                 tags[name] = groups
         return replace(self, boxes=boxes, counts=counts, tags=tags)
@@ -147,17 +154,30 @@ class Labels(Table):
         sql = "select 1 from labels join images on images.id = image where current and evicted"
         return bool(self._db.value(f"{sql} limit 1"))
 
-    def given_after(self, label: int, limit: int, without: Collection[str]) -> dict[int, int]:
-        """Images that a ranger labelled later, and as none of `without`, by their labels' ids."""
+    def changed_after(self, place: int, limit: int) -> dict[int, int]:
+        """Images whose ranger's label was given or undone later, by their places in that order."""
         sql = """
-            select max(labels.id), image from labels join images on images.id = image
-            where current and not machine and not evicted and labels.id > ? group by image
-            having not max(species in (select value from json_each(?))) order by 1 limit ?
+            select max(place), image from (
+                select id as place, image from labels where current and not machine and id > ?1
+                union all select place, image from undone where place > ?1
+            ) join images on images.id = image where not evicted group by image order by 1 limit ?2
         """
-        return dict(self._db.rows(sql, label, json.dumps(list(without)), limit))
+        return dict(self._db.rows(sql, place, limit))
+
+    def ranger_change(self, image: int) -> int:
+        """The one that gave its present label, or 0 if no ranger has."""
+        sql = "select change from labels where image = ? and current and not machine"
+        return int(self._db.value(sql, image) or 0)
 
     def open_change(self, description: str) -> int:
         return self._db.insert("changes", made_at=now(), source="ranger", description=description)
+
+    def name_change(self, change: int, answer: str) -> None:
+        self._db.write("update changes set answer = ? where id = ?", answer, change)
+
+    def change_of(self, answer: str) -> int | None:
+        change: int | None = self._db.value("select id from changes where answer = ?", answer)
+        return change
 
     def standing_change(self, source: Literal["teacher", "keywords"], description: str) -> int:
         """One for all that the daemon adds from there. Once it is undone, no later one counts."""
@@ -197,14 +217,15 @@ class Labels(Table):
             )
         self._mark_current([image])
 
-    def changes(self) -> list[Change]:
-        rows = self._db.stream("""
+    def changes(self, number: int | None = None) -> list[Change]:
+        """All of them, or only that one."""
+        sql = f"""
             select id, made_at, description, undone_at,
                 (select count(distinct image) from labels where change = changes.id),
                 source != 'ranger'
-            from changes order by id
-        """)
-        return [Change(*row) for row in rows]
+            from changes {"where id = ?" if number else ""} order by id
+        """
+        return [Change(*row) for row in self._db.stream(sql, *filter(None, [number]))]
 
     def last_changed_at(self) -> str | None:
         sql = """
@@ -216,9 +237,13 @@ class Labels(Table):
 
     def undo(self, change: int) -> None:
         self._db.write("update changes set undone_at = ? where id = ?", now(), change)
-        self._mark_current(
-            self._db.column("select distinct image from labels where change = ?", change)
-        )
+        sql = "select image, not min(machine) from labels where change = ? group by image"
+        images = dict(self._db.rows(sql, change))
+        for image in (image for image, by_ranger in images.items() if by_ranger):
+            self._db.write("update sqlite_sequence set seq = seq + 1 where name = 'labels'")
+            sql = "insert or replace into undone select ?, seq from sqlite_sequence where name = ?"
+            self._db.write(sql, image, "labels")
+        self._mark_current(images)
 
     def _counts(self, condition: str) -> dict[str, int]:
         sql = f"select species, count(*) from labels where current and {condition} group by 1"

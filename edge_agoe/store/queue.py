@@ -1,12 +1,17 @@
 """The events that a ranger can be asked about: those with frames that no ranger has labelled."""
 
 import json
+from collections import defaultdict
 from collections.abc import Collection
 
+from edge_agoe.formats.kinds import ANIMAL, EMPTY
 from edge_agoe.store.database import Database, Table
 from edge_agoe.store.facts import Counter
 from edge_agoe.store.selection import BY_RANGER
 
+# A frame that a ranger says is not empty gets the label "animal" from this model, as it were. Like
+# a detector's, that label keeps it in the queue and gives way to any species.
+NOT_EMPTY = "marked as not empty"
 # ?1 is the events to leave out.
 _OPEN = f"not evicted and event not in (select value from json_each(?1)) and not {BY_RANGER}"
 # Ranking every event for each query would be too slow for the page. So the candidates are the
@@ -74,6 +79,40 @@ class Queue(Table):
             ) order by mistakes * weight desc, event limit ?2
         """
         return dict(self._db.rows(sql, json.dumps(list(skipped)), limit))
+
+    def surest(self, skipped: Collection[int]) -> dict[int, tuple[str, float]]:
+        """Among the newest, with each one's likeliest animal and its support.
+
+        The support is the mean confidence of the frames that show anything, where they agree.
+        """
+        sql = f"""
+            select event, species, coalesce(confidence, 0), coalesce(novel, 0) or disputed
+            from images join predictions on image = id where event in (
+                select event from images where event > 0 and {_OPEN}
+                order by event desc limit {NEWEST_FRAMES}
+            ) and {_OPEN}
+        """
+        frames, events = defaultdict(list), {}
+        for event, *said in self._db.stream(sql, json.dumps(list(skipped))):
+            frames[event].append(said)
+        for event, said in frames.items():
+            shown, votes = (
+                [each for each in said if each[0] != EMPTY] or said,
+                defaultdict[str, float](float),
+            )
+            for species, confidence, is_doubted in shown:
+                votes[species] += confidence * (1 - DISPUTE * is_doubted) / len(shown)
+            events[event] = max(votes.items(), key=lambda vote: vote[1])
+        return events
+
+    def marked(self, limit: int) -> list[int]:
+        """The images that a ranger has called not empty and nobody has named, the latest first."""
+        sql = """
+            select image from labels cross join images on images.id = image
+            where current and species = ? and model = ? and not evicted
+            order by labels.id desc limit ?
+        """
+        return self._db.column(sql, ANIMAL, NOT_EMPTY, limit)
 
     def draw(self, skipped: Collection[int], offset: int) -> int | None:
         """The next unlabelled event in the sampling order, which joins the random sample.

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 from edge_agoe.boxes import Box, as_boxes
@@ -14,7 +15,7 @@ from edge_agoe.store.database import Table
 from edge_agoe.store.predictions import CHECKABLE
 from edge_agoe.store.selection import BY_RANGER, COARSE, EVERYTHING, Selection
 
-WALKED_EVENTS = 1000
+WALKED_FRAMES = 5000
 
 _IMAGES = "images left join predictions on predictions.image = images.id"
 _LABELS = f"""(
@@ -66,18 +67,27 @@ class Records(Table):
         """
         return set(self._db.column(sql))
 
-    def newest_events(self, selection: Selection, before: int | None, limit: int) -> list[int]:
-        """Those with a selected image. A short walk finds the common ones, and indexes the rare."""
+    def latest_events(self, selection: Selection, start: int | None, limit: int) -> dict[int, int]:
+        """Each with its last selected image, in that order. `start` is such an image.
+
+        A short walk finds the common ones, and indexes the rare.
+        """
         (where, parameters), (shortlist, more) = selection.where(), selection.shortlist()
-        end = (self._db.value("select max(event) from images") or 0) + 1
-        end = end if before is None else min(before, end)
-        select, order = f"select distinct event from {_IMAGES}", "order by event desc limit ?"
-        walk = f"{select} where event >= ? and event < ? and {where} {order}"
-        start = end - WALKED_EVENTS if shortlist != "true" else 0
-        found = self._db.column(walk, start, end, *parameters, limit)
-        if len(found) < limit and start > 0:
-            rest = f"{select} where +event < ? and {shortlist} and {where} {order}"
-            found += self._db.column(rest, start, *more, *parameters, limit - len(found))
+        place = self._db.rows("select moment, id from images where id = ?", start) or [(1e18, 0)]
+        earlier, order = "(moment, images.id) <= (?, ?)", "order by moment desc, images.id desc"
+        sql = f"select moment from images where {earlier} {order} limit 1 offset {WALKED_FRAMES}"
+        end = self._db.value(sql, *place[0]) if shortlist != "true" else None
+        select = f"select event, images.id from {_IMAGES} where {where} and"
+        walk = f"{select} {earlier} and moment >= ? {order}"
+        rows = self._db.stream(walk, *parameters, *place[0], -1e18 if end is None else end)
+        if end is not None:
+            rest = f"{select} +moment < ? and {shortlist} order by +moment desc, images.id desc"
+            rows = chain(rows, self._db.stream(rest, *parameters, end, *more))
+        found: dict[int, int] = {}
+        for event, image in rows:
+            if len(found) == limit:
+                break
+            found.setdefault(event, image)
         return found
 
     def newest_images(self, selection: Selection, before: int | None, limit: int) -> list[int]:

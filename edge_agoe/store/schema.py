@@ -481,6 +481,13 @@ def format_9(db: "Database") -> None:
             before text not null  -- JSON: the rows that had the old name, by table and column
         )
         """,
+        # The page's name for an answer, so that one which is sent again is saved once.
+        "alter table changes add column answer text",
+        "create unique index changes_by_answer on changes (answer) where answer is not null",
+        # Each image's latest undo, numbered with the labels, so that sync finds it among them.
+        "create table undone (image integer primary key references images, place integer not null)",
+        "create index undone_by_place on undone (place)",
+        "create index images_by_time on images (moment)",
         "pragma user_version = 9",
     ):
         db.execute(statement)

@@ -44,6 +44,20 @@ def fill_outbox(station: Station) -> None:
             except DamagedFile as damage:
                 log.warning("%s Model %s cannot be sent.", damage, id_)
     _trim(store, wanted)
+    _rebuild_without_people(station)
+
+
+def _rebuild_without_people(station: Station) -> None:
+    """A head that was packed before people were hidden has their embeddings in it."""
+    store, hidden = station.store, station.people.hidden_species()
+    for entry in reversed(store.outbox.entries()):
+        is_named = not entry.sent or entry.model == store.models.serving().id
+        if is_named and hidden & ModelManifest.model_validate_json(entry.manifest).species.keys():
+            try:
+                enqueue(station, store.models.get(entry.model))
+            except DamagedFile:
+                with store.transaction():
+                    store.outbox.remove(entry.model)
 
 
 def enqueue(station: Station, model: Model) -> None:

@@ -1,26 +1,20 @@
 """The station's numbered reports, and what it notes down from the replies."""
 
-import shutil
+import time
 from collections.abc import Collection
 
-from edge_agoe import __version__
 from edge_agoe.errors import Refusal
-from edge_agoe.formats.names import as_text
 from edge_agoe.protocol.documents import (
-    MAX_MONTHS,
-    MAX_TEXT,
     File,
-    Health,
     ModelManifest,
     Reply,
     Report,
     SharedImage,
-    Tally,
 )
 from edge_agoe.protocol.signing import Signed, Token
 from edge_agoe.station.state import Station
-from edge_agoe.status import read_status
 from edge_agoe.store.database import now
+from edge_agoe.sync.health import read_health
 from edge_agoe.sync.outbox import local_files
 
 _IMAGE_NAME = 200
@@ -44,11 +38,13 @@ class Reporter:
     def report(self, most_models: int, most_images: int) -> Report:
         """The serving model is always named, so that a server that has lost it asks again."""
         store = self._store
-        health = self._health() if store.models.exist() else None
+        health = read_health(self._station) if store.models.exist() else None
         entries = store.outbox.entries()
         serving = [each for each in entries if health and each.model == health.serving]
         unsent = [each for each in entries if not each.sent and each not in serving]
-        images = self._images_to_share(most_images)
+        changed = self._changed_images(most_images)
+        shared = [image for image in changed.values() if self._may_share(image)]
+        withdrawn = (store.copies.of(image) for image in changed.values() if image not in shared)
         with store.transaction():
             number = store.sync.report_number.add(1)
         return Report(
@@ -60,12 +56,14 @@ class Reporter:
                 ModelManifest.model_validate_json(entry.manifest)
                 for entry in (serving + unsent)[:most_models]
             ],
-            images=[self._shared(image) for image in images.values()],
-            images_through=max(images, default=0),
+            images=list(map(self._shared, shared)),
+            withdrawn=[File.of(copy).sha256 for copy in withdrawn],
+            written_at=int(time.time()),
+            images_through=max(changed, default=0),
         )
 
     def has_more(self) -> bool:
-        return bool(self._store.outbox.unsent_models() or self._images_to_share(1))
+        return bool(self._store.outbox.unsent_models() or self._changed_images(1))
 
     def contents(self, report: Report, wanted: Collection[File]) -> dict[File, bytes]:
         """A model whose file is lost leaves the outbox, or it would hold up all the others."""
@@ -104,11 +102,14 @@ class Reporter:
             through = self._store.sync.images_through
             through.set(max(through.get(), images_through))
 
-    def _images_to_share(self, most: int) -> dict[int, int]:
+    def _changed_images(self, most: int) -> dict[int, int]:
         if self._station.settings.sync_images != "labelled":
             return {}
-        after = self._store.sync.images_through.get()
-        return self._store.labels.given_after(after, most, self._station.people.hidden_species())
+        return self._store.labels.changed_after(self._store.sync.images_through.get(), most)
+
+    def _may_share(self, image: int) -> bool:
+        label, hidden = self._store.labels.current(image), self._station.people.hidden_species()
+        return bool(label.species) and not label.machine and hidden.isdisjoint(label.species)
 
     def _shared(self, image: int) -> SharedImage:
         copy, record = File.of(self._store.copies.of(image)), self._store.records.get(image)
@@ -118,26 +119,4 @@ class Reporter:
             name=record.file[-_IMAGE_NAME:],
             captured_at=record.captured_at,
             species=sorted(self._store.labels.of(image)),
-        )
-
-    def _health(self) -> Health:
-        status, disk = read_status(self._station), shutil.disk_usage(self._station.folder)
-        months = self._store.predictions.accuracy_by_month(MAX_MONTHS)
-        # That the last sync failed is no longer true of a report that arrives.
-        warnings = [each for each in status.warnings if each != self._store.sync.failure.get()]
-        sample = status.sample_accuracy
-        return Health(
-            version=__version__,
-            provider=status.provider,
-            serving=status.model.id,
-            images=status.images,
-            failed=status.failed,
-            labelled=status.labelled,
-            rounds=status.rounds,
-            accuracy=Tally(**vars(status.accuracy)),
-            sample_accuracy=Tally(right=sample.right, checked=sample.checked),
-            monthly_accuracy={month: Tally(right=r, checked=n) for month, r, n in months},
-            disk_free=disk.free,
-            disk_total=disk.total,
-            warnings=[as_text(warning)[:MAX_TEXT] for warning in warnings],
         )

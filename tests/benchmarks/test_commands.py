@@ -71,7 +71,14 @@ def test_each_part_of_learning_is_weighed(tmp_path, weights, scenes):
     (tmp_path / "colours.onnx").write_bytes(teacher_file())
     command = "learning", scenes, "--detector", "none", "--teacher", tmp_path / "colours.onnx"
     rows = rows_of(tmp_path, weights, *command)
-    assert {"By doubt alone", "and groups", "The gate", "No rounds", "OGD"} < rows.keys()
+    assert {
+        "By doubt alone",
+        "and groups",
+        "The page",
+        "The gate",
+        "No rounds",
+        "OGD",
+    } < rows.keys()
     assert rows["OGD"][1] < rows["AGOE"][1] < rows["Adam"][1], "the peak of the tensors"
 
 

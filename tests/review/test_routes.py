@@ -17,7 +17,7 @@ def test_other_sites_and_bad_requests_are_refused_and_change_nothing(site):
     site.put("a.jpg", original)
     site.ingest()
     sha256 = site.records()[0].sha256
-    answer = {"frames": {sha256: [{"species": "fox"}]}}
+    answer = {"id": "0" * 16, "frames": {sha256: {"seen": [{"species": "fox"}]}}}
     with client_of(site.start_review()) as page:
         for foreign in (
             {"Origin": "http://example.org"},
@@ -28,14 +28,16 @@ def test_other_sites_and_bad_requests_are_refused_and_change_nothing(site):
             assert page.post("/api/labels", json=answer, headers=foreign).status_code == 403
             assert page.get(f"/images/{sha256}", headers=foreign).status_code == 403
         for frames, cause in (
-            ({sha256: [{"species": "unknown"}]}, "not a species"),
-            ({sha256: [{"species": "fox", "count": 0}]}, "count"),
-            ({sha256: []}, "at least 1"),
-            (answer["frames"] | {"0" * 64: [{"species": "fox"}]}, "not on this station"),
+            ({sha256: {"seen": [{"species": "unknown"}]}}, "not a species"),
+            ({sha256: {"seen": [{"species": "fox", "count": 0}]}}, "count"),
+            ({sha256: {"seen": [], "version": 7}}, "undone meanwhile"),
+            (answer["frames"] | {"0" * 64: {"seen": []}}, "not on this station"),
         ):
-            assert cause in page.post("/api/labels", json={"frames": frames}).json()["detail"]
+            assert (
+                cause in page.post("/api/labels", json=answer | {"frames": frames}).json()["detail"]
+            )
         assert page.post("/api/labels", content=b" " * 2**21).status_code == 413
-        assert page.get("/api/events", params={"since": "May"}).status_code == 422
+        assert page.get("/api/browse", params={"since": "May"}).status_code == 422
         assert "no change 9" in page.post("/api/undo", json={"change": 9}).json()["detail"]
         assert site.labels() == {"a.jpg": None}
 
@@ -49,6 +51,7 @@ def test_off_loopback_everything_needs_the_token_and_a_new_one_ends_the_old(site
     with client_of(link) as page:
         for path in ("/", "/main.js", "/api/choices", "/?token=guess", "/?token=é"):
             assert page.get(path).status_code == 401
+        assert "<p>This page needs its token" in page.get("/").text
         opened = page.get("/", params=httpx.URL(link).params, follow_redirects=True)
         assert (opened.status_code, opened.url.query) == (200, b"")
         assert page.get("/api/choices").status_code == 200
@@ -67,8 +70,8 @@ def test_off_loopback_everything_needs_the_token_and_a_new_one_ends_the_old(site
 def test_pages_of_events_leave_none_out_and_repeat_none(site, monkeypatch, size):
     monkeypatch.setattr(views, "EVENTS_A_PAGE", size)
     site.teach(1, 8)
-    page, events = {"before": None}, []
-    while not events or page["before"]:
-        page = site.views().events(EVERYTHING, page["before"])
+    page, events = {"next": None}, []
+    while not events or page["next"]:
+        page = site.views().browse(EVERYTHING, page["next"])
         events += [card["event"] for card in page["events"]]
     assert events == list(range(8, 0, -1))

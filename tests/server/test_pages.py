@@ -1,5 +1,6 @@
 """The operator's pages, in a real browser."""
 
+import subprocess
 import time
 from types import SimpleNamespace
 
@@ -7,10 +8,15 @@ import onnxruntime
 import pytest
 from playwright.sync_api import expect
 
+from benchmarks.fleet.services import Replica
 from benchmarks.fleet.simulated import report_of
+from edge_agoe.errors import Refusal
 from edge_agoe.protocol.documents import Tally
-from edge_agoe.server import access, health, pages
+from edge_agoe.server import access, health, pages, publishing
+from edge_agoe.server.fleet import open_fleet
 from edge_agoe.server.limits import LOGINS_A_MINUTE
+from edge_agoe.sync.exchange import Choices, sync
+from tests.browser import violations
 from tests.fleet import small_model
 
 MARKUP = "<img src=x onerror=alert(1)> & Ørnefjell"
@@ -21,15 +27,15 @@ def page(browser, server):
     """It fails the test on a console error, or on a request to anywhere but the server."""
     context, faults = browser.new_context(base_url=server.url), []
     page = context.new_page()
-    page.on("console", lambda said: "403" in said.text or faults.append(said.text))
+    page.on("console", lambda said: "status of 4" in said.text or faults.append(said.text))
     page.on("request", lambda asked: asked.url.startswith(server.url) or faults.append(asked.url))
     yield page
     context.close()
     assert faults == []
 
 
-def log_in(page, name, password):
-    page.goto("/")
+def log_in(page, name, password, path="/"):
+    page.goto(path)
     page.get_by_label("Name").fill(name)
     page.get_by_label("Password").fill(password)
     page.get_by_role("button", name="Log in").click()
@@ -74,12 +80,97 @@ def test_an_operator_sees_who_is_well_and_downloads_a_model(page, server, adapte
     page.get_by_role("link", name="Alder Creek").click()
     page.screenshot(path=tmp_path / "station.png")
     with page.expect_download() as started:
-        page.get_by_role("row", name="Serving").get_by_role("link").click()
+        page.get_by_role("row", name="Serving").get_by_role("link", name="Download").click()
     assert started.value.suggested_filename == f"{serving}.onnx"
     outputs = onnxruntime.InferenceSession(started.value.path()).get_outputs()
     assert (outputs[1].name, outputs[1].shape[1]) == ("scores", 4)
-    page.set_viewport_size({"width": 360, "height": 740})
-    assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+
+def test_every_page_fits_a_phone_and_passes_the_accessibility_checker(page, server, adapted, site):
+    server.enrol(adapted, "ridge")
+    server.enrol(site, "new")
+    months = {f"2026-{month:02}": Tally(right=9, checked=10) for month in range(1, 13)}
+    report_health(
+        server.caller("unwell"), warnings=["/a/very/long/path" * 25], monthly_accuracy=months
+    )
+    server.publish("ridge")
+    log_in(page, "ops", access.add_operator(server.fleet, "ops"), "/stations/2")
+    expect(page).to_have_url("/stations/2")
+    expect(page.get_by_text("No head")).to_be_visible()
+    found = []
+    for width in (1280, 390):
+        page.set_viewport_size({"width": width, "height": 760})
+        for path in (
+            "/",
+            "/release",
+            "/stations/1/revoke",
+            "/nowhere",
+            "/stations/1",
+            "/stations/3",
+        ):
+            page.goto(path)
+            assert page.evaluate("document.documentElement.scrollWidth") == width
+            found += violations(page)
+    assert 195 < page.locator("svg text", has_text="2026-12").bounding_box()["x"] < 390
+    assert found == []
+    assert "<h1>Not done</h1>" in server.http.get("/nowhere").text
+    assert server.http.get("/v1/nowhere").json() == {"detail": "Not Found"}
+
+
+@pytest.mark.parametrize("target", ["//example.org", "https://example.org", "/\\example.org"])
+def test_a_login_leads_only_to_this_server(server, target):
+    form = {"name": "ops", "password": access.add_operator(server.fleet, "ops"), "next": target}
+    assert server.http.post("/login", data=form).headers["location"] == "/"
+
+
+def test_behind_tls_an_operator_publishes_sees_who_uses_it_and_revokes(
+    browser, adapted, make_site, tmp_path
+):
+    key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
+    make = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext"
+    subprocess.run(
+        [*make.split(), "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", certificate],
+        check=True,
+        capture_output=True,
+    )
+    sites = {"ridge": adapted, "valley": make_site(), "ford": make_site(), "marsh": make_site()}
+    sites["ford"].teach(1, 1)
+    with (
+        open_fleet(tmp_path / "fleet", None, None, create=True) as fleet,
+        Replica(
+            tmp_path / "log",
+            "--data",
+            tmp_path / "fleet",
+            "--certificate",
+            certificate,
+            "--key",
+            key,
+        ) as replica,
+        browser.new_context(base_url=replica.url, ignore_https_errors=True) as context,
+    ):
+        for name, site in sites.items():
+            sync(site.station, Choices(replica.url, access.add_station(fleet, name), certificate))
+        page = context.new_page()
+        log_in(page, "ops", access.add_operator(fleet, "ops"), "/stations/1")
+        assert context.cookies()[0]["secure"]
+        assert context.request.post("/stations/1/revoke", form={"token": "guess"}).status == 403
+        page.get_by_role("row", name="Serving").get_by_role("link", name="Publish").click()
+        page.get_by_role("button", name="Publish").click()
+        expect(page.locator("h1")).to_have_text("Release 1, from ridge")
+        for name in ("ridge", "valley", "ford"):
+            sync(sites[name].station, Choices())
+        page.reload()
+        expect(page.locator("main > p")).to_contain_text("2 of 4 stations use it")
+        expect(page.locator("tbody .prose")).to_contain_text(
+            ["needs more labels", "not received", "own model", "Adopted"]
+        )
+        page.goto("/stations/1")
+        page.get_by_role("link", name="Revoke").click()
+        page.get_by_role("button", name="Revoke").click()
+        expect(page.locator("h1")).to_contain_text("Revoked")
+        expect(page.get_by_role("link", name="Publish")).to_have_count(0)
+        with pytest.raises(Refusal, match="ridge is revoked"):
+            publishing.publish(fleet, "ridge")
 
 
 @pytest.mark.slow
@@ -102,7 +193,7 @@ def test_nothing_shows_without_a_login(page, server):
     log_in(page, "ops", password)
     access.remove_operator(server.fleet, "ops")
     page.goto("/stations/1")
-    expect(page).to_have_url("/login")
+    expect(page).to_have_url("/login?next=%2Fstations%2F1")
 
 
 def test_a_large_fleet_comes_in_pages_with_the_silent_first(page, server, monkeypatch):

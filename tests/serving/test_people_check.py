@@ -40,7 +40,7 @@ def test_the_second_look_tells_a_person_from_an_animal_with_no_label(guarded):
 
 def test_nothing_shows_until_it_is_checked_or_a_ranger_has_labelled_it(guarded):
     assert visible(guarded) == [False] * 3
-    assert guarded.views().next_event(()) == {"event": None, "unchecked": 3}
+    assert guarded.views().next_event(()).items() >= {"unchecked": 3, "reason": None}.items()
     assert "data:image/jpeg" not in render_report(guarded.station, EVERYTHING, 30)
     assert "3 images are hidden until" in read_status(guarded.station).warnings[0]
     guarded.label("00002000.jpg", "empty")

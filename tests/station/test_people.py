@@ -22,10 +22,10 @@ def test_people_stay_out_of_the_page_the_report_and_sync(make_site, server, sett
     site, shown = make_site(people=setting, sync_images="labelled"), setting == "show"
     teach_hikers(site)
     views, asked = site.views(), []
-    while event := views.next_event(asked)["event"]:
-        asked.append(event)
+    while events := views.next_event(asked)["events"]:
+        asked.append(events[0]["event"])
     assert sorted(asked) == [7, 8, 9][not shown :]
-    events = {card["event"] for card in views.events(EVERYTHING, None)["events"]}
+    events = {card["event"] for card in views.browse(EVERYTHING, None)["events"]}
     assert events == {2, 3, 5, 6, 8, 9} | ({1, 4, 7} if shown else set())
     assert (">hiker<" in render_report(site.station, EVERYTHING, 30)) == shown
     server.enrol(site, "north")
@@ -47,4 +47,4 @@ def test_beside_a_person_only_a_rangers_word_shows_a_frame(make_site):
     ]
     with pytest.raises(Refusal, match="hidden"):
         site.views().picture(site.records()[0].sha256, full=True)
-    assert len(site.views().event(1)["frames"]) == 1
+    assert len(site.views().events([1])["events"][0]["frames"]) == 1

@@ -10,13 +10,13 @@ def test_the_indexes_find_the_events_that_a_walk_through_all_would(site, monkeyp
     site.put_scenes(7, 20)
     site.ingest()
     rescore_all(site.station)
-    monkeypatch.setattr(records, "WALKED_EVENTS", 3)
-    choices = [(), ["red bird"]], [None, 0.9], [None, 0.99], [None, True, False], [None, 12]
+    monkeypatch.setattr(records, "WALKED_FRAMES", 9)
+    choices = [(), ["red bird"]], [None, 0.9], [None, 0.99], [None, True, False], [None, 44]
     sizes = set()
     for species, least, most, checked, before in product(*choices):
         chosen = Selection(species, min_confidence=least, max_confidence=most, by_ranger=checked)
-        events = {s.event for s in site.store.records.select(chosen) if s.event < (before or 99)}
-        assert site.store.records.newest_events(chosen, before, 5) == sorted(events)[:-6:-1]
+        events = {s.event for s in site.store.records.select(chosen) if s.image <= (before or 99)}
+        assert list(site.store.records.latest_events(chosen, before, 5)) == sorted(events)[:-6:-1]
         sizes.add(len(events))
     assert len(sizes) > 5
 

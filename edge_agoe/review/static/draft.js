@@ -1,80 +1,118 @@
-// An event's labels as the ranger is shaping them. It starts from the station's guesses.
+// An event's labels as the ranger is shaping them. The screen is drawn from this, and this is saved.
 
-import { ANIMAL, EMPTY, describe } from "./page.js";
+import { EMPTY, describe } from "./page.js";
+
+const named = (species) => ({ species, count: null, tags: {} });
+const isEmpty = ({ seen }) => seen[0]?.species === EMPTY;
 
 export class Draft {
+  // A frame's `seen` is empty until it has a name. "animal" and "mammal" are no answers.
   constructor(frames) {
-    this.frames = frames.map(({ sha256, said }) => ({
-      sha256,
-      // "animal" is no answer, so it is left for the ranger to name.
-      seen: said
-        .filter(({ species, source }) => species !== ANIMAL || source === "ranger")
-        .map(({ species, count }) => ({ species, count })),
-      boxes: said.flatMap(({ species, boxes }) => boxes.map((box) => ({ species, edges: box.slice(0, 4) }))),
+    this.frames = frames.map((frame) => ({
+      ...frame,
+      seen: frame.said
+        .filter(({ vague }) => !vague)
+        .map(({ species, count, tags: { identified_by: _, ...tags } }) => ({ species, count, tags })),
+      boxes: frame.said.flatMap(({ species, boxes }) => boxes.map((box) => ({ species, edges: box.slice(0, 4) }))),
       redrawn: false,
-      own: false, // set by itself, so a choice for the whole event passes over it
-      count: null, // for a species that has not been chosen yet
-      tags: said.at(-1)?.source === "ranger" ? said.at(-1).tags : {}, // of the species that was chosen last
-      typed: {}, // those that the ranger has changed
+      own: false, // named by itself, so a choice for the whole event passes over it
     }));
-    this.unifyGuesses(frames);
+    this.unifyGuesses();
   }
 
   // Frames that disagree on which animal it is are far more often wrong than a second animal.
-  unifyGuesses(frames) {
-    const isGuess = ({ said: [first, second] }) =>
-      first?.source === "prediction" && !second && ![EMPTY, ANIMAL].includes(first.species);
+  unifyGuesses() {
+    const guesses = this.frames.filter((frame) => !frame.version && frame.seen.length < 2 && !isEmpty(frame));
     const votes = new Map();
-    for (const { said: [guess] } of frames.filter(isGuess)) {
-      votes.set(guess.species, (votes.get(guess.species) ?? 0) + (guess.confidence ?? 1));
+    for (const { seen: [guess], said: [first] } of guesses) {
+      if (guess) votes.set(guess.species, (votes.get(guess.species) ?? 0) + (first.confidence ?? 1));
     }
     const [winner] = [...votes].sort((a, b) => b[1] - a[1])[0] ?? [];
-    frames.forEach((frame, place) => {
-      if (isGuess(frame)) this.frames[place].seen[0].species = winner;
-    });
+    for (const frame of winner ? guesses : []) frame.seen = [{ ...named(winner), ...frame.seen[0], species: winner }];
   }
 
   get isComplete() {
     return this.frames.every(({ seen }) => seen.length);
   }
 
-  // `place` is one frame's, or null for the whole event.
-  choose(species, place, isSecond) {
-    // Where the detector has found the animal, the frames in which it found none stay empty.
-    const isBlank = ({ seen, boxes }) => seen[0]?.species === EMPTY && !boxes.length;
-    const scope = this.scope(place);
-    const isFound = scope.some((frame) => frame.boxes.length);
-    for (const frame of scope.filter((frame) => !(isFound && isBlank(frame)))) {
-      const others = frame.seen.filter((each) => each.species !== species && each.species !== EMPTY);
-      if (!isSecond || species === EMPTY) {
-        const count = species === EMPTY ? null : (frame.count ?? frame.seen[0]?.count ?? null);
-        frame.seen = [{ species, count }];
-      } else if (others.length || place !== null) {
-        if (others.length) others.at(-1).tags = frame.typed;
-        frame.seen = [...others, { species, count: null }];
-        Object.assign(frame, { count: null, tags: {}, typed: {} });
-      }
+  // `place` is one frame's, or null for the whole event, whose empty frames stay empty.
+  choose(species, place = null, isSecond = false) {
+    let frames = this.scope(place);
+    if (place === null && frames.some(({ own }) => !own)) frames = frames.filter(({ own }) => !own);
+    if (species !== EMPTY && !frames.every(isEmpty)) frames = frames.filter((frame) => !isEmpty(frame));
+    for (const frame of frames) {
+      const animals = isEmpty(frame) || species === EMPTY ? [] : frame.seen;
+      const same = animals.find((each) => each.species === species);
+      // A correction keeps the count and the tags of the only species that there was.
+      const corrected = { ...(animals.length === 1 ? animals[0] : named(species)), species };
+      frame.seen = isSecond ? [...animals, ...(same ? [] : [named(species)])] : [same ?? corrected];
       frame.own ||= place !== null;
     }
   }
 
-  // A box whose species is not among the frame's has the first of them.
-  boxes(place) {
-    const { seen, boxes } = this.frames[place];
-    const names = seen.map(({ species }) => species);
-    if (names[0] === EMPTY) return [];
-    for (const box of boxes) if (names.length && !names.includes(box.species)) box.species = names[0];
-    return boxes;
+  // A frame that is not empty after all shows what the event's other frames do.
+  toggleEmpty(place) {
+    const frame = this.frames[place];
+    const other = this.frames.find((each) => each.seen.length && !isEmpty(each));
+    frame.seen = isEmpty(frame) ? (other?.seen ?? []).map(({ species }) => named(species)) : [named(EMPTY)];
+    frame.own = false;
   }
 
-  // It takes the species that was chosen last. A frame that has a box is not empty.
+  scope(place) {
+    return place === null ? this.frames : [this.frames[place]];
+  }
+
+  entries(species, place) {
+    return this.scope(place).flatMap(({ seen }) => seen.filter((each) => each.species === species));
+  }
+
+  species(place) {
+    return [...new Set(this.scope(place).flatMap(({ seen }) => seen.map(({ species }) => species)))];
+  }
+
+  remove(species, place) {
+    for (const frame of this.scope(place)) frame.seen = frame.seen.filter((each) => each.species !== species);
+  }
+
+  // 0 is for not counted.
+  count(species, place) {
+    return Math.max(0, ...this.entries(species, place).map(({ count }) => count ?? 0));
+  }
+
+  // The most in one frame, which stand for the count while there is none.
+  boxed(species, place) {
+    const among = (frame) => this.boxes(this.frames.indexOf(frame)).filter((box) => box.species === species).length;
+    return Math.max(0, ...this.scope(place).map(among));
+  }
+
+  setCount(species, count, place) {
+    for (const each of this.entries(species, place)) each.count = count || null;
+  }
+
+  tags(species, place) {
+    return Object.assign({}, ...this.entries(species, place).map(({ tags }) => tags));
+  }
+
+  setTag(species, name, value, place) {
+    for (const each of this.entries(species, place)) each.tags = { ...each.tags, [name]: value };
+  }
+
+  // A box whose species is not among the frame's has the first of them.
+  boxes(place) {
+    const frame = this.frames[place];
+    const names = frame.seen.map(({ species }) => species);
+    for (const box of frame.boxes) if (names.length && !names.includes(box.species)) box.species = names[0];
+    return isEmpty(frame) ? [] : frame.boxes;
+  }
+
+  // It takes the frame's last species. A frame that has a box is not empty.
   addBox(edges, place) {
     const frame = this.frames[place];
-    if (frame.seen[0]?.species === EMPTY) {
-      const named = this.frames.find(({ seen }) => seen.length && seen[0].species !== EMPTY);
-      Object.assign(frame, { seen: named ? [{ species: named.seen[0].species, count: null }] : [], boxes: [] });
+    if (isEmpty(frame)) {
+      this.toggleEmpty(place);
+      frame.boxes = [];
     }
-    frame.boxes.push({ species: frame.seen.at(-1)?.species ?? ANIMAL, edges });
+    frame.boxes.push({ species: frame.seen.at(-1)?.species, edges });
     frame.redrawn = true;
   }
 
@@ -91,53 +129,18 @@ export class Draft {
     this.frames[place].redrawn = true;
   }
 
-  // Of the species that was chosen last. 0 is for not counted. A ranger's count wins over the boxes.
-  count(place) {
-    const frames = this.scope(place);
-    const given = Math.max(0, ...frames.map((frame) => frame.count ?? frame.seen.at(-1)?.count ?? 0));
-    const boxed = (frame) =>
-      this.boxes(this.frames.indexOf(frame)).filter(({ species }) => species === (frame.seen.at(-1) ?? { species }).species);
-    return given || Math.max(0, ...frames.map((frame) => boxed(frame).length));
-  }
-
-  setCount(count, place) {
-    for (const frame of this.scope(place)) {
-      const last = frame.seen.at(-1);
-      frame.count = count || null;
-      if (last && last.species !== EMPTY) last.count = frame.count;
-    }
-  }
-
-  tags(place) {
-    return Object.assign({}, ...this.scope(place).flatMap(({ tags, typed }) => [tags, typed]));
-  }
-
-  setTag(name, value, place) {
-    for (const frame of this.scope(place)) frame.typed = { ...frame.typed, [name]: value };
-  }
-
-  scope(place) {
-    if (place !== null) return [this.frames[place]];
-    const free = this.frames.filter(({ own }) => !own);
-    return free.length ? free : this.frames;
-  }
-
   summary() {
     const sizes = new Map();
-    for (const { seen } of this.frames) sizes.set(describe(seen), (sizes.get(describe(seen)) ?? 0) + 1);
+    for (const { seen } of this.frames) sizes.set(describe(seen) || "?", (sizes.get(describe(seen) || "?") ?? 0) + 1);
     return [...sizes].map(([text, size]) => (sizes.size > 1 ? `${text} (${size})` : text)).join(", ");
   }
 
   // Boxes are the ranger's only where they were redrawn, or where they tell two species apart.
   answer() {
-    const hasAnimal = this.frames.some(({ seen }) => seen[0].species !== EMPTY);
-    const answers = this.frames.map(({ sha256, seen: named, redrawn, typed }, place) => {
-      // What is typed for an event is about its animal, and not about its empty frames.
-      const isBystander = named[0].species === EMPTY && !this.frames[place].own && hasAnimal;
-      const seen = named.map((each) => (each === named.at(-1) && !isBystander ? { ...each, tags: typed } : each));
+    const answers = this.frames.map(({ sha256, version, seen, redrawn }, place) => {
       const edgesOf = ({ species }) => this.boxes(place).flatMap((box) => (box.species === species ? [box.edges] : []));
       const isGiven = redrawn || (seen.length > 1 && seen.every((each) => edgesOf(each).length));
-      return [sha256, isGiven ? seen.map((each) => ({ ...each, boxes: edgesOf(each) })) : seen];
+      return [sha256, { version, seen: isGiven ? seen.map((each) => ({ ...each, boxes: edgesOf(each) })) : seen }];
     });
     return Object.fromEntries(answers);
   }

@@ -1,44 +1,51 @@
 // A grid of frames that the station calls empty, to confirm at once.
 
-import { $, EMPTY, act, ask, make, plural, rest, save, show, thumbnail } from "./page.js";
+import { save } from "./answers.js";
+import { drawBar, openBar } from "./bar.js";
+import { $, Conflict, EMPTY, addView, go, load, make, notify, plural, rest, show, thumbnail } from "./page.js";
+import { enlarge } from "./viewer.js";
 
-let page;
+addView("empties", async (from) => {
+  const { frames, marked, before } = await load(from ? `empties?before=${from}` : "empties");
+  if (!frames.length && !marked.length) return rest("No frame that the station calls empty is waiting.");
+  const [address, notEmpty] = [from ? `empties/${from}` : "empties", new Set()];
 
-export async function openEmpties(before) {
-  const next = await ask(before ? `empties?before=${before}` : "empties");
-  if (next.frames.length) open(next);
-  else rest("No frame that the station calls empty is waiting.");
-}
-
-function open(given) {
-  page = given;
-  const tiles = page.frames.map(({ sha256, file }) => {
-    const tile = make("button", { ariaPressed: "false" }, thumbnail(sha256, file), make("span", {}, "not empty"));
-    tile.onclick = () => {
-      tile.ariaPressed = String(tile.ariaPressed === "false");
-      draw();
+  function tile(frame) {
+    const caption = make("span", { className: "caption" }, EMPTY);
+    const button = make("button", { className: "tile empty" }, thumbnail(frame.sha256, frame.file), caption);
+    button.onclick = () => {
+      if (!notEmpty.delete(frame)) notEmpty.add(frame);
+      button.classList.toggle("empty", !notEmpty.has(frame));
+      caption.textContent = notEmpty.has(frame) ? "not empty" : EMPTY;
+      drawBar();
     };
-    return tile;
-  });
-  $("tiles").replaceChildren(...tiles);
-  draw();
+    const zoom = make("button", { className: "corner", ariaLabel: `Zoom to ${frame.file}`, onclick: () => enlarge([frame]) }, "⤢");
+    return make("div", {}, button, zoom);
+  }
+
+  function link({ sha256, file, event }) {
+    const href = `#event/${event}?${new URLSearchParams({ frame: sha256, back: address })}`;
+    return make("a", { href, className: "tile" }, thumbnail(sha256, file), make("span", { className: "caption" }, "Name it"));
+  }
+
+  const summary = () => `${plural(frames.length - notEmpty.size, "empty frame")}${notEmpty.size ? ` and ${notEmpty.size} not empty` : ""}`;
+  const skip = () => go(`empties/${before}`);
+
+  async function confirm() {
+    const answers = frames.map((each) => [each.sha256, { version: each.version, seen: notEmpty.has(each) ? [] : [{ species: EMPTY }] }]);
+    try {
+      await save(Object.fromEntries(answers), summary(), address);
+    } catch (error) {
+      if (!(error instanceof Conflict)) throw error;
+      notify(`${error.message} Here are those that are still open.`, "error");
+      return go(address);
+    }
+    await skip();
+  }
+
+  $("marked").replaceChildren(...marked.map(link));
+  $("tiles").replaceChildren(...frames.map(tile));
+  [$("marked-part").hidden, $("empty-part").hidden] = [!marked.length, !frames.length];
   show("empties");
-  scrollTo(0, 0);
-}
-
-const chosen = () => page.frames.filter((_, place) => $("tiles").children[place].ariaPressed === "false");
-
-function draw() {
-  const words = chosen().length ? `Confirm ${chosen().length} empty ` : "Next ";
-  $("confirm-empties").replaceChildren(words, make("kbd", {}, "↵"));
-}
-
-async function confirm() {
-  const [given, frames] = [page, chosen()];
-  const answer = Object.fromEntries(frames.map(({ sha256 }) => [sha256, [{ species: EMPTY }]]));
-  if (frames.length) await save(answer, plural(frames.length, "empty frame"), () => open(given));
-  await openEmpties(given.before);
-}
-
-export const keys = { Enter: () => act(confirm) };
-$("confirm-empties").onclick = keys.Enter;
+  if (frames.length) openBar({ tiles: [...$("tiles").children], state: () => ({ words: `Confirm ${summary()}` }), confirm, skip });
+});

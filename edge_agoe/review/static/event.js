@@ -1,226 +1,222 @@
 // One event: its frames, and the ways to say what they show.
 
-import { drawBoxes, onDrawn, onStage } from "./boxes.js";
+import { save } from "./answers.js";
+import { drawBar, markSeen, openBar } from "./bar.js";
+import { drawBoxes, onDrawn } from "./boxes.js";
 import { Draft } from "./draft.js";
-import { $, CANT_TELL, EMPTY, act, ask, brighten, describe, make, notify, percent, rest, save, show, thumbnail } from "./page.js";
+import { $, Conflict, EMPTY, addView, ask, brighten, describe, go, load, make, notify, percent, plural, show } from "./page.js";
+import { Queue, aboutHidden } from "./queue.js";
+import { openPicker, setChoices, speciesKeys } from "./species.js";
 import { drawTags, onTagged, toggleTags } from "./tags.js";
+import { currentFrame, look, openViewer, play, togglePlay, toggleZoom } from "./viewer.js";
 
-const SHOWN_SPECIES = 9;
-const ZOOM = 3;
-const MOST_ZOOM = 8;
 const WHY = {
   doubtful: "The station is in doubt.",
   disputed: "The station and its teacher disagree.",
   typical: "The first of a common kind.",
   novel: "Unlike anything labelled.",
   random: "A random check. Please do not skip it.",
+  marked: "A ranger says that it is not empty.",
 };
+// Well within the time for which the station keeps an event for this page.
+const AHEAD_MILLISECONDS = 120_000;
 
-const skipped = [];
-let known = []; // in an order that lasts, so that a species keeps its key and its place
-let event, draft, current, byFrame, isSecond, followsAnimal, leave;
+const queue = new Queue("next");
+let draft, byFrame, isSecond, active, ahead;
 
-export async function openQueue() {
-  const next = await ask("next", { skipped });
-  if (next.event === null) {
-    const some = skipped.splice(0).length ? " Those that you skipped come back with the next look." : "";
-    const unchecked = next.unchecked ? " Some are hidden until they have been checked for people." : "";
-    return rest(`No event is waiting.${some}${unchecked}`);
+addView("queue", async (number) => {
+  const early = ahead;
+  ahead = null;
+  if (number) return open(await load(`events?event=${number}`), `queue/${number}`, "queue");
+  const isFresh = early?.isDue && Date.now() - early.at < AHEAD_MILLISECONDS;
+  const known = isFresh && (await early.reply);
+  const next = known?.events?.length ? known : await queue.next();
+  if (!next.events.length) return queue.end("No event is waiting.", next);
+  const [{ event }] = next.events;
+  open(next, `queue/${event}`, "queue");
+  if (next.ahead) ahead = { at: Date.now(), reply: askAhead(event) };
+});
+
+addView("event", async (number, parameters) => {
+  const given = await load(`events?event=${number}`);
+  open(given, `event/${number}?${parameters}`, parameters.get("back") ?? "browse", parameters.get("frame"));
+});
+
+// Its pictures come into the browser's cache meanwhile.
+async function askAhead(event) {
+  const next = await ask(...queue.question([event])).catch(() => null);
+  for (const { sha256 } of next?.events[0]?.frames ?? []) new Image().src = `images/${sha256}`;
+  return next;
+}
+
+// `address` shows this event again, and `afterwards` is where an answer leads.
+function open({ events: [event], reason, hidden, others = [] }, address, afterwards, frame) {
+  [draft, byFrame, isSecond, active] = [new Draft(event.frames), false, false, null];
+  const leave = () => {
+    if (ahead) ahead.isDue = true;
+    return go(afterwards);
+  };
+  async function confirm() {
+    try {
+      const news = await save(draft.answer(), `${draft.summary()} at ${event.site}, ${event.taken ?? "undated"}`, address);
+      if (news.length) ahead = null; // its guesses did not know this species
+    } catch (error) {
+      if (!(error instanceof Conflict)) throw error;
+      notify(`${error.message} Here it is as it stands now.`, "error");
+      return go(address);
+    }
+    await leave();
   }
-  await open(next, openQueue);
-}
-
-export async function openEvent(number) {
-  await open(await ask(`events/${number}`), () => (location.hash = "browse"));
-}
-
-async function open(given, afterwards) {
-  const { species } = await ask("choices");
-  const order = (each) => known.findIndex(({ name }) => name === each.name) + 1 || known.length + 1;
-  known = species.filter(({ name }) => name !== EMPTY).sort((a, b) => order(a) - order(b));
-  [event, draft, leave] = [given, new Draft(given.frames), afterwards];
-  byFrame = isSecond = false;
-  current = clearest();
-  $("event-title").textContent = `${event.camera}, ${event.taken ?? "undated"}`;
-  $("event-why").textContent = WHY[event.reason] ?? "";
+  function skip() {
+    if (afterwards === "queue") queue.skipped.push(event.event);
+    return leave();
+  }
+  const company = others.length && `Also labelling: ${others.join(", ")}.`;
+  $("event-title").textContent = `${event.site}, ${event.taken ?? "undated"}, ${plural(event.frames.length, "frame")}.`;
+  $("event-why").textContent = [WHY[reason], company, aboutHidden(hidden)].filter(Boolean).join(" ");
   $("event").dataset.event = event.event;
-  $("search").value = "";
-  $("skip").replaceChildren(event.reason ? "Skip " : "Back ", make("kbd", {}, "S"));
-  $("strip").replaceChildren(
-    ...event.frames.map(({ sha256, file }, place) =>
-      make("button", { onclick: () => look(place) }, thumbnail(sha256, file), make("span")),
-    ),
-  );
+  $("strip").replaceChildren(...event.frames.map(tile));
+  $("strip").scrollTo(0, 0);
   show("event");
-  zoom(false);
+  openPicker((picker) => $("named").after(picker), changing(choose));
+  const state = () => ({ words: draft.isComplete ? `Confirm ${draft.summary()}` : null, missing: "Choose a species" });
+  const tiles = [...$("strip").children];
+  openBar({ tiles, state, confirm, skip, skipName: afterwards === "queue" ? "Skip" : "Back" });
+  const wanted = event.frames.findIndex(({ sha256 }) => sha256 === frame);
+  openViewer(draft, wanted < 0 ? clearest() : wanted, drawFrame, (place) => markSeen(tiles[place]));
+  if (wanted >= 0) play(false);
   editBoxes(false);
-  look(current);
+  draw();
+  ask("choices").then(setChoices, () => {});
+}
+
+// The picture turns to that frame, and the caption says whether it is empty.
+function tile({ sha256, file }, place) {
+  const picture = make("button", { onclick: () => turnTo(place) }, make("img", { src: `images/${sha256}`, alt: file }));
+  const caption = make("button", { className: "caption", title: "Empty, or not", onclick: changing(() => draft.toggleEmpty(place)) });
+  return make("div", { className: "tile" }, picture, caption);
 }
 
 // The frame with the largest sure box, or else the first that is not empty.
 function clearest() {
-  const merits = event.frames.map(({ said }) => {
+  const merits = draft.frames.map(({ said }) => {
     const sizes = said.flatMap(({ boxes }) => boxes.map(([, , width, height, score]) => score * Math.sqrt(width * height)));
     return Math.max(0, ...sizes) + said.some(({ species }) => species !== EMPTY);
   });
   return merits.indexOf(Math.max(...merits));
 }
 
-const place = () => (byFrame ? current : null);
+const place = () => (byFrame ? currentFrame() : null);
 
-function look(where) {
-  current = (where + event.frames.length) % event.frames.length;
-  const { sha256, file } = event.frames[current];
-  const isZoomed = $("zoom").ariaPressed === "true";
-  Object.assign($("picture"), { src: `images/${sha256}${isZoomed ? "?full=1" : ""}`, alt: file });
-  if (followsAnimal) zoomToAnimal();
+// The species that the count's keys and the tags are about.
+function subject() {
+  const names = draft.species(place());
+  return names.includes(active) ? active : (names.find((name) => name !== EMPTY) ?? names[0]);
+}
+
+function turnTo(where) {
+  play(false);
+  look(where);
+  $("strip").children[currentFrame()].scrollIntoView({ block: "nearest" });
   draw();
-  const tile = $("strip").children[current];
-  $("strip").scrollLeft = tile.offsetLeft - ($("strip").clientWidth - tile.clientWidth) / 2;
 }
 
-// `x` and `y` are shares of the picture, and that point comes to the middle.
-function zoom(isOn, x = 0.5, y = 0.5, factor = ZOOM) {
-  const stage = $("stage");
-  followsAnimal &&= isOn;
-  $("zoom").ariaPressed = String(isOn);
-  stage.style.setProperty("--zoom", isOn ? factor : 1);
-  stage.scrollTo((x * factor - 0.5) * stage.clientWidth, (y * factor - 0.5) * stage.clientHeight);
+function choose(species) {
+  draft.choose(species, place(), isSecond);
+  [active, isSecond] = [species, false];
 }
 
-// The best box fills about two thirds of the stage. A frame with none keeps the view as it is.
-function zoomToAnimal() {
-  const [box] = draft.boxes(current);
-  if (!box) return;
-  const [x, y, width, height] = box.edges;
-  const [[left, top], [right, bottom]] = [[x, y], [x + width, y + height]].map((at) => onStage(event.frames[current], ...at));
-  const factor = Math.min(MOST_ZOOM, Math.max(1, 2 / 3 / Math.max(right - left, bottom - top)));
-  zoom(true, (left + right) / 2, (top + bottom) / 2, factor);
-}
-
-// With no point given, it goes to the animal, and follows it from frame to frame.
-function toggleZoom(...point) {
-  const isOn = $("zoom").ariaPressed !== "true";
-  followsAnimal = isOn && !point.length;
-  zoom(isOn, ...point);
-  look(current);
+function setScope(isFrame) {
+  if ((byFrame = isFrame)) play(false);
 }
 
 function editBoxes(isOn) {
   $("edit-boxes").ariaPressed = String(isOn);
   $("boxes").classList.toggle("editing", isOn);
-  if (isOn) notify("Drag to draw a box. Tap one to drop it.");
+  if (!isOn) return;
+  play(false);
+  notify("Drag to draw a box. Tap one to drop it.");
 }
 
-function draw() {
-  drawBoxes(event.frames[current], draft.boxes(current), {
+function drawFrame() {
+  const current = currentFrame();
+  drawBoxes(draft.frames[current], draft.boxes(current), {
     drop: changing((box) => draft.dropBox(box, current)),
     rename: changing((box) => draft.renameBox(box, current)),
   });
-  draft.frames.forEach(({ seen }, where) => {
-    const [first] = event.frames[where].said;
-    const shown = seen.length ? seen : event.frames[where].said;
-    const isGuess = first && first.source !== "ranger" && describe(shown) === describe([first]);
-    const sureness = isGuess && first.confidence !== null ? ` ${percent(first.confidence)}` : "";
+  [...$("strip").children].forEach((each, where) => (each.firstChild.ariaCurrent = String(where === current)));
+  $("scope").querySelector("span").textContent = byFrame ? `Frame ${current + 1}` : "Frame";
+}
+
+function draw() {
+  drawFrame();
+  draft.frames.forEach(({ seen, said: [first], version }, where) => {
+    const isGuess = !version && first?.confidence && describe(seen) === describe([first]);
     const tile = $("strip").children[where];
-    tile.ariaCurrent = String(where === current);
-    tile.lastChild.textContent = (describe(shown) || "?") + sureness;
+    tile.classList.toggle("empty", seen[0]?.species === EMPTY);
+    tile.lastChild.replaceChildren(make("span", {}, describe(seen) || "?"), isGuess ? make("small", {}, ` ${percent(first.confidence)}`) : "");
   });
   for (const button of $("scope").querySelectorAll("[data-scope]")) {
     button.ariaPressed = String((button.dataset.scope === "frame") === byFrame);
   }
   $("second").ariaPressed = String(isSecond);
-  $("count").value = draft.count(place()) ? `×${draft.count(place())}` : "count";
-  $("confirm").disabled = !draft.isComplete;
-  const words = draft.isComplete ? [`Confirm ${draft.summary()} `, make("kbd", {}, "↵")] : ["Choose a species"];
-  $("confirm").replaceChildren(...words);
-  drawTags(draft.tags(place()));
-  drawChoices();
+  const focused = document.activeElement.ariaLabel;
+  $("named").replaceChildren(...draft.species(place()).filter((name) => name !== EMPTY).map(counter));
+  [...$("named").querySelectorAll("button")].find(({ ariaLabel }) => focused && ariaLabel === focused)?.focus();
+  drawTags(subject(), draft.tags(subject(), place()));
+  drawBar();
 }
 
-function drawChoices() {
-  const fold = (text) => text.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase();
-  const typed = $("search").value.trim().replace(/[\s_]+/g, " ");
-  const rank = ({ name }) => (fold(name) === fold(typed) ? 0 : fold(name).startsWith(fold(typed)) ? 1 : 2);
-  const all = [{ name: EMPTY }, ...known];
-  const fits = all.filter(({ name, taxon }) => fold(`${name}\n${taxon ?? ""}`).includes(fold(typed)));
-  const shown = (typed ? fits.sort((a, b) => rank(a) - rank(b)) : fits).slice(0, SHOWN_SPECIES + 1);
-  const buttons = shown.map(({ name }, key) =>
-    make("button", { onclick: () => choose(name) }, name, !typed && make("kbd", {}, key ? String(key) : "E")),
+// Each species has a count of its own.
+function counter(species) {
+  const [count, boxed] = [draft.count(species, place()), draft.boxed(species, place())];
+  const button = (text, ariaLabel, change) => make("button", { ariaLabel, onclick: changing(change) }, text);
+  return make(
+    "div",
+    { className: "segments" },
+    make("button", { className: "grow", ariaPressed: String(species === subject()), onclick: changing(() => (active = species)) }, species),
+    button("−", `Fewer ${species}`, () => step(species, -1)),
+    make("span", { className: "count" }, count ? `×${count}` : boxed ? `${boxed} boxed` : "count"),
+    button("+", `More ${species}`, () => step(species, 1)),
+    button("✕", `Remove ${species}`, () => draft.remove(species, place())),
   );
-  if (typed && !all.some(({ name }) => name === typed.toLowerCase())) {
-    buttons.push(make("button", { className: "new", onclick: () => choose(typed) }, `Add “${typed}”`));
-  }
-  $("species").replaceChildren(...buttons);
 }
 
-function choose(species) {
-  act(async () => {
-    const isFinal = !byFrame && !isSecond;
-    draft.choose(species, place(), isSecond);
-    if (![EMPTY, CANT_TELL].includes(species) && !known.some(({ name }) => name === species)) known.push({ name: species });
-    $("search").value = "";
-    $("search").blur();
-    const goesOn = byFrame && !isSecond && current + 1 < event.frames.length;
-    isSecond = false;
-    look(current + goesOn);
-    if (isFinal) await confirm();
-  });
-}
-
-async function confirm() {
-  if (!draft.isComplete) return;
-  const [given, afterwards] = [event, leave];
-  await save(draft.answer(), draft.summary(), () => open(given, afterwards));
-  await afterwards();
-}
-
-function skip() {
-  if (event.reason) skipped.push(event.event);
-  return leave();
+function step(species, by) {
+  const from = draft.count(species, place()) || draft.boxed(species, place());
+  if (species !== EMPTY) draft.setCount((active = species), Math.max(0, from + by), place());
 }
 
 function changing(change) {
-  return (given) => {
-    change(given);
+  return (...given) => {
+    change(...given);
     draw();
   };
 }
 
-const count = (step) => changing(() => draft.setCount(Math.max(0, draft.count(place()) + step), place()));
+const dropWeakest = () => draft.boxes(currentFrame()).length && draft.dropBox(draft.boxes(currentFrame()).at(-1), currentFrame());
 
 export const keys = {
-  Enter: () => act(confirm),
-  ArrowLeft: () => look(current - 1),
-  ArrowRight: () => look(current + 1),
-  "/": () => $("search").focus(),
-  "?": () => choose(CANT_TELL),
-  "+": count(1),
-  "=": count(1),
-  "-": count(-1),
+  ...speciesKeys,
+  ArrowLeft: () => turnTo(currentFrame() - 1),
+  ArrowRight: () => turnTo(currentFrame() + 1),
+  "+": changing(() => step(subject(), 1)),
+  "=": changing(() => step(subject(), 1)),
+  "-": changing(() => step(subject(), -1)),
   a: changing(() => (isSecond = !isSecond)),
-  b: () => brighten((Math.floor($("brightness").value) % 4) + 1),
+  b: () => brighten((Math.floor(document.querySelector(".brightness").value) % 4) + 1),
   d: () => editBoxes($("edit-boxes").ariaPressed !== "true"),
-  e: () => choose(EMPTY),
-  x: changing(() => draft.boxes(current).length && draft.dropBox(draft.boxes(current).at(-1), current)),
-  f: changing(() => (byFrame = !byFrame)),
-  s: () => act(skip),
+  f: changing(() => setScope(!byFrame)),
+  m: changing(() => (play(false), draft.toggleEmpty(currentFrame()))),
+  p: changing(() => (setScope(false), editBoxes(false), togglePlay())),
   t: toggleTags,
+  x: changing(() => (play(false), dropWeakest())),
   z: () => toggleZoom(),
 };
-for (let key = 1; key <= SHOWN_SPECIES; key++) keys[key] = () => known[key - 1] && choose(known[key - 1].name);
 
-const buttons = { confirm: "Enter", more: "+", fewer: "-", second: "a", skip: "s", zoom: "z", "edit-boxes": "d", "cant-tell": "?" };
-for (const [id, key] of Object.entries(buttons)) $(id).onclick = keys[key];
+for (const [id, key] of Object.entries({ second: "a", play: "p", zoom: "z", "edit-boxes": "d" })) $(id).onclick = () => keys[key]();
 for (const button of $("scope").querySelectorAll("[data-scope]")) {
-  button.onclick = changing(() => (byFrame = button.dataset.scope === "frame"));
+  button.onclick = changing(() => setScope(button.dataset.scope === "frame"));
 }
-$("picture").onclick = ({ offsetX, offsetY, target }) =>
-  toggleZoom(offsetX / target.clientWidth, offsetY / target.clientHeight);
-onDrawn(changing((edges) => draft.addBox(edges, current)));
-onTagged((name, value) => changing(() => draft.setTag(name, value, place()))());
-$("search").oninput = drawChoices;
-$("search").onkeydown = ({ key, target, isComposing }) => {
-  if (key === "Enter" && !isComposing && target.value.trim()) $("species").firstChild.click();
-  if (key === "Escape") target.blur();
-};
+onDrawn(changing((edges) => draft.addBox(edges, currentFrame())));
+onTagged(changing((name, value) => draft.setTag(subject(), name, value, place())));

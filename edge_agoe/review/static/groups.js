@@ -1,75 +1,114 @@
-// Events whose animals look alike, to name at once. Only the frames that are shown get the name.
+// Many events on one sheet, a row for each, with one Confirm for them all.
 
-import { $, ANIMAL, EMPTY, act, ask, make, plural, rest, save, show, thumbnail } from "./page.js";
+import { save } from "./answers.js";
+import { drawBar, openBar } from "./bar.js";
+import { Draft } from "./draft.js";
+import { $, Conflict, EMPTY, addView, ask, describe, go, load, make, notify, plural, show } from "./page.js";
+import { Queue, aboutHidden } from "./queue.js";
+import { openPicker, setChoices, speciesKeys } from "./species.js";
+import { enlarge } from "./viewer.js";
 
-const skipped = [];
-let events;
+const ALIKE = "These look alike. A species names them all, or the row whose name you have tapped.";
+const SURE = "The station is fairly sure of these. Tap a row's name to correct it.";
 
-export async function openGroups() {
-  const next = await ask("group", { skipped });
-  if (next.events.length) return open(next.events);
-  skipped.length = 0;
-  rest("No events that look alike are waiting. Go on with the queue.");
-}
+const queue = new Queue("sheet");
+let rows, selected, areAlike;
 
-async function open(given) {
-  const { species } = await ask("choices");
-  events = given;
-  $("group-rows").replaceChildren(...events.map(row));
-  $("group-known").replaceChildren(...species.map(({ name }) => make("option", { value: name })));
-  const [guess] = events[0].flatMap(({ said }) => said).filter(({ species }) => ![ANIMAL, EMPTY].includes(species));
-  $("group-species").value = guess?.species ?? "";
-  draw();
+addView("groups", async (numbers) => {
+  const again = numbers?.split(",").map((number) => `event=${number}`);
+  const sheet = again ? await load(`events?${again.join("&")}`) : await queue.next();
+  if (!sheet.events.length) return queue.end("No group is waiting. Go on with the queue.", sheet);
+  [rows, selected, areAlike] = [sheet.events.map(row), null, sheet.alike !== false];
+  const hint = "Tap a frame if it is empty, or is not. ✕ leaves a row to the queue.";
+  $("groups-why").textContent = [areAlike ? ALIKE : SURE, hint, aboutHidden(sheet.hidden)].filter(Boolean).join(" ");
+  $("group-rows").replaceChildren(...rows.map(({ element }) => element));
   show("groups");
-  scrollTo(0, 0);
-}
-
-function row(frames, place) {
-  const tiles = frames.map(({ sha256, file }) => {
-    const tile = make("button", { ariaPressed: "false" }, thumbnail(`${sha256}?crop=1`, file), make("span", {}, "left out"));
-    tile.onclick = () => leaveOut([tile]);
-    return tile;
-  });
-  const whole = make("button", { ariaLabel: `Leave out row ${place + 1}`, onclick: () => leaveOut(tiles) }, "✕");
-  return make("div", { className: "row" }, whole, make("div", { className: "tiles" }, ...tiles));
-}
-
-// If they are all left out already, they come back.
-function leaveOut(tiles) {
-  const anyIn = tiles.some((tile) => tile.ariaPressed === "false");
-  for (const tile of tiles) tile.ariaPressed = String(anyIn);
+  openPicker((picker) => $("group-rows").before(picker), choose);
+  openBar({ tiles: [...$("group-rows").querySelectorAll(".tile")], state, confirm, skip });
   draw();
+  ask("choices").then(setChoices, () => {});
+});
+
+function row({ event, site, taken, frames }, place) {
+  const own = { event, draft: new Draft(frames), isOut: false };
+  const button = (text, ariaLabel, change) => make("button", { ariaLabel, onclick: () => (change(), draw()) }, text);
+  // A frame with one box shows that crop, and any other the whole picture.
+  own.tiles = own.draft.frames.map(({ sha256, file, boxes }, where) => {
+    const picture = make("img", { loading: "lazy", src: `images/${sha256}${boxes.length === 1 ? "?crop=1" : ""}`, alt: file });
+    return make("button", { className: "tile", onclick: () => (own.draft.toggleEmpty(where), draw()) }, picture, make("span", { className: "caption" }));
+  });
+  own.name = make("button", { className: "name", onclick: () => select(selected === own ? null : own) });
+  own.out = button("✕", `Leave out row ${place + 1}`, () => (own.isOut = !own.isOut));
+  const closer = button("▶", `Play row ${place + 1}`, () => enlarge(frames));
+  const about = make("div", { className: "about" }, own.name, own.out, closer, make("small", {}, `${site}, ${taken ?? "undated"}`));
+  own.element = make("div", { className: "group-row" }, about, make("div", { className: "tiles" }, ...own.tiles));
+  return own;
 }
 
-function chosen() {
-  const tiles = $("group-rows").querySelectorAll(".tiles button");
-  return events.flat().filter((_, place) => tiles[place].ariaPressed === "false");
+// The species to choose from come to the row.
+function select(one) {
+  selected = one;
+  openPicker((picker) => (one ? one.element.after(picker) : $("group-rows").before(picker)), choose);
+  draw();
+  if (one) $("picker").scrollIntoView({ block: "nearest" });
 }
 
-const counted = (frames) => plural(new Set(frames.map(({ event }) => event)).size, "event");
+function choose(species) {
+  if (!selected && !areAlike) return notify("Tap a row's name first.");
+  for (const { draft } of selected ? [selected] : chosen()) draft.choose(species);
+  select(null);
+}
+
+const chosen = () => rows.filter(({ isOut }) => !isOut);
 
 function draw() {
-  $("confirm-group").disabled = !chosen().length || !$("group-species").value.trim();
-  $("confirm-group").replaceChildren(`Name ${counted(chosen())} `, make("kbd", {}, "↵"));
+  for (const each of rows) {
+    const { draft, tiles, name, out, element, isOut } = each;
+    const animals = draft.species(null).filter((species) => species !== EMPTY);
+    name.textContent = draft.isComplete ? animals.join(" + ") || EMPTY : "Name it";
+    name.ariaPressed = String(each === selected);
+    out.ariaPressed = String(isOut);
+    element.classList.toggle("out", isOut);
+    draft.frames.forEach(({ seen }, where) => {
+      tiles[where].classList.toggle("empty", seen[0]?.species === EMPTY);
+      tiles[where].lastChild.textContent = isOut ? "left out" : describe(seen) || "?";
+    });
+  }
+  $("groups").classList.toggle("by-row", !areAlike);
+  drawBar();
+}
+
+function state() {
+  const isReady = chosen().every(({ draft }) => draft.isComplete);
+  const words = chosen().length ? `Confirm ${plural(chosen().length, "event")}` : "Next";
+  return { words: isReady ? words : null, missing: "Choose a species" };
 }
 
 async function confirm() {
-  if ($("confirm-group").disabled) return;
-  const [given, frames, species] = [events, chosen(), $("group-species").value.trim()];
-  const answer = Object.fromEntries(frames.map(({ sha256 }) => [sha256, [{ species }]]));
-  await save(answer, `${species} in ${counted(frames)}`, () => open(given));
-  await openGroups();
+  const names = new Set(chosen().flatMap(({ draft }) => draft.species(null)));
+  const frames = Object.assign({}, ...chosen().map(({ draft }) => draft.answer()));
+  const address = `groups/${rows.map(({ event }) => event)}`;
+  try {
+    if (chosen().length) await save(frames, `${plural(chosen().length, "event")} of ${[...names].join(", ")}`, address);
+  } catch (error) {
+    if (!(error instanceof Conflict)) throw error;
+    notify(`${error.message} Here they are as they stand now.`, "error");
+    return go(address);
+  }
+  queue.skipped.push(...rows.filter(({ isOut }) => isOut).map(({ event }) => event));
+  await go("groups");
 }
 
 function skip() {
-  skipped.push(events[0][0].event);
-  return openGroups();
+  queue.skipped.push(...rows.map(({ event }) => event));
+  return go("groups");
 }
 
-export const keys = { Enter: () => act(confirm), s: () => act(skip) };
-$("confirm-group").onclick = keys.Enter;
-$("skip-group").onclick = keys.s;
-$("group-species").oninput = draw;
-$("group-species").onkeydown = ({ key, isComposing, repeat }) => {
-  if (key === "Enter" && !isComposing && !repeat) keys.Enter();
+const move = (by) => select(rows[(rows.indexOf(selected) + by + rows.length + (!selected && by < 0)) % rows.length]);
+
+export const keys = {
+  ...speciesKeys,
+  ArrowDown: () => move(1),
+  ArrowUp: () => move(-1),
+  x: () => selected?.out.click(),
 };

@@ -1,17 +1,18 @@
 // What the labels have bought.
 
-import { $, ask, make, percent, plural, show } from "./page.js";
+import { $, addView, load, make, percent, plural, show } from "./page.js";
 
 const when = (text) => new Date(text).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
 const note = (text) => make("p", { className: "heading" }, text);
 
-export async function openProgress() {
-  const now = await ask("progress");
+addView("progress", async () => {
+  const now = await load("progress");
   const machine = now.by_machine ? `, and another model ${now.by_machine.toLocaleString("en")}` : "";
   $("progress").replaceChildren(
     make("h2", {}, "Right the first time"),
     note("Each prediction was made before its label. The queue picks hard events, so these are on the low side."),
-    now.months.length ? make("table", { id: "months" }, ...now.months.map(month)) : make("p", {}, "Nothing has been checked yet."),
+    make("p", { id: "checks" }, checks(now)),
+    now.months.length ? make("table", { id: "months" }, ...now.months.map(month)) : "",
     make("p", {}, season(now.season)),
     now.species.length ? bySpecies(now.species) : "",
     make("h2", {}, "What learning has bought"),
@@ -26,6 +27,13 @@ export async function openProgress() {
     make("p", {}, !now.daemon && "The daemon is not running, so no images come in and no rounds start."),
   );
   show("progress");
+});
+
+// Only a prediction that came before its label, and that could name a species, says how good the station is.
+function checks({ by_ranger: labelled, checked }) {
+  if (!labelled) return "No label has checked a prediction yet.";
+  const why = `The other ${(labelled - checked).toLocaleString("en")} had no species to check: they arrived before the station knew two, were called only “animal”, or are “can't tell”. New images will count.`;
+  return `Of ${plural(labelled, "labelled image")}, ${checked.toLocaleString("en")} checked a first prediction. ${labelled > checked ? why : ""}`;
 }
 
 function month([name, right, checked]) {
@@ -48,7 +56,7 @@ function bySpecies(species) {
   return make(
     "table",
     { id: "by-species" },
-    row("", "Precision", "Recall", "Frames"),
+    row("Species", "Precision", "Recall", "Frames"),
     ...species.map(([name, { precision, recall, labelled }]) => row(name, share(precision), share(recall), String(labelled))),
   );
 }

@@ -1,22 +1,20 @@
-// The fields for an animal's tags, and the name of whoever is labelling.
+// The fields for one species' tags.
 
 import { $, make } from "./page.js";
-
-const SIGNATURE = "identified_by";
 
 const fields = () => [...document.querySelectorAll("#tag-fields input")];
 
 // A field that the ranger adds stays for the next events.
 function addField(name) {
-  if (name !== SIGNATURE && !fields().some((field) => field.name === name)) {
-    $("own-tags").append(make("label", {}, name, make("input", { name })));
-  }
+  if (!fields().some((field) => field.name === name)) $("own-tags").append(make("label", {}, name, make("input", { name })));
 }
 
-export function drawTags(tags) {
+export function drawTags(species, tags) {
   Object.keys(tags).forEach(addField);
   for (const field of fields()) field.value = Object.hasOwn(tags, field.name) ? tags[field.name] : "";
-  $("tags-set").textContent = fields().map(({ value }) => value).filter(Boolean).join(", ");
+  const values = fields().map(({ value }) => value).filter(Boolean);
+  $("tags").hidden = !species;
+  $("tags-set").textContent = `of ${species}${values.length ? `: ${values.join(", ")}` : ""}`;
 }
 
 export function onTagged(listener) {
@@ -34,5 +32,3 @@ $("new-tag").onchange = ({ target }) => {
   target.value = "";
   fields().at(-1).focus();
 };
-$("identified-by").value = localStorage.getItem(SIGNATURE) ?? "";
-$("identified-by").onchange = ({ target }) => localStorage.setItem(SIGNATURE, target.value);

@@ -1,6 +1,8 @@
 """The labelled images of stations whose users chose to share them."""
 
-from sqlalchemy import Connection, insert, select, update
+from collections.abc import Collection
+
+from sqlalchemy import Connection, delete, insert, select, update
 
 from edge_agoe.protocol.documents import SharedImage
 from edge_agoe.server.store.tables import files, images
@@ -20,6 +22,16 @@ class Images:
         else:
             self._db.execute(insert(images).values(station=station, sha256=sha256, record=record))
         return len(record) - len(before or "")
+
+    def remove(self, station: int, copies: Collection[str]) -> int:
+        """Returns the bytes that it freed. The files stay, as all do."""
+        known = (images.c.station == station) & images.c.sha256.in_(copies)
+        freed = (
+            sum(map(len, self._db.scalars(select(images.c.record).where(known)))) if copies else 0
+        )
+        if freed:
+            self._db.execute(delete(images).where(known))
+        return freed
 
     def of(self, station: int) -> list[SharedImage]:
         """Those whose file has come, in the order in which they were sent."""

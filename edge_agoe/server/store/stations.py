@@ -43,14 +43,25 @@ class Stations:
     def revoke(self, station: int) -> None:
         self._set(station, token_hash=None)
 
-    def record(self, station: int, report: Report, report_hash: str, troubled: bool) -> None:
-        bare = report.model_copy(update={"models": [], "images": []})
+    def record(
+        self,
+        station: StationRecord,
+        report: Report,
+        report_hash: str,
+        troubled: bool,
+        written_at: int | None,
+    ) -> None:
+        """A station's clock may be wrong, but it wrote the report between its last one and now."""
+        bare, now = (
+            report.model_copy(update={"models": [], "images": [], "withdrawn": []}),
+            int(time.time()),
+        )
         self._set(
-            station,
+            station.id,
             report=bare.model_dump_json(),
             report_hash=report_hash,
             troubled=int(troubled),
-            last_contact=int(time.time()),
+            last_contact=min(now, max(written_at or now, station.last_contact or 0)),
         )
 
     def charge(self, station: int, size: int) -> None:

@@ -1,5 +1,6 @@
-"""What the page asks about the cards that have no deployment yet."""
+"""The deployments on the page, and its questions about the cards that have none yet."""
 
+from collections.abc import Mapping
 from dataclasses import asdict
 
 from edge_agoe.errors import Refusal
@@ -8,13 +9,15 @@ from edge_agoe.station.state import Station
 from edge_agoe.status import unassigned_cards
 from edge_agoe.store.selection import Selection
 from edge_agoe.survey import deployments, editing
+from edge_agoe.survey.descriptions import parse_bound
+from edge_agoe.survey.listing import list_deployments
 
 CARDS_A_PAGE = 12
 
 _FRAMES = 3
 
 
-class CardViews:
+class DeploymentViews:
     def __init__(self, station: Station) -> None:
         self._store, self._people = station.store, station.people
         self._gap = station.settings.event_gap_seconds
@@ -38,9 +41,9 @@ class CardViews:
                 for card in cards[:CARDS_A_PAGE]
             ],
             "deployments": [
-                {"name": each.name, "site": each.site_name, "start": each.start, "end": each.end}
-                for each in known
-                if not each.is_unassigned
+                asdict(each) | {"id": ids.get(each.deployment)}
+                for each in list_deployments(self._store)
+                if not each.unassigned
             ],
         }
 
@@ -53,6 +56,17 @@ class CardViews:
         else:
             deployments.reassign(store, self._gap, card, name)
         return {"change": store.deployment_changes.all()[-1].id}
+
+    def describe(self, name: str, changes: Mapping[str, str]) -> View:
+        """An empty text takes a value away."""
+        given = {
+            key: parse_bound(value, f"The {key}") if value and key != "site" else value or None
+            for key, value in changes.items()
+        }
+        before = self._store.deployment_changes.all()
+        deployments.describe(self._store, self._gap, name, given)
+        after = self._store.deployment_changes.all()
+        return {"change": after[-1].id if len(after) > len(before) else None}
 
     def undo(self, change: int) -> View:
         return {"description": editing.undo(self._store, self._gap, change).description}
