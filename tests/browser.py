@@ -12,7 +12,7 @@ MARKUP = "<img src=x onerror=alert(1)>"
 
 AXE = os.environ.get("EDGE_AGOE_TEST_AXE")
 
-expect.set_options(timeout=int(os.environ.get("PWT", 60_000)))
+expect.set_options(timeout=60_000)
 
 
 def settled(page):

@@ -130,10 +130,12 @@ def place_named_images(station: "Station", read: "LabelFile", path: Path) -> Non
 
 
 def _read(store: "Store", path: Path, sheet: SheetOptions) -> "LabelFile":
+    from edge_agoe.formats.keywords import read_keywords
+    from edge_agoe.formats.label_rows import read_bytes
     from edge_agoe.ingest.folders import is_image_name
     from edge_agoe.labelling.keywords import read_keyword_labels
 
-    if not table_in(path) or (is_image_name(path.name) and path.is_file()):
+    if not table_in(path) or (is_image_name(path.name) and read_keywords(path, read_bytes(path))):
         return read_keyword_labels(store, path)
     return read_labels(path, sheet)
 

@@ -32,11 +32,13 @@ _READ = {
 Cells = Mapping[str, str]  # by key
 
 
-def is_table(keys: Collection[str]) -> bool:
-    has_labels = "isblank" in keys and "label" not in keys and not set(keys).isdisjoint(NAMES)
-    of_sequences = {"sequenceid", "deploymentid"} <= set(keys) and "label" not in keys
-    has_names = "commonname" in keys or "species" not in keys
-    return has_labels or "witaxonid" in keys or (of_sequences and has_names)
+def is_table(keys: Collection[str], folder: Path) -> bool:
+    """A ranger's own sheet may have sequences too, but has no project and no table beside it."""
+    if not set(keys).isdisjoint(("label", "speciesname", "animal")):
+        return False
+    has_labels = "isblank" in keys and not set(keys).isdisjoint(NAMES)
+    of_sequences = "sequenceid" in keys and ("projectid" in keys or any(folder.glob(SEQUENCES)))
+    return has_labels or of_sequences or "witaxonid" in keys
 
 
 def read(table: Table, file: int | None, encoding: str | None) -> LabelFile:
@@ -44,9 +46,8 @@ def read(table: Table, file: int | None, encoding: str | None) -> LabelFile:
     folder, notes = table.path.parent, []
     if file is not None:
         images = [(table, file)]
-        by_sequence = "sequenceid" in table.keys and "isblank" not in table.keys
-        sequences = _beside(folder, SEQUENCES, encoding) if by_sequence else []
-        if by_sequence and not sequences:
+        sequences = _beside(folder, SEQUENCES, encoding) if "sequenceid" in table.keys else []
+        if not sequences and "identifiedby" not in table.keys and "sequenceid" in table.keys:
             notes.append("There is no sequences.csv beside it to say who identified the images.")
     else:
         sequences = [table]
@@ -56,15 +57,12 @@ def read(table: Table, file: int | None, encoding: str | None) -> LabelFile:
     said = defaultdict(list)
     for each in sequences:
         for _, cells in _rows(each):
-            said[cells.get("deploymentid"), cells.get("sequenceid")].append(cells)
+            said[cells.get("sequenceid")].append(cells)
     rows, seen = [], set()
     for each, column in images:
         for place, cells in _rows(each):
-            name, key = (
-                cells[each.keys[column]],
-                (cells.get("deploymentid"), cells.get("sequenceid")),
-            )
-            if key not in said:
+            name, key = cells[each.keys[column]], cells.get("sequenceid")
+            if not key or key not in said:
                 rows += [_row(place, name, cells)] if name else []
             elif name and (name, key) not in seen:  # it has a row for each of the sequence's
                 seen.add((name, key))

@@ -51,7 +51,7 @@ def read_sheet(path: Path, options: SheetOptions | None = None) -> LabelFile:
 
 def parse_sheet(path: Path, data: bytes, options: SheetOptions) -> LabelFile:
     try:
-        tables = find_tables(path, data, options.encoding, partial(_known_columns, options))
+        tables = find_tables(path, data, options.encoding, partial(_known_columns, path, options))
     except NoHeader as failure:
         raise Refusal(_explain(path, failure)) from None
     sheets = [_read(table, options) for table in tables]
@@ -66,7 +66,7 @@ def parse_sheet(path: Path, data: bytes, options: SheetOptions) -> LabelFile:
 def _read(table: Table, options: SheetOptions) -> LabelFile:
     file, species = map(table.column, _headers(options, table.keys))
     is_chosen = options.species_column and table.keys[species or 0] not in insights.NAMES
-    if insights.is_table(table.keys) and not is_chosen:
+    if insights.is_table(table.keys, table.path.parent) and not is_chosen:
         return insights.read(table, file, options.encoding)
     if file is None or species is None:
         raise Refusal(_explain(table.path, NoHeader(table.headings)))
@@ -193,11 +193,11 @@ def _headers(options: SheetOptions, keys: Collection[str]) -> tuple[Sequence[str
     )
 
 
-def _known_columns(options: SheetOptions, keys: list[str]) -> int:
+def _known_columns(path: Path, options: SheetOptions, keys: list[str]) -> int:
     if "deploymentid" in keys and "observationlevel" in keys:  # Camtrap DP's, which names no file
         return 1
     found = sum(not set(keys).isdisjoint(names) for names in _headers(options, keys))
-    return found + insights.is_table(keys)
+    return found + insights.is_table(keys, path.parent)
 
 
 def _explain(path: Path, failure: NoHeader) -> str:

@@ -19,7 +19,8 @@ from edge_agoe.vision.manifest import (
     registry,
 )
 
-FORMAT = 1
+FORMAT = 1  # the oldest that can read a document
+REPORT_VERSION = 2  # rises when fields are added
 MAX_BODY_BYTES = 2**20  # a document, or a piece of a file
 MAX_FILE_BYTES = 64 * 2**20  # ResNet-18's weights are 43 MiB
 MAX_MODELS = 32
@@ -131,7 +132,7 @@ class Health(Part):
     disk_free: Count
     disk_total: Count
     warnings: list[Text] = Field(max_length=16)
-    # An earlier version sends none of the rest.
+    # A report of version 1 has none of the rest.
     daemon: bool | None = None  # whether it runs. None if none ever has.
     last_image: Time | None = None  # when a readable one last arrived
     lately: Tally | None = None  # how many of the latest files could be read
@@ -160,6 +161,7 @@ class Document(Part):
 
 class Report(Document):
     kind: Literal["report"] = "report"
+    version: Count = 1
     number: Count  # higher than in any earlier report of this station
     release: Count = 0  # the latest that the station has received
     health: Health | None = None  # None until the station has a model

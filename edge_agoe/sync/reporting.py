@@ -5,6 +5,7 @@ from collections.abc import Collection
 
 from edge_agoe.errors import Refusal
 from edge_agoe.protocol.documents import (
+    REPORT_VERSION,
     File,
     ModelManifest,
     Reply,
@@ -49,6 +50,7 @@ class Reporter:
             number = store.sync.report_number.add(1)
         return Report(
             station=self.public_key,
+            version=REPORT_VERSION,
             number=number,
             release=store.sync.release.get(),
             health=health,

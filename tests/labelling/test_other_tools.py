@@ -185,3 +185,9 @@ def test_timelapse_keeps_its_own_work_when_it_reads_our_export(site, load, caplo
         theirs | {"Species": name} for name in ("fox", "theirs", "deer")
     ]
     assert "4 file(s) with no ranger's label are left out" in caplog.text
+
+
+def test_a_rangers_own_sheet_with_sequences_is_still_a_rangers(load):
+    assert load("file,deployment_id,sequence_id,common_name\na.jpg,D,1,fox") == {
+        "a.jpg": ("fox", "ranger", None)
+    }
