@@ -6,7 +6,7 @@ export PATH := $(PATH):$(CURDIR)/.services/bin:$(CURDIR)/.r/bin:$(CURDIR)/.firef
 # pip compiles nothing here, so each module is compiled once, when it is first imported.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-slow test-services test-r test-firefox fuzz faults soak lint
+.PHONY: demo test test-slow test-services test-r test-firefox test-device test-versions fuzz faults soak lint
 
 demo: .venv/installed
 	$(BIN)/edge-agoe demo --picture demo.jpg
@@ -29,6 +29,13 @@ test-r: .venv/installed .r/installed
 
 test-firefox: .venv/installed .firefox/installed
 	$(BIN)/pytest tests/review/test_firefox.py
+
+test-versions: .venv/installed
+	EDGE_AGOE_TEST_VERSIONS=1 $(BIN)/pytest tests/test_versions.py $(TESTS)
+
+# It needs root, for debootstrap. docs/operator/device.md lists the programs and the data.
+test-device: .venv/installed
+	PATH=$(CURDIR)/$(BIN):$$PATH EDGE_AGOE_TEST_DEVICE=.device $(BIN)/pytest -x tests/device $(TESTS)
 
 # These two take the starting weights from EDGE_AGOE_WEIGHTS.
 faults soak: .venv/installed

@@ -150,14 +150,15 @@ def run_warm(data: Data, weights: Weights, output: Output = RESULTS, tiny: Tiny 
 @app.command("speed")
 def run_speed(
     jpegs: Annotated[Path, typer.Argument(metavar="DIR", help="Some full-size JPEGs.")],
-    weights: Weights,
+    weights: Annotated[str, typer.Option(help="In place of the default weights.")] = "",
     output: Output = RESULTS,
     tiny: Tiny = False,
     only: Parts = None,
 ) -> None:
     """The speed and memory of the ingest, the daemon, AGOE and the commands."""
     parts = _among(only, speed.PARTS, "part")
-    _write(speed.measure_speed(jpegs, weights, _scale(tiny), parts), output)
+    settings = Settings(weights=weights, detector="default", teacher="default")
+    _write(speed.measure_speed(jpegs, settings, _scale(tiny), parts), output)
 
 
 @app.command("page")

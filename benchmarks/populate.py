@@ -13,9 +13,11 @@ from edge_agoe.ingest.inbox import SourceFile
 from edge_agoe.labelling.changes import Species, label_images
 from edge_agoe.labelling.dataset import read_dataset
 from edge_agoe.replay.scenes import BURST, write_scenes
+from edge_agoe.serving.detector import DetectorLoader
 from edge_agoe.serving.embeddings import EmbeddingCache
 from edge_agoe.serving.loader import ModelLoader
 from edge_agoe.serving.scorer import Scorer
+from edge_agoe.serving.site import SiteModel
 from edge_agoe.station.state import Station
 from edge_agoe.store import Store
 from edge_agoe.store.images import Place
@@ -41,12 +43,19 @@ def labelled_scenes() -> Scenes:
 def populate(station: Station, scenes: Scenes, count: int, fresh: int) -> None:
     """Bring the labels up to `count`. Only the last `fresh` ones wait for a round."""
     store, labels = station.store, {}
+    detector, site = DetectorLoader(store, station.load_detector).refresh(), SiteModel(store)
+    found = [detector.detector.detect(frame.small_copy) for frame, _ in scenes] if detector else []
     with store.transaction():
         camera = _camera(store, "scenes")
         for number in range(store.labels.count_images(), count):
             frame, species = scenes[number % len(scenes)]
             place = Place("scenes", f"{number}.jpg", *camera, 3600 * (number // BURST))
-            labels[store.images.add(sha256(b"%d" % number).hexdigest(), frame, place, 60)] = species
+            image = store.images.add(sha256(b"%d" % number).hexdigest(), frame, place, 60)
+            labels[image] = species
+            if detector:
+                site.add(image, detector.onnx, found[number % len(scenes)])
+        while site.revise_some():
+            pass
     label_images(store, labels, "populate")
     old = [example.label for example in store.labels.examples()[: count - fresh]]
     with store.transaction():

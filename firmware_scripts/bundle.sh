@@ -6,7 +6,9 @@
 #   --weights FILE     The starting weights. models/README.md says where they are published.
 #   --detector FILE    The detector, as for `edge-agoe init`, or none. By default, the default one.
 #   --nvidia SOURCE    NVIDIA's builds, as for install.sh. May be repeated.
-#   --cpu              Do without NVIDIA's builds
+#   --cpu              Do without NVIDIA's builds, and without CUDA's libraries
+#   --cpu-index URL    Where torch's builds for the CPU are, as for install.sh
+#   --no-torch         For a station that only classifies. Its --detector must be an ONNX file.
 #   --video            Also what reads video clips
 #   --package WHEEL    Take this wheel of edge-agoe, in place of the clone
 #   --python PROGRAM   The Python that the station has (python3)
@@ -20,8 +22,8 @@ bundle='' weights='' detector='' package=${SCRIPTS%/*} python=python3 choices=()
 while (($#)); do
   case $1 in
     --help | -h) show_help ;;
-    --cpu | --video) choices+=("$1") && shift && continue ;;
-    --nvidia) need_value "$@" && choices+=("$1" "$2") ;;
+    --cpu | --no-torch | --torch | --video) choices+=("$1") && shift && continue ;;
+    --nvidia | --cpu-index) need_value "$@" && choices+=("$1" "$2") ;;
     --weights) need_value "$@" && weights=$2 ;;
     --detector) need_value "$@" && detector=$2 ;;
     --package) need_value "$@" && package=$2 ;;
@@ -51,11 +53,13 @@ trap 'rm -rf "$partial"' EXIT
 serving=$CURRENT
 [[ -d $serving ]] || serving=$PREFIX
 "$python" -I "$SCRIPTS/packages.py" bundle "$partial" --package "$package" \
-  --serving "$serving" --l4t "${L4T:-0}" "${choices[@]}"
+  --serving "$serving" --root "$ROOT/" --l4t "${L4T:-0}" "${choices[@]}"
 mkdir "$partial/firmware_scripts"
 cp "$SCRIPTS"/*.{sh,py,service,rules,default} "$partial/firmware_scripts"
 cat -- "$weights" >"$partial/weights"
-if [[ -z $detector ]]; then
+if [[ -z $detector ]] && ! compgen -G "$partial/*/torch-*.whl" >/dev/null; then
+  say "The bundle has no detector. With no torch, give the one that \`edge-agoe models export\` writes."
+elif [[ -z $detector ]]; then
   "$python" -I "$SCRIPTS/detector.py" "$partial/detector" ||
     say "The bundle has no detector. To add one, make it again with a network or --detector FILE."
 elif [[ $detector != none ]]; then

@@ -5,7 +5,9 @@
 # Usage: sudo bash install.sh [OPTION]...
 #   --nvidia SOURCE     NVIDIA's torch, torchvision and onnxruntime-gpu: a wheel, a folder of wheels,
 #                       a site-packages folder or an index's URL. May be repeated.
-#   --cpu               Do without NVIDIA's builds
+#   --cpu               Do without NVIDIA's builds, and without CUDA's libraries
+#   --cpu-index URL     Where torch's builds for the CPU are, if not at PyTorch's own index
+#   --no-torch          Only classify, and refit the head. Later upgrades keep this, until --torch.
 #   --video             Also read video clips. Later upgrades keep this.
 #   --weights FILE      Starting weights for a new station, in place of the download
 #   --detector FILE     The detector for a new station, in place of the download, or none
@@ -23,12 +25,13 @@ source "$(dirname "$(readlink -f "$0")")/layout.sh"
 source "$SCRIPTS/versions.sh"
 
 origin=${SCRIPTS%/*} python=python3 package='' weights='' detector='' power_mode='' log_mib=''
+earlier_mode=''
 choices=()
 while (($#)); do
   case $1 in
     --help | -h) show_help ;;
-    --cpu | --rebuild | --video) choices+=("$1") && shift && continue ;;
-    --nvidia) need_value "$@" && choices+=("$1" "$2") ;;
+    --cpu | --no-torch | --torch | --rebuild | --video) choices+=("$1") && shift && continue ;;
+    --nvidia | --cpu-index) need_value "$@" && choices+=("$1" "$2") ;;
     --weights) need_value "$@" && weights=$(realpath -m -- "$2") ;;
     --detector) need_value "$@" && detector=$2 ;;
     --power-mode) need_value "$@" && power_mode=$2 ;;
@@ -131,10 +134,21 @@ examine() {
     fail "doctor found a fault, so the service was left as it was. Mend it, and run this again."
 }
 
+power_mode() { bash "$SCRIPTS/power-mode.sh" --root "$ROOT/" "$@"; }
+
+# Before the checks, so that they see the machine as it will run. A mode that needs a reboot is
+# named again at the end.
+set_power_mode() {
+  power_mode --for "$version" --check "$power_mode"
+  earlier_mode=$(power_mode | sed -n 's/ (now)$//p')
+  power_mode --for "$version" "$power_mode" 2>/dev/null || true
+}
+
 # However the script ends, a version that did not prove itself does not stay.
 clean_up() {
   local status=$?
   trap '' HUP INT TERM PIPE
+  if ((status)) && [[ -n $earlier_mode ]]; then power_mode --for /none "$earlier_mode" || true; fi
   if [[ $version -ef $CURRENT && ! -e $version/proven && -d $version/previous ]]; then
     say "The new version did not come up. \`journalctl -u edge-agoe\` has its log. Going back."
     exec 9>&-
@@ -165,7 +179,7 @@ if [[ -n $detector && $detector != none ]]; then
   detector=$(realpath -- "$detector")
 fi
 [[ $log_mib =~ ^([1-9][0-9]*)?$ ]] || fail "--log-mib takes a whole number of MiB, not $log_mib."
-[[ -z $power_mode ]] || bash "$SCRIPTS/power-mode.sh" --root "$ROOT/" --check "$power_mode"
+[[ -z $power_mode ]] || power_mode --for /none --check "$power_mode"
 
 lock_versions
 read_settings
@@ -182,7 +196,7 @@ trap 'exit 1' HUP INT TERM
 
 mkdir "$VERSIONS/work"
 TMPDIR=$VERSIONS/work "$python" -I "$SCRIPTS/packages.py" version "$version" \
-  --serving "${serving:-$PREFIX}" --l4t "${L4T:-0}" "${choices[@]}"
+  --serving "${serving:-$PREFIX}" --root "$ROOT/" --l4t "${L4T:-0}" "${choices[@]}"
 cd /
 if [[ -d $version ]]; then
   copy_scripts "$version/firmware"
@@ -205,6 +219,7 @@ if [[ -n $detector && $detector != none ]]; then
   put_file "$detector" "$PREFIX/detector" # where the service's user can read it
   detector=$PREFIX/detector
 fi
+[[ -z $power_mode ]] || set_power_mode
 ((stored_format > 0)) || create_station
 examine
 
@@ -226,6 +241,7 @@ else
   touch "$version/proven"
 fi
 
+earlier_mode=''
 remove_plain_venv
 old_format=$(cat "$version/previous/format" 2>/dev/null || echo 0)
 if [[ -d $STATE/snapshots ]]; then
@@ -235,4 +251,4 @@ say "$("$version/bin/edge-agoe" --version) is installed. Try: sudo edge-agoe sta
 if ((stored_format > 0)) && [[ -n $detector ]]; then
   say "The station's detector is as it was. To change it: sudo edge-agoe init --detector $detector"
 fi
-[[ -z $power_mode ]] || bash "$SCRIPTS/power-mode.sh" --root "$ROOT/" "$power_mode"
+[[ -z $power_mode ]] || power_mode "$power_mode"

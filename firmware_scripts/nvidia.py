@@ -16,6 +16,7 @@ from pathlib import Path
 NAMES = "torch", "torchvision", "onnxruntime-gpu"
 # CUDA's libraries as wheels. Some builds of torch load them without requiring them.
 _LIBRARIES = "nvidia-", "cuda-", "triton"
+_GPUS = {b"tegra234": "sm_87", b"tegra264": "sm_110"}  # Orin and Thor
 
 
 def canonical(name):
@@ -58,7 +59,14 @@ class Build:
         rows = csv.reader((self.about.read_text("RECORD") or "").splitlines())
         return [(row[0], row[1]) for row in rows if row and not row[0].startswith(("..", "/"))]
 
-    def fault(self):
+    def architectures(self):
+        """Those that torch has kernels for, which `torch.cuda.get_arch_list()` reads from here."""
+        library = self.about.locate_file("torch/lib/libtorch_python.so")
+        data = library.read_bytes() if library.exists() else b""
+        lists = re.findall(rb"\0((?:(?:sm|compute)_\d+[a-z]? ?)+)\0", data)
+        return max(lists, key=len, default=b"").decode().split()
+
+    def fault(self, gpu=None):
         if not self.files():
             return "it was not installed from a wheel"
         if self.name == "torch":
@@ -66,6 +74,9 @@ class Build:
             text = version.read_text() if version.exists() else ""
             if not re.search(r"^cuda\b.*= *['\"]\d", text, re.MULTILINE):
                 return "it is built for the CPU"
+            # A Jetson does not run the kernels of other GPUs in its family, as a desktop's does.
+            if gpu and (names := self.architectures()) and gpu not in names:
+                return f"it has kernels for {', '.join(names)}, and this Jetson needs {gpu}"
         if not self.is_wheel:
             for name, recorded in self.files():
                 # This is how a plain onnxruntime that was installed over the GPU one shows.
@@ -118,18 +129,25 @@ def builds_in(place, wanted=NAMES):
     return [build for build in builds if build.name.startswith(wanted)]
 
 
-def find(places):
+def gpu_of(root, l4t):
+    """A Jetson's, by its chip. JetPack 6 runs on Orin alone."""
+    chips = root / "proc/device-tree/compatible"
+    named = chips.read_bytes() if l4t and chips.exists() else b"tegra234" * (l4t == 36)
+    return next((gpu for chip, gpu in _GPUS.items() if chip in named), None)
+
+
+def find(places, names=NAMES, gpu=None):
     """Each build from the first place that has a sound one, and why others were passed over."""
     found, remarks = {}, []
     for place in places:
-        builds = [build for build in builds_in(place) if build.name in set(NAMES) - set(found)]
+        builds = [build for build in builds_in(place) if build.name in set(names) - set(found)]
         if len({build.name for build in builds}) < len(builds):
             sys.exit(f"{place} has several versions of one package. Name each wheel with --nvidia.")
         torch_is_unfit = False
         for build in sorted(builds, key=lambda build: NAMES.index(build.name)):
             if build.name == "torchvision" and torch_is_unfit:
                 continue  # it was compiled against that torch
-            if fault := build.fault():
+            if fault := build.fault(gpu):
                 remarks.append(f"Passed over {build.name} in {place}: {fault}.")
                 torch_is_unfit |= build.name == "torch"
             else:

@@ -25,6 +25,10 @@ import nvidia  # noqa: E402
 
 SITE = f"lib/python{sys.version_info.major}.{sys.version_info.minor}/site-packages"
 JETPACK_6 = 36  # as Jetson Linux numbers it
+CPU_INDEX = "https://download.pytorch.org/whl/cpu"
+NO_CPU_BUILDS = f"""\
+{CPU_INDEX} did not provide torch, so the ordinary build is taken, which may bring
+3 GB of CUDA's libraries. To avoid them, give a mirror with --cpu-index, or add --no-torch."""
 NO_BUILDS = """\
 NVIDIA's builds of these were not found: {}.
 The ordinary ones cannot use a Jetson's GPU. Get those for your JetPack, by NVIDIA's guide
@@ -41,6 +45,7 @@ class Pip:
         self.path = bundle / "pip.zip" if bundle else _borrow_pip(work)
 
     def run(self, command, *arguments, remedy, only_given_sources=False):
+        """Whether it worked. With a `remedy`, it must."""
         environment = os.environ | {"PYTHONPATH": str(self.path)}
         flags = ["--disable-pip-version-check", "--no-cache-dir", "--no-input"]
         if self._offline or only_given_sources:
@@ -50,10 +55,10 @@ class Pip:
         if self._offline:
             flags.append("--no-index")
         line = [self._python, "-m", "pip", command, *flags, *arguments]
-        if subprocess.run(
-            line, env=environment, stdout=sys.stderr, cwd=self.path.parent
-        ).returncode:
+        done = subprocess.run(line, env=environment, stdout=sys.stderr, cwd=self.path.parent)
+        if done.returncode and remedy:
             sys.exit(f"pip failed, for the reason above. {remedy}")
+        return not done.returncode
 
     def pack(self, target):
         if self.path.is_file():
@@ -98,19 +103,61 @@ def package_wheel(given, pip, work):
     return nvidia.Build.of_wheel(next((work / "package").glob("*.whl")))
 
 
-def for_gpu(package, work):
-    """The same wheel, asking for onnxruntime-gpu. pip has no way to let one stand for another."""
-    (work / "for-gpu").mkdir()
-    path = work / "for-gpu" / package.place.name
+def fitted(given, package, builds, work):
+    """The same wheel, with this station's needs. pip cannot swap one of them, or leave one out."""
+    (work / "fitted").mkdir()
+    path = work / "fitted" / package.place.name
     with zipfile.ZipFile(package.place) as plain, zipfile.ZipFile(path, "w") as changed:
         for item in plain.infolist():
             data = plain.read(item)
             if item.filename.endswith(".dist-info/METADATA"):
-                data = re.sub(rb"(?m)^Requires-Dist: onnxruntime(?![\w.-])", rb"\g<0>-gpu", data)
+                if builds:
+                    data = re.sub(
+                        rb"(?m)^Requires-Dist: onnxruntime(?![\w.-])", rb"\g<0>-gpu", data
+                    )
+                if not has_torch(given):
+                    data = re.sub(rb"(?m)^Requires-Dist: (timm|torch|torchvision)\b.*\n", b"", data)
             elif item.filename.endswith(".dist-info/RECORD"):
                 data = re.sub(rb"(\.dist-info/METADATA),[^\r\n]*", rb"\1,,", data)
             changed.writestr(item, data)
     return path
+
+
+def has_torch(given):
+    """Unless a flag says, it is as in the bundle, or else as in the serving version."""
+    if given.torch is not None:
+        return given.torch
+    if given.bundle and not any(given.bundle.glob("*/torch-*.whl")):
+        if any(given.serving.glob(f"{SITE}/torch-*")):
+            sys.exit(
+                "This bundle has no torch, so rounds would stop. To accept that, add --no-torch."
+            )
+        return False
+    return not (given.serving / "no-torch").exists()
+
+
+def download(index, wanted, folder, pip, **options):
+    # That index alone: beside another, pip would prefer any build with a higher number.
+    arguments = "--no-deps", "--only-binary=:all:", "--index-url", index, "--dest", folder
+    return pip.run("download", *arguments, *wanted, only_given_sources=True, **options)
+
+
+def torch_requirements(package):
+    names = {re.match(r"[\w.-]+", line)[0]: line for line in package.about.requires}
+    return [names["torch"], names["torchvision"]]
+
+
+def cpu_builds(given, package, builds, pip, work):
+    """The ordinary index's torch for Linux brings about 3 GB of CUDA's libraries."""
+    has_gpu = builds or (Path("/dev/nvidiactl").exists() and not given.cpu)
+    has_index = given.cpu_index or not os.environ.get("PIP_NO_INDEX")
+    if has_gpu or given.bundle or not (has_torch(given) and has_index):
+        return []
+    wanted = *torch_requirements(package), "--retries=1"
+    remedy = given.cpu_index and "Check --cpu-index."
+    if not download(given.cpu_index or CPU_INDEX, wanted, work / "cpu", pip, remedy=remedy):
+        print(NO_CPU_BUILDS, file=sys.stderr)
+    return sorted((work / "cpu").glob("*.whl"))
 
 
 def choose_builds(given, package, pip, work):
@@ -120,14 +167,9 @@ def choose_builds(given, package, pip, work):
     for number, source in enumerate(given.nvidia):
         if "://" in source:
             places.append(work / f"index-{number}")
-            names = {re.match(r"[\w.-]+", line)[0]: line for line in package.about.requires}
-            wanted = names["torch"], names["torchvision"], "onnxruntime-gpu"
-            # That index alone: beside another, pip would prefer any CPU build with a higher number.
-            arguments = "--no-deps", "--only-binary=:all:", "--index-url", source, "--dest"
+            wanted = [*torch_requirements(package) * has_torch(given), "onnxruntime-gpu"]
             remedy = "Check that --nvidia is the index for this JetPack."
-            pip.run(
-                "download", *arguments, places[-1], *wanted, remedy=remedy, only_given_sources=True
-            )
+            download(source, wanted, places[-1], pip, remedy=remedy)
         elif Path(source).exists():
             places.append(Path(source).resolve())
         else:
@@ -137,12 +179,13 @@ def choose_builds(given, package, pip, work):
     places.append(given.serving / SITE)
     if given.l4t:
         places += map(Path, site.getsitepackages())
-    builds, remarks = nvidia.find(places)
+    names = nvidia.NAMES if has_torch(given) else ("onnxruntime-gpu",)
+    builds, remarks = nvidia.find(places, names, nvidia.gpu_of(given.root, given.l4t))
     if not (given.l4t or given.nvidia or "onnxruntime-gpu" in builds):
         return {}
     for remark in remarks:
         print(remark, file=sys.stderr)
-    required = nvidia.NAMES if given.l4t else ["onnxruntime-gpu"]
+    required = names if given.l4t else ["onnxruntime-gpu"]
     if missing := [name for name in required if name not in builds]:
         sys.exit(NO_BUILDS.format(", ".join(missing)))
     for build in builds.values():
@@ -175,7 +218,7 @@ def resolve(command, given, package, builds, pip, work, *arguments):
         "--constraint",
         work / "constraints.txt",
         *(f"--find-links={folder.as_uri()}" for folder in folders if folder.is_dir()),
-        f"{for_gpu(package, work) if builds else package.place}{extras(given)}",
+        f"{fitted(given, package, builds, work)}{extras(given)}",
         remedy="Check the network and the free space, or that the bundle is for this JetPack. "
         "If NVIDIA's builds are too old, give newer ones with --nvidia.",
     )
@@ -196,6 +239,7 @@ def recipe(given, package, builds):
         constraints(given, builds),
         wheels,
         extras(given),
+        has_torch(given),
     )
     digest.update(repr(parts).encode())
     return digest.hexdigest()
@@ -216,7 +260,10 @@ def make_version(given, work):
         if not build.is_wheel:
             build.link_into(target / SITE)
     pins = [build.requirement for build in builds.values()]
+    pins += cpu_builds(given, package, builds, pip, work)
     resolve("install", given, package, builds, pip, work, *pins)
+    if not has_torch(given):
+        (target / "no-torch").touch()
     (target / "recipe").write_text(wanted)
 
 
@@ -232,7 +279,8 @@ def make_bundle(given, work):
     pip.pack(target / "pip.zip")
     libraries = nvidia.libraries_beside(builds["torch"]) if "torch" in builds else []
     packed = [build.pack_into(target / "nvidia") for build in [*builds.values(), *libraries]]
-    resolve("wheel", given, package, builds, pip, work, "--wheel-dir", target / "wheels", *packed)
+    pins = *packed, *cpu_builds(given, package, builds, pip, work)
+    resolve("wheel", given, package, builds, pip, work, "--wheel-dir", target / "wheels", *pins)
     for wheel in [*packed, package.place]:
         (target / "wheels" / wheel.name).unlink(missing_ok=True)
 
@@ -250,6 +298,9 @@ def main():
     parser.add_argument("--l4t", type=int, required=True, help="0 on a machine that is no Jetson")
     parser.add_argument("--nvidia", action="append", default=[])
     parser.add_argument("--cpu", action="store_true")
+    parser.add_argument("--cpu-index")
+    parser.add_argument("--torch", action=argparse.BooleanOptionalAction)
+    parser.add_argument("--root", type=path, default="/")
     parser.add_argument("--video", action="store_true")
     parser.add_argument("--rebuild", action="store_true")
     given = parser.parse_args()

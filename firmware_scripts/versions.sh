@@ -4,6 +4,7 @@
 # A version is a virtual environment in releases/N that also holds:
 #   firmware/   the scripts and units that came with it
 #   format      the newest format of station.db that it reads
+#   no-torch    present if it only classifies
 #   previous    a link to the version to go back to
 #   proven      present once its service has stayed up
 

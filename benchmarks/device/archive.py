@@ -18,6 +18,8 @@ from edge_agoe.station.state import Station
 log = logging.getLogger(__name__)
 
 _BOUNDS = {"Idle CPU, % of a core": 0.5, "status, s": 0.5, "label for one file, s": 0.5}
+_AFTER_LABEL = "export after one new label, over export with none"
+_BOUNDS[_AFTER_LABEL] = 2
 _FIRST_SCAN = "Start-up and the first scan, s"
 
 
@@ -47,6 +49,13 @@ def measure_archive(stations: Sequence[Station], card: Card, scale: Scale) -> It
                 seen["Ingest, ms an image"][side].append(1000 * took)
         for side, pid in enumerate(pids):
             seen["The watcher's peak, MiB"][side].append(processes.peak_mib(pid))
+    for turn in range(scale.turns):
+        for side, station in enumerate(stations):
+            export = "export", "--output", station.folder.with_suffix(".csv")
+            seen["export, s"][side].append(before_label := processes.seconds_for(station, *export))
+            (known, *_), name = station.store.labels.species_counts(), f"{10 + turn:07}.jpg"
+            processes.seconds_for(station, "label", name, "--as", known)
+            seen[_AFTER_LABEL][side].append(processes.seconds_for(station, *export) / before_label)
     for turn in range(2 * scale.turns):
         for side, station in enumerate(stations):
             seen["status, s"][side].append(processes.seconds_for(station, "status"))
@@ -56,7 +65,9 @@ def measure_archive(stations: Sequence[Station], card: Card, scale: Scale) -> It
         few, many = map(statistics.median, sides)
         for count, value in zip(scale.stored_images, (few, many), strict=True):
             yield Figure(f"{name}, with {count:,} stored", value, _BOUNDS.get(name))
-        yield Figure(f"{name}, ratio", many / few, None if name == _FIRST_SCAN else 1.25)
+        yield Figure(
+            f"{name}, ratio", many / few, None if name in (_FIRST_SCAN, "export, s") else 1.25
+        )
 
 
 def _ingest(station: Station, card: Card, folder: Path, count: int) -> float:

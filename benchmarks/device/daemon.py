@@ -3,37 +3,38 @@
 import random
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks.device.card import Card
 from benchmarks.device.figure import Figure
-from benchmarks.device.processes import log_of, peak_mib, wait_for, wait_until_idle, watching
+from benchmarks.device.processes import (
+    log_of,
+    peak_mib,
+    started,
+    wait_for,
+    wait_until_idle,
+    watching,
+)
 from benchmarks.scale import Scale
 from edge_agoe.labelling.changes import label_images
+from edge_agoe.station.settings import Settings
 from edge_agoe.station.state import Station
+from edge_agoe.training.initialisation import initialise
 
 
 def measure_daemon(station: Station, card: Card, inbox: Path, scale: Scale) -> Iterator[Figure]:
     """At rest; through rounds, a candidate and its gate; and through a swap of the backbone."""
-    store, pauses = station.store, random.Random(0)
-    trainer_peaks = [0.0]
+    store, trainer_peaks = station.store, [0.0]
+    one_arrival = _arrivals(station, card, inbox)
 
     def trainer_peak() -> float:
-        started = re.findall(r"trainer \(process (\d+)", log_of(station))
-        trainer_peaks.append(peak_mib(int(started[-1])) if started else 0)
+        trainer_peaks.append(_peak_of(station, "trainer"))
         return trainer_peaks[-1]
 
-    def one_arrival() -> float:
-        time.sleep(pauses.uniform(0, 0.3))
-        (path,) = card.write(inbox, 1)
-        start = time.perf_counter()
-        wait_for(lambda: store.files.at(path))
-        return time.perf_counter() - start
-
-    inbox.mkdir()
     with watching(station, inbox) as pid:
         at_rest, in_rounds = [one_arrival() for _ in range(scale.arrivals)], []
         decisions = len(store.models.decisions())
@@ -49,13 +50,54 @@ def measure_daemon(station: Station, card: Card, inbox: Path, scale: Scale) -> I
         in_swap = [one_arrival() for _ in range(scale.arrivals)]
         wait_until_idle(pid)
         watcher_peak = peak_mib(pid)
-    for when, seconds in (("at rest", at_rest), ("in rounds", in_rounds), ("in a swap", in_swap)):
-        name = f"From a whole file to its row {when}, 95th percentile, s"
-        yield Figure(name, float(np.percentile(seconds, 95)), at_most=1)
+    yield from map(_latency, ("at rest", "in rounds", "in a swap"), (at_rest, in_rounds, in_swap))
     yield Figure("The watcher's peak, with a full memory and a swap, MiB", watcher_peak, 250)
     yield Figure(
         "The trainer's peak, with the candidate and the gate, MiB", max(trainer_peaks), 1536
     )
+
+
+def measure_beside_teacher(
+    station: Station, with_teacher: Settings, card: Card, inbox: Path, scale: Scale
+) -> Iterator[Figure]:
+    """With the detector, while a new teacher goes through the labelled images, and a refit."""
+    initialise(station := replace(station, settings=with_teacher))
+    one_arrival = _arrivals(station, card, inbox)
+    with started(station, "watch", inbox, "--no-learn") as daemon:
+        wait_for(lambda: _peak_of(station, "second look"))
+        seconds = [one_arrival() for _ in range(scale.arrivals)]
+        _correct_labels(station)
+        seconds += [one_arrival() for _ in range(scale.arrivals)]
+        assert _peak_of(station, "second look"), "The teacher finished too soon."
+        peak = peak_mib(daemon.pid)
+    yield _latency("with the detector, beside the teacher", seconds)
+    yield Figure("The watcher's peak, with the detector, a full memory and a refit, MiB", peak, 350)
+
+
+def _arrivals(station: Station, card: Card, inbox: Path) -> Callable[[], float]:
+    """Each call writes a file, and returns the seconds until it has its row."""
+    pauses = random.Random(0)
+    inbox.mkdir()
+
+    def one_arrival() -> float:
+        time.sleep(pauses.uniform(0, 0.3))
+        (path,) = card.write(inbox, 1)
+        start = time.perf_counter()
+        wait_for(lambda: station.store.files.at(path))
+        return time.perf_counter() - start
+
+    return one_arrival
+
+
+def _latency(when: str, seconds: Sequence[float]) -> Figure:
+    name = f"From a whole file to its row {when}, 95th percentile, s"
+    return Figure(name, float(np.percentile(seconds, 95)), at_most=1)
+
+
+def _peak_of(station: Station, child: str) -> float:
+    """0 unless it is running."""
+    processes = re.findall(rf"{child} \(process (\d+)", log_of(station))
+    return peak_mib(int(processes[-1])) if processes else 0
 
 
 def _correct_labels(station: Station) -> None:

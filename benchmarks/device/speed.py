@@ -5,13 +5,15 @@ import shutil
 import tempfile
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack
+from functools import cache
+from itertools import count
 from pathlib import Path
 
 from benchmarks.device.archive import measure_archive
 from benchmarks.device.card import Card
-from benchmarks.device.daemon import measure_daemon
+from benchmarks.device.daemon import measure_beside_teacher, measure_daemon
 from benchmarks.device.figure import Figure
-from benchmarks.device.ingest import measure_ingest
+from benchmarks.device.ingest import measure_detecting, measure_ingest
 from benchmarks.device.optimizer import measure_optimizer
 from benchmarks.device.processes import UNGOVERNED
 from benchmarks.populate import labelled_scenes, populate
@@ -23,12 +25,12 @@ from edge_agoe.training.initialisation import initialise
 
 log = logging.getLogger(__name__)
 
-PARTS = "ingest", "daemon", "optimizer", "seasons"
+PARTS = "ingest", "detector", "daemon", "teacher", "optimizer", "seasons"
 
 
-def measure_speed(jpegs: Path, weights: Path, scale: Scale, parts: Collection[str]) -> Report:
+def measure_speed(jpegs: Path, settings: Settings, scale: Scale, parts: Collection[str]) -> Report:
     figures = []
-    for each in _figures(Card(jpegs), weights, scale, parts):
+    for each in _figures(Card(jpegs), settings, scale, parts):
         log.info("%s: %.2f", each.name, each.value)
         figures.append(each)
     rows = {
@@ -48,34 +50,37 @@ def measure_speed(jpegs: Path, weights: Path, scale: Scale, parts: Collection[st
     return Report("speed", table("", rows), plot)
 
 
-def _figures(card: Card, weights: Path, scale: Scale, parts: Collection[str]) -> Iterator[Figure]:
-    settings = Settings(
-        weights=str(weights),
-        detector="none",
-        teacher="none",
-        input_size=scale.input_size,
-        memory_size=scale.full_memory,
-        round_labels=scale.round_labels,
-        **UNGOVERNED,
-    )
+def _figures(card: Card, given: Settings, scale: Scale, parts: Collection[str]) -> Iterator[Figure]:
+    sizes = {"memory_size": scale.full_memory, "round_labels": scale.round_labels}
+    full = given.model_copy(update=UNGOVERNED | sizes | {"input_size": scale.input_size})
+    detecting = full.model_copy(update={"teacher": "none"})
+    plain = detecting.model_copy(update={"detector": "none"})
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="edge-agoe-speed-")))
+        folders = (scratch / str(number) for number in count())
 
-        def copy_of(source: str, name: str) -> Station:
-            shutil.copytree(scratch / source, scratch / name)
-            return stack.enter_context(open_station(scratch / name, settings))
+        @cache
+        def made(settings: Settings, labels: int) -> Path:
+            with open_station(folder := next(folders), settings, create=True) as station:
+                initialise(station)
+                populate(station, labelled_scenes(), labels, fresh=0)
+            return folder
 
-        with open_station(scratch / "new", settings, create=True) as station:
-            initialise(station)
-        shutil.copytree(scratch / "new", scratch / "taught")
-        with open_station(scratch / "taught", settings) as station:
-            populate(station, labelled_scenes(), scale.full_memory, fresh=0)
+        def new(settings: Settings, labels: int = scale.full_memory) -> Station:
+            folder = shutil.copytree(made(settings, labels), next(folders))
+            return stack.enter_context(open_station(folder, settings))
+
         if "ingest" in parts:
-            paths = card.write(scratch / "card", scale.card_files)
-            yield from measure_ingest(copy_of("new", "a"), copy_of("taught", "b"), paths)
+            stations = {"no labels": new(plain, 0), "a full memory": new(plain)}
+            yield from measure_ingest(stations, card.write(next(folders), scale.card_files))
+        if "detector" in parts:
+            paths = card.write(next(folders), scale.card_files // 2)
+            yield from measure_detecting(new(detecting), paths, scale)
         if "daemon" in parts:
-            yield from measure_daemon(copy_of("taught", "c"), card, scratch / "inbox", scale)
+            yield from measure_daemon(new(plain), card, next(folders), scale)
+        if "teacher" in parts:
+            yield from measure_beside_teacher(new(detecting), full, card, next(folders), scale)
         if "optimizer" in parts:
-            yield from measure_optimizer(copy_of("taught", "d"), scale)
+            yield from measure_optimizer(new(plain), scale)
         if "seasons" in parts:
-            yield from measure_archive([copy_of("taught", name) for name in "ef"], card, scale)
+            yield from measure_archive([new(plain), new(plain)], card, scale)

@@ -26,6 +26,7 @@ from edge_agoe.cli import (
     sync,
 )
 from edge_agoe.errors import Refusal
+from edge_agoe.vision.pytorch import HAS_TORCH
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -92,6 +93,10 @@ def main() -> None:
         sys.exit(1)
     except Refusal as refusal:
         sys.exit(f"Error: {refusal}")
+    except ModuleNotFoundError as error:
+        if HAS_TORCH or error.name not in ("timm", "torch", "torchvision"):
+            raise
+        sys.exit("Error: This needs PyTorch, which is not installed. Run it on another machine.")
     except MemoryError:
         sys.exit("Error: Out of memory. Stop other programs, or give this one less at a time.")
     except OSError as error:

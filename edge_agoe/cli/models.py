@@ -1,14 +1,16 @@
-"""models list and models rollback."""
+"""The commands under models."""
 
 import json
+import shlex
 from dataclasses import asdict
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from edge_agoe.cli.options import DEFAULT_STATE, Json, State, opened
 
-app = typer.Typer(help="See the station's backbones, or go back to one.", no_args_is_help=True)
+app = typer.Typer(help="See, export or go back to the station's models.", no_args_is_help=True)
 
 
 @app.command("list")
@@ -58,6 +60,21 @@ def rollback(
         serving = roll_back(station.store, station.files.models, model)
         print(f"Model {serving.id} serves.", flush=True)
         rescore_all(station)
+
+
+@app.command()
+def export(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to write them.")],
+    state: State = DEFAULT_STATE,
+) -> None:
+    """Write the starting weights, the detector and the teacher, to start another station from."""
+    from edge_agoe.maintenance.model_export import export_models
+
+    with opened(state, brief=True) as station:
+        written = export_models(station.store, station.files.models, folder)
+        labels = " --teacher-labels FILE" if station.store.looks.names.get() else ""
+    flags = shlex.join(str(word) for pair in written.items() for word in pair)
+    print(f"edge-agoe init {flags}{labels}")
 
 
 @app.command("drop-fleet-head")

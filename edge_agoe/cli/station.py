@@ -14,6 +14,7 @@ from edge_agoe.cli.label import print_summary
 from edge_agoe.cli.options import DEFAULT_STATE, State, opened
 from edge_agoe.errors import Refusal
 from edge_agoe.formats.label_sheet import SheetOptions
+from edge_agoe.vision.pytorch import HAS_TORCH, NO_TORCH
 
 if TYPE_CHECKING:
     from edge_agoe.station.state import Station
@@ -182,14 +183,17 @@ def _learn(station: "Station", *, judge_now: bool, back_off: bool = False) -> No
             finish_second_look(station)
     except Refusal as cause:  # the rangers' labels can still be learned from
         log.warning("%s", cause)
-    from edge_agoe.training.trainer import Trainer  # torch, once the teacher has left the memory
+    if HAS_TORCH:
+        from edge_agoe.training.trainer import Trainer  # once the teacher has left the memory
 
-    Trainer(station).catch_up(judge_now=judge_now, back_off=back_off)
+        Trainer(station).catch_up(judge_now=judge_now, back_off=back_off)
     update_benefit(station)
+    if not back_off:
+        with store.transaction():
+            store.heads.make_all_due()
     rescore_all(station)
     labels, frames = needs(store, station.settings, back_off=back_off)
     taught = f", or {frames} new frames that the teacher has seen" if store.looks.teacher() else ""
-    print(
-        f"Ran {store.rounds.count() - before} round(s); model {store.models.serving().id} serves. "
-        f"A round needs {labels} new labels and two species{taught}."
-    )
+    more = f"A round needs {labels} new labels and two species{taught}." if HAS_TORCH else NO_TORCH
+    ran = store.rounds.count() - before
+    print(f"Ran {ran} round(s); model {store.models.serving().id} serves. {more}")

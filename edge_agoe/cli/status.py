@@ -5,6 +5,7 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 from edge_agoe.cli.options import DEFAULT_STATE, Json, State, opened
+from edge_agoe.vision.pytorch import HAS_TORCH, NO_TORCH
 
 if TYPE_CHECKING:
     from edge_agoe.online.season import SeasonAccuracy
@@ -53,7 +54,7 @@ def status(state: State = DEFAULT_STATE, as_json: Json = False) -> None:
         ("Accuracy", _season(now.sample_accuracy)),
         ("", _share(now.accuracy)),
         *(("" if place else "Benefit", said) for place, said in enumerate(describe(now.benefit))),
-        ("Rounds", now.rounds),
+        ("Rounds", now.rounds if HAS_TORCH else f"{now.rounds}. {NO_TORCH}"),
         *([("Learning", f"waits. {now.learning_waits}")] if now.learning_waits else []),
         ("Model", f"{model.id} ({model.architecture}, {origin})"),
         ("Detector", f"{now.detector}{unseen}" if now.detector else "none; see `init --detector`"),

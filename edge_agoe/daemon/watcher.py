@@ -11,7 +11,7 @@ from pathlib import Path
 from edge_agoe.alerts.rules import raise_alerts
 from edge_agoe.daemon import systemd
 from edge_agoe.daemon.alert_scheduler import AlertScheduler
-from edge_agoe.daemon.backfill_scheduler import BackfillScheduler
+from edge_agoe.daemon.archive_scheduler import ArchiveScheduler
 from edge_agoe.daemon.child import ChildProcess
 from edge_agoe.daemon.file_events import FileEvents
 from edge_agoe.daemon.heap import LoaderThread
@@ -156,7 +156,7 @@ class Daemon:
         self._learning = LearningScheduler(store, governor, jobs)
         self._sync = SyncScheduler(store, state, settings.sync_seconds, child(commands.sync))
         self._alerts = AlertScheduler(store.alerts, station.people, child(commands.alerts))
-        self._backfill = BackfillScheduler(Backfill(store, detectors), governor)
+        self._archive = ArchiveScheduler(self._scorer, Backfill(store, detectors), governor)
         self._evictor = Evictor(store, station.files, settings)
         self._progress = Progress("Classified")
         self._batch: Batch | None = None
@@ -258,7 +258,8 @@ class Daemon:
         self._learning.poll(backlog=ingested)
         busy = self._evictor.evict(grown=ingested or self._rescored) or ingested
         busy = busy or self._compare_scenes() or self._evictor.restore_copies()
-        self._rescored = not busy and (self._scorer.rescore() > 0 or self._backfill.step())
+        self._loader.refresh()
+        self._rescored = not busy and self._archive.step()
         if self._loader.current.model != self._announced:
             self.announce()
         return busy or self._rescored

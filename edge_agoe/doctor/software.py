@@ -8,8 +8,10 @@ from importlib import metadata
 from pathlib import Path
 
 from edge_agoe.doctor.finding import Finding, failure, ok, refused, warning
+from edge_agoe.doctor.runtime import check_for_abort
 from edge_agoe.errors import Refusal
 from edge_agoe.station.settings import Settings
+from edge_agoe.vision.pytorch import HAS_TORCH, NO_TORCH
 
 JETPACK_6 = 36  # as Jetson Linux numbers it
 REBUILD = "Run firmware_scripts/install.sh --rebuild, with --nvidia on a Jetson."
@@ -22,13 +24,16 @@ _GPU_NODES = "nvidia0", "nvidiactl", "nvmap", "nvhost-gpu", "nvgpu/igpu0/ctrl"
 class Board:
     jetson_linux: int | None
     gpu_nodes: Sequence[Path]
+    has_offline_cores: bool = False
 
     @classmethod
     def read(cls, root: Path = Path("/")) -> "Board":
         release = root / "etc/nv_tegra_release"
         found = release.exists() and re.search(r"R(\d+)", release.read_text())
         nodes = [path for name in _GPU_NODES if os.path.exists(path := root / "dev" / name)]
-        return cls(int(found[1]) if found else None, nodes)
+        cores = root.glob("sys/devices/system/cpu/cpu[0-9]*/online")
+        offline = any(core.read_text().strip() == "0" for core in cores)
+        return cls(int(found[1]) if found else None, nodes, offline)
 
     @property
     def has_gpu(self) -> bool:
@@ -61,6 +66,9 @@ def check_providers(board: Board, settings: Settings) -> Iterator[Finding]:
     if closed := [node for node in board.gpu_nodes if not os.access(node, os.R_OK | os.W_OK)]:
         remedy = "Add this user to the groups video and render, and start the service again."
         yield warning("providers", f"This user cannot open {closed[0]}.", remedy)
+    if board.has_offline_cores and (abort := check_for_abort()):
+        yield abort
+        return
     try:
         import onnxruntime
 
@@ -83,6 +91,9 @@ def check_providers(board: Board, settings: Settings) -> Iterator[Finding]:
 
 
 def check_trainer(board: Board, settings: Settings) -> Iterator[Finding]:
+    if not HAS_TORCH:
+        yield ok("trainer", NO_TORCH)
+        return
     try:
         import timm  # noqa: F401  its torchvision fails beside a torch that it was not built for
         import torch

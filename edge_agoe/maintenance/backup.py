@@ -11,6 +11,7 @@ from pydantic import BaseModel, Field
 
 from edge_agoe.disk import flush, sha256_of, write_durably
 from edge_agoe.errors import Refusal
+from edge_agoe.locks import exclusive_folder
 from edge_agoe.serving.retention import essential_files
 from edge_agoe.station.file_store import DamagedFile
 from edge_agoe.station.files import StateFiles
@@ -46,20 +47,24 @@ def back_up(store: Store, state: Path, place: Path) -> Path:
     """In a folder that exists, it makes a new one with the next number. Returns the backup."""
     if place.resolve().is_relative_to(state):
         raise Refusal(f"{place} is inside the state folder. Choose a place on another disk.")
-    if place.is_file() or (place / BACKUP_INDEX).exists():
-        raise Refusal(f"{place} exists, and a backup replaces nothing. Give another name.")
-    if place.is_dir():
-        place = next_numbered(place, NUMBERED)
-    partial = place.with_name(f"{place.name}.partial")
-    shutil.rmtree(partial, ignore_errors=True)
-    partial.mkdir(0o700, parents=True)
-    try:
-        index = _write(store, state, partial)
-        write_durably(partial / BACKUP_INDEX, index.model_dump_json(indent=2).encode())
-        partial.rename(place)
-    finally:
+    is_numbered = place.is_dir() and not (place / BACKUP_INDEX).exists()
+    folder = place if is_numbered else place.parent
+    folder.mkdir(parents=True, exist_ok=True)
+    # The lock keeps this machine's backups apart, and the name those of others that share the disk.
+    # So whatever has that name now is left from a backup that was killed.
+    partial = folder / f"{NUMBERED}{store.metadata.station_id.require()[:8]}.partial"
+    with exclusive_folder(folder, "Waiting for another backup to this folder."):
+        if place.exists() and not is_numbered:
+            raise Refusal(f"{place} exists, and a backup replaces nothing. Give another name.")
         shutil.rmtree(partial, ignore_errors=True)
-    flush(place.parent)
+        partial.mkdir(0o700)
+        try:
+            index = _write(store, state, partial)
+            write_durably(partial / BACKUP_INDEX, index.model_dump_json(indent=2).encode())
+            place = partial.rename(next_numbered(folder, NUMBERED) if is_numbered else place)
+        finally:
+            shutil.rmtree(partial, ignore_errors=True)
+    flush(folder)
     return place
 
 

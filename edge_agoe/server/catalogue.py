@@ -89,7 +89,7 @@ def build(fleet: Fleet, model: ModelManifest) -> "Assembled":
 
 def as_onnx(fleet: Fleet, model: ModelManifest) -> bytes:
     """With the head that it serves with, if it has one."""
-    from edge_agoe.vision.whole_model import with_head
+    from edge_agoe.vision.onnx_files import with_head
 
     built = build(fleet, model)
     heads = [unpack_remote_head(fleet.read(file), built.width) for file in model.heads()]

@@ -1,5 +1,6 @@
 """Which backbones are kept for a rollback, and deleting what belongs to the others."""
 
+import os
 import shutil
 
 from edge_agoe.station.files import StateFiles
@@ -28,8 +29,8 @@ def prune(store: Store, files: StateFiles, count: int) -> None:
         names = unsent.union(fixed, *((m.onnx, m.weights) for m in kept))
         files.models.keep_only(names)
         for engine in files.engines.glob("[0-9a-f]" * 64 + "*"):
-            if f"{engine.stem}.onnx" not in names:
-                shutil.rmtree(engine)
+            if f"{engine.name[:64]}.onnx" not in names:
+                (shutil.rmtree if engine.is_dir() else os.unlink)(engine)
         store.heads.keep_fleet_heads({model.id for model in kept})
         frozen = store.models.frozen()
         in_use = frozen, store.models.serving(), store.models.latest_candidate()

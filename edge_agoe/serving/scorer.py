@@ -1,6 +1,6 @@
 """Storing the serving model's predictions: the first for a new image, and newer ones later."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
 from edge_agoe.inference.classifier import MOST_CROPS, Subject
@@ -57,14 +57,21 @@ class Scorer:
                 store.predictions.put(image, prediction, loaded.model.id, loaded.head_version)
         return predictions
 
-    def rescore(self) -> int:
-        """Bring some predictions up to date, and return how many. Their boxes go first."""
+    def rescore(self, may_embed: Callable[[], bool] = lambda: True) -> int:
+        """Bring some predictions up to date, and return how many. Their boxes go first.
+
+        After a promotion each image is embedded again, which is as costly as when it came.
+        """
+        store = self._store
         if count := self.site.revise_some():
             return count
-        version = self.loader.refresh().head_version
+        if not (images := store.predictions.older_than(store.heads.due_version(), RESCORE_BATCH)):
+            return 0
+        model = self.loader.refresh().model
         if self.loader.is_loading:
             return 0
-        images = self._store.predictions.older_than(version, RESCORE_BATCH)
+        embedded = [image for image in images if store.embeddings.has(model.id, image)]
+        images = images if embedded == images or may_embed() else embedded
         return len(self.update(images)) if images else 0
 
     def _classify(
@@ -76,7 +83,7 @@ class Scorer:
         # A crop is cut now even if no head reads it yet, as the card may be gone by then.
         cache.of(model, [(image, each.box) for each in (boxes or ())[:MOST_CROPS]])
         before = store.images.before(image, CONTEXT_FRAMES) if loaded.classifier.head else []
-        before = [other for other in before if store.embeddings.get(model.id, other) is not None]
+        before = [other for other in before if store.embeddings.has(model.id, other)]
         seen = self._teachers_features(loaded, image, before)
         subject = Subject(lambda box: cache.of(model, [(image, box)])[0], boxes, seen)
         return loaded.classifier.classify(subject, list(cache.of_images(model, before)), tracker)

@@ -49,6 +49,7 @@ class SecondLook:
         self._store = store = station.store
         self._files, self._check_all = station.files, station.people.hide
         self._site, self._model = SiteModel(store), store.looks.teacher_model()
+        self._has_relearned = False
         teacher, people = store.looks.teacher(), store.looks.people_detector()
         try:
             self._teacher = station.load_teacher(teacher) if teacher else None
@@ -103,13 +104,15 @@ class SecondLook:
         boxes = {image: self._boxes(image) for image in images}
         outputs = self._outputs(boxes)
         with store.transaction():
-            relearn = any(map(store.labels.of, images))
+            relearned = [name for image in images for name in store.labels.of(image)]
             for image in images:
                 if self._boxes(image) == boxes[image] and store.copies.has(image):
                     self._record(image, outputs.get(image, {}))
             store.looks.untaught.add(sum(not store.labels.of(image) for image in outputs))
-            if relearn and not store.looks.any_labelled_due():
-                store.heads.advance()  # one refit of the teacher's head for them all
+            if relearned and not store.looks.any_labelled_due():
+                # One refit of the teacher's head for them all, and for those of earlier batches.
+                store.heads.advance(None if self._has_relearned else relearned)
+            self._has_relearned |= bool(relearned)
 
     def _boxes(self, image: int) -> set[Box]:
         """The whole frame, and each crop that the head reads: one for a species with boxes."""

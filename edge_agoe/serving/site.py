@@ -54,7 +54,7 @@ class SiteModel:
             store.crops.keep_only(image, [*label.all_boxes, *(each.box for each in after or ())])
             store.predictions.outdate(image)
             if refit and label.species:
-                store.heads.advance()
+                store.heads.advance(label.species)
 
     def revise_some(self) -> int:
         """Compare a few frames' boxes with the frames and labels that came later."""

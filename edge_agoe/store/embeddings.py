@@ -28,6 +28,10 @@ class Embeddings(Table):
             return None
         return np.frombuffer(blob, EMBEDDING_TYPE)
 
+    def has(self, model: str, image: int) -> bool:
+        sql = "select 1 from embeddings where model = ? and image = ?"
+        return bool(self._db.value(sql, model, image))
+
     def latest_image(self, model: str) -> int | None:
         sql = "select max(image) from embeddings where model = ?"
         image: int | None = self._db.value(sql, model)

@@ -18,6 +18,25 @@ _IN_FILE = """
     union all select image from hashes where sha256 = ?1
     union all select id from images where clip = (select id from clips where sha256 = ?1)
 """
+_BACKWARDS = {"sign": "<", "step": "-", "end": "min", "order": "desc"}
+_FORWARDS = {"sign": ">", "step": "+", "end": "max", "order": "asc"}
+# In two parts, as SQLite would meet a condition on both columns by reading every frame of one time.
+_BESIDE = """
+    select * from (
+        select 0, abs(other.id - this.id), other.id
+        from images as this join images as other using (event, moment)
+        where this.id = ?1 and other.id {sign} this.id
+            and other.id <= coalesce(?2, other.id) and not other.evicted
+        order by other.id {order} limit ?3
+    ) union all select * from (
+        select abs(other.moment - this.moment), 0 {step} other.id, other.id
+        from images as this join images as other using (event)
+        where this.id = ?1 and other.moment {sign} this.moment
+            and other.id <= coalesce(?2, other.id) and not other.evicted
+        order by other.moment {order}, other.id {order} limit ?3
+    )
+"""
+_EARLIER, _LATER = _BESIDE.format(**_BACKWARDS), _BESIDE.format(**_FORWARDS)
 
 
 @dataclass(frozen=True)
@@ -129,26 +148,14 @@ class Images(Table):
 
     def before(self, image: int, limit: int) -> list[int]:
         """The frames just before this one in its event. None if it is undated."""
-        sql = """
-            select earlier.id from images as this join images as earlier using (event)
-            where this.id = ? and this.captured_at is not null and not earlier.evicted
-                and (earlier.moment, earlier.id) < (this.moment, this.id)
-            order by earlier.moment desc, earlier.id desc limit ?
-        """
-        return self._db.column(sql, image, limit)
+        rows = self._db.rows(_EARLIER, image, None, limit) if self.is_dated(image) else []
+        return [other for *_, other in sorted(rows)[:limit]]
 
     def burst(self, image: int, limit: int, until: int | None) -> list[int]:
         """Other frames of its event, the nearest first. None is later to arrive than `until`."""
-        sql = """
-            select abs(other.moment - this.moment), abs(other.id - this.id), other.id
-            from images as this join images as other using (event)
-            where this.id = ?1 and (other.moment, other.id) {} (this.moment, this.id)
-                and other.id <= coalesce(?2, other.id) and not other.evicted
-            order by other.moment {side}, other.id {side} limit ?3
-        """
-        sides = sql.format("<", side="desc"), sql.format(">", side="asc")
-        rows = sorted(row for side in sides for row in self._db.rows(side, image, until, limit))
-        return [row[-1] for row in rows]
+        sides = (self._db.rows(sql, image, until, limit) for sql in (_EARLIER, _LATER))
+        rows = (row for side in sides for row in sorted(side)[:limit])
+        return [id_ for *_, id_ in sorted((gap, abs(id_ - image), id_) for gap, _, id_ in rows)]
 
     def in_other_events(
         self, image: int, gaps: Sequence[float], until: int | None
@@ -160,17 +167,20 @@ class Images(Table):
         sql = """
             select other.id, other.moment - this.moment, other.event
             from images as this join images as other using (deployment)
-            where this.id = ?1 and other.moment {} ?2 and other.id <= coalesce(?3, other.id)
-                and other.event not in (select value from json_each(?4))
-                and other.captured_at is not null and not other.evicted
-            order by other.moment {} limit 1
+            where this.id = ?1 and other.id <= coalesce(?3, other.id) and other.moment {sign} {end}(
+                this.moment {step} ?2, (select {end}(moment) from images where event = ?4)
+            ) and other.captured_at is not null and not other.evicted
+            order by other.moment {order} limit 1
         """
-        found, events = {}, [self.event_of(image)]
-        for side in sql.format("<= this.moment -", "desc"), sql.format(">= this.moment +", "asc"):
+        found = {}
+        for side in _BACKWARDS, _FORWARDS:
+            event = self.event_of(image)  # the search goes on from beyond the last one found
             for gap in gaps:
-                for other, seconds, event in self._db.rows(side, image, gap, until, str(events)):
-                    found[other] = seconds
-                    events.append(event)
+                # A frame that is exactly so far away counts.
+                rows = self._db.rows(sql.format(**side), image, gap - 1e-3, until, event)
+                if not rows:
+                    break
+                other, found[other], event = rows[0]
         return found
 
     def is_dated(self, image: int) -> bool:

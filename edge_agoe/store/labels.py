@@ -202,7 +202,7 @@ class Labels(Table):
 
     def add(self, change: int, image: int, label: Label) -> None:
         """A species that the image has already keeps its round."""
-        label = label.after(self.current(image))
+        label = label.after(earlier := self.current(image))
         for name in sorted(label.species):
             self._db.write(
                 """
@@ -216,6 +216,7 @@ class Labels(Table):
                 *(label.model, dump_groups(label.tags.get(name, ()))),
             )
         self._mark_current([image])
+        Heads(self._db).advance(label.species | earlier.species)
 
     def changes(self, number: int | None = None) -> list[Change]:
         """All of them, or only that one."""
@@ -244,6 +245,7 @@ class Labels(Table):
             sql = "insert or replace into undone select ?, seq from sqlite_sequence where name = ?"
             self._db.write(sql, image, "labels")
         self._mark_current(images)
+        Heads(self._db).advance()
 
     def _counts(self, condition: str) -> dict[str, int]:
         sql = f"select species, count(*) from labels where current and {condition} group by 1"
@@ -264,4 +266,3 @@ class Labels(Table):
                 Detections(self._db).mark_stale([image], relabelled=True)
             if self._db.value("select 1 from labels where image = ? and boxes is not null", image):
                 Predictions(self._db).outdate(image)
-        Heads(self._db).advance()

@@ -97,7 +97,11 @@ class Predictions(Table):
             select count(*) from
                 (select image {_OUTDATED} union select image from detections where stale)
         """
-        return int(self._db.value(sql, Heads(self._db).version()))
+        return int(self._db.value(sql, Heads(self._db).due_version()))
+
+    def count_before_latest_labels(self) -> int:
+        """With those that are not yet due, as the labels since are few."""
+        return int(self._db.value(f"select count(*) {_OUTDATED}", Heads(self._db).version()))
 
     def count_fixed(self) -> int:
         return int(self._db.value("select count(*) from predictions where fixed"))

@@ -11,6 +11,7 @@ from edge_agoe.errors import Refusal
 from edge_agoe.formats.names import as_text
 from edge_agoe.formats.species import UNKNOWN
 from edge_agoe.formats.survey import ImageRecord
+from edge_agoe.locks import exclusive_folder
 from edge_agoe.progress import Progress
 from edge_agoe.serving.originals import still_holds
 from edge_agoe.store import Store
@@ -65,13 +66,14 @@ def _target(store: Store, folder: Path, record: ImageRecord) -> Path | None:
 def _copy(original: Path, target: Path) -> None:
     target.parent.mkdir(exist_ok=True)
     partial = target.with_name(f".{target.name}.partial")
-    try:
-        shutil.copyfile(original, partial)
-        with suppress(OSError):  # FAT has no modes
-            shutil.copystat(original, partial)
-        partial.replace(target)
-    finally:
-        partial.unlink(missing_ok=True)
+    with exclusive_folder(target.parent):  # another export may be copying the same file
+        try:
+            shutil.copyfile(original, partial)
+            with suppress(OSError):  # FAT has no modes
+                shutil.copystat(original, partial)
+            partial.replace(target)
+        finally:
+            partial.unlink(missing_ok=True)
 
 
 def _safe(name: str) -> str:

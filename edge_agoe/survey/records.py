@@ -35,8 +35,8 @@ def bring_up_to_date(station: Station) -> None:
     while daemon_pid(station.folder) and (count := outdated()):
         if time.monotonic() > deadline:
             log.warning(
-                "%d predictions are older than the latest labels. The daemon is updating them, so "
-                "do this again later.",
+                "%d predictions are older than the latest labels or model. The daemon updates them "
+                "as its governor allows, so do this again later.",
                 count,
             )
             return
@@ -48,6 +48,13 @@ def bring_up_to_date(station: Station) -> None:
             rescore_all(station)
         except (ImportError, Refusal) as cause:
             log.warning("Some predictions are older than the latest labels. %s", cause)
+            return
+    if count := station.store.predictions.count_before_latest_labels():
+        log.warning(
+            "%d predictions are older than the last few labels, which would change few of them. "
+            "`edge-agoe adapt` updates them all.",
+            count,
+        )
 
 
 def read_efforts(store: Store, selection: Selection) -> list[Effort]:

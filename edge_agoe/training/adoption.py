@@ -11,7 +11,6 @@ from edge_agoe.station.state import Station
 from edge_agoe.store import Store
 from edge_agoe.store.models import Model
 from edge_agoe.training import gate
-from edge_agoe.training.checkpoint import pack
 from edge_agoe.training.initialisation import start_from
 from edge_agoe.training.validation import ValidationSet
 from edge_agoe.vision.assembly import assemble
@@ -63,7 +62,7 @@ def evaluate(station: Station, published: Published) -> Evaluation:
     if blank:
         start_from(store, files, station.settings, manifest, published.base, published.title)
     rollback = store.models.latest_rollback()
-    weights = files.models.put(pack(built.backbone.trained()), ".safetensors")
+    weights = files.models.put(built.trained, ".safetensors")
     # Weights that are here already stay one model, though another version made their ONNX file.
     offered = store.models.serving() if published.tensors else store.models.frozen()
     if published.tensors and offered.weights != weights:

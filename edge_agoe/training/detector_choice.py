@@ -11,6 +11,7 @@ from edge_agoe.station.file_store import FileStore
 from edge_agoe.store import Store
 from edge_agoe.store.models import ModelFile
 from edge_agoe.vision.detector_files import DEFAULT_NAME, default_detector, read_detector
+from edge_agoe.vision.pytorch import HAS_TORCH
 
 log = logging.getLogger(__name__)
 
@@ -33,14 +34,17 @@ def choose_detector(setting: str) -> DetectorChoice:
     try:
         return DetectorChoice(setting, DEFAULT_NAME, default_detector())
     except Refusal as cause:
-        message = (
-            f"The default detector is not available. {cause} Add it later with `edge-agoe init "
-            "--detector default`, or offline with `--detector FILE`."
-        )
+        message = f"The default detector is not available. {cause} {how_to_add('detector')}"
         if setting:
             raise Refusal(message) from cause
         log.warning("%s Until then, whole frames are classified.", message)
         return DetectorChoice(setting)
+
+
+def how_to_add(role: str) -> str:
+    flag = "--" + role.replace(" ", "-")
+    online = f"{flag} default`, or offline with `" if HAS_TORCH else ""
+    return f"Add it later with `edge-agoe init {online}{flag} FILE`."
 
 
 def install_detector(store: Store, files: FileStore, choice: DetectorChoice) -> None:

@@ -13,15 +13,12 @@ from edge_agoe.station.settings import Settings
 from edge_agoe.station.state import Station
 from edge_agoe.store import Store
 from edge_agoe.store.models import Models
-from edge_agoe.training.checkpoint import pack, unpack
 from edge_agoe.training.detector_choice import choose_detector, install_detector
 from edge_agoe.training.teacher_choice import choose_teacher, install_teacher
-from edge_agoe.vision.backbone import Backbone
-from edge_agoe.vision.conversion import to_onnx
+from edge_agoe.vision.assembly import assemble, read_start
 from edge_agoe.vision.detector_files import is_one_class
 from edge_agoe.vision.manifest import MIN_INPUT_SIZE, Manifest
 from edge_agoe.vision.onnx_encoder import OnnxEncoder
-from edge_agoe.vision.weights import download_weights, read_weights
 
 
 def initialise(station: Station, input_size: int = 0) -> bool:
@@ -44,14 +41,13 @@ def initialise(station: Station, input_size: int = 0) -> bool:
             return False
         if 0 < (input_size := settings.input_size or input_size) < MIN_INPUT_SIZE:
             raise Refusal(f"input_size must be {MIN_INPUT_SIZE} or more, not {input_size}.")
-        path, backbone = settings.weights, settings.backbone
-        start = read_weights(Path(path), backbone) if path else download_weights(backbone)
+        start = read_start(Path(settings.weights) if settings.weights else None, settings.backbone)
         manifest = replace(start.manifest, input_size=input_size or start.manifest.input_size)
         detector = choose_detector(settings.detector)
         one_class = bool(detector.onnx and is_one_class(detector.onnx))
         teacher = choose_teacher(settings, is_new=True, one_class_detector=one_class)
         with store.transaction():  # so that a kill leaves no station without all its models
-            start_from(store, station.files, settings, manifest, pack(start.tensors), start.source)
+            start_from(store, station.files, settings, manifest, start.weights, start.source)
             install_detector(store, station.files.models, detector)
             install_teacher(store, station.files, settings, teacher)
     return True
@@ -69,7 +65,7 @@ def start_from(
     name, models = files.models.put(weights, ".safetensors"), store.models
     if models.manifest.get() == manifest and models.frozen().weights == name:
         return
-    onnx = to_onnx(Backbone(manifest, unpack(weights)))
+    onnx = assemble(manifest, weights, {}).onnx
     provider = OnnxEncoder(onnx, settings.provider, files.engines).provider
     onnx_name = files.models.put(onnx, ".onnx")
     with store.transaction():
@@ -86,7 +82,7 @@ def start_from(
 def _check_same_start(models: Models, settings: Settings) -> None:
     same = settings.backbone in ("", models.manifest.require().architecture)
     if same and settings.weights:
-        given = pack(read_weights(Path(settings.weights), settings.backbone).tensors)
+        given = read_start(Path(settings.weights), settings.backbone).weights
         same = models.frozen().weights.startswith(hashlib.sha256(given).hexdigest())
     if not same:
         raise Refusal(

@@ -13,7 +13,7 @@ from edge_agoe.station.files import StateFiles
 from edge_agoe.station.settings import Settings
 from edge_agoe.store import Store
 from edge_agoe.store.models import ModelFile
-from edge_agoe.training.detector_choice import DEFAULT, NONE
+from edge_agoe.training.detector_choice import DEFAULT, NONE, how_to_add
 from edge_agoe.vision.detector_files import PEOPLE_DETECTOR, default_people_detector, read_detector
 from edge_agoe.vision.teacher_files import DEFAULT_TEACHER, TeacherFile, read_teacher
 
@@ -93,12 +93,7 @@ def _if_available(role: str, get: Callable[[], Model], has_room: bool) -> Model 
             return get()
     except Refusal as refusal:
         cause = str(refusal)
-    flag = "--" + role.replace(" ", "-")
-    log.warning(
-        "The station goes on without a %s. %s Add one later with `edge-agoe init %s default`, or "
-        "offline with `%s FILE`.",
-        *(role, cause, flag, flag),
-    )
+    log.warning("The station goes on without a %s. %s %s", role, cause, how_to_add(role))
     return None
 
 

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from PIL import Image
 
@@ -70,7 +70,10 @@ def _opened(path: Path) -> Iterator["InputContainer"]:
         head = file.read(200)
         kind = next((kind for kind, start in _CONTAINERS.items() if start.match(head)), "mp4")
         file.seek(0)
-        with av.open(file, "r", kind, metadata_errors="replace") as container:
+        # Before 19, PyAV refuses a clip whose tags are not UTF-8. From 19, it refuses this option.
+        is_strict = int(av.__version__.partition(".")[0]) < 19
+        lenient: dict[str, Any] = {"metadata_errors": "replace"} if is_strict else {}
+        with av.open(file, "r", kind, **lenient) as container:
             yield container
 
 

@@ -6,14 +6,13 @@ import warnings
 from collections.abc import Iterable
 
 import numpy as np
-import onnx
 import torch
 
 from edge_agoe.vision.backbone import Backbone
 from edge_agoe.vision.decode import IMAGENET_MEAN, IMAGENET_STD, model_input
+from edge_agoe.vision.network import Values
 from edge_agoe.vision.onnx_encoder import OnnxEncoder
-
-OPSET = 17
+from edge_agoe.vision.onnx_files import OPSET
 
 
 def standardise(pixels: torch.Tensor) -> torch.Tensor:
@@ -59,19 +58,14 @@ def export(
     return file.getvalue()
 
 
-def with_metadata(model: bytes, metadata: dict[str, str]) -> bytes:
-    """Protocol buffers merge when they are joined, which saves parsing a large model."""
-    addition = onnx.ModelProto()
-    onnx.helper.set_model_props(addition, metadata)
-    return model + bytes(addition.SerializeToString())
-
-
 @torch.no_grad()
+def embedding_of(backbone: Backbone, small_copy: bytes) -> Values:
+    pixels = torch.from_numpy(model_input(small_copy, backbone.input_size))
+    embedding: Values = backbone(pixels[None].to(backbone.mean.device))[0].cpu().numpy()
+    return embedding
+
+
 def disagreement(backbone: Backbone, encoder: OnnxEncoder, small_copies: Iterable[bytes]) -> float:
     """The largest distance between the two embeddings of a frame; NaN if any is not finite."""
-    distances = []
-    for small_copy in small_copies:
-        pixels = torch.from_numpy(model_input(small_copy, backbone.input_size))
-        expected = backbone(pixels[None].to(backbone.mean.device))[0].cpu().numpy()
-        distances.append(np.linalg.norm(expected - encoder.embed([small_copy])[0]))
-    return float(np.max(distances, initial=0.0))
+    pairs = ((embedding_of(backbone, each), encoder.embed([each])[0]) for each in small_copies)
+    return float(np.max([np.linalg.norm(ours - theirs) for ours, theirs in pairs], initial=0.0))

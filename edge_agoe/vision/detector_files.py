@@ -3,7 +3,6 @@
 import hashlib
 import io
 import os
-import pickle
 import zipfile
 import zlib
 from contextlib import suppress
@@ -11,16 +10,13 @@ from pathlib import Path
 
 import httpx
 import platformdirs
-import torch
 
 from edge_agoe.disk import write_durably
 from edge_agoe.errors import Refusal
-from edge_agoe.vision.conversion import export, with_metadata
-from edge_agoe.vision.detr import Detr
-from edge_agoe.vision.model_files import MAX_BYTES, from_hub, is_safetensors, model_file, tensors_in
+from edge_agoe.vision.model_files import MAX_BYTES, from_hub, is_safetensors, model_file
 from edge_agoe.vision.network import Network
 from edge_agoe.vision.onnx_detector import PADDING, OnnxDetector
-from edge_agoe.vision.yolox import Yolox
+from edge_agoe.vision.pytorch import require_torch_to_convert
 
 # DrivenData publishes MegadetectorLite only inside the wheel of its zamba package.
 DEFAULT_NAME = "MegadetectorLite"
@@ -32,10 +28,6 @@ CHECKPOINT = "zamba/object_detection/yolox/assets/yolox_tiny_640_20220528.pth"
 CHECKPOINT_SHA256 = "31f8690fc62f9d0756f1e8c09b0b02e5ade106173ed0a30743d47c004f88f4e0"
 PEOPLE_DETECTOR = "facebook/detr-resnet-50"
 
-# The size of a small copy. The checkpoint was trained at 640, but does no better there.
-_INPUT_SHAPE = 1, 3, 384, 512
-# A larger input takes twice the time, and finds only people under a fifth of the frame's height.
-_DETR_SHAPE = 1, 3, 288, 384
 _DAMAGE = zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError
 
 
@@ -43,7 +35,7 @@ def read_detector(path: Path, role: str = "detector") -> bytes:
     """From ONNX, DETR's tensors, a YOLOX checkpoint, or the wheel that holds the default one."""
     with model_file(path, role) as data:
         if is_safetensors(data):
-            data = _from_detr(data)
+            data = _converted(data)
         elif data.startswith(b"PK"):
             data = _converted(_unwrapped(data))
         OnnxDetector(data, "cpu")
@@ -56,18 +48,24 @@ def is_one_class(detector: bytes) -> bool:
 
 
 def default_people_detector() -> bytes:
+    require_torch_to_convert()
     return read_detector(from_hub(PEOPLE_DETECTOR), "people detector")
 
 
 def default_detector() -> bytes:
-    """The checkpoint is downloaded once for each user."""
+    require_torch_to_convert()
+    return _converted(default_checkpoint())
+
+
+def default_checkpoint() -> bytes:
+    """It is downloaded once for each user."""
     cached = platformdirs.user_cache_path("edge-agoe") / Path(CHECKPOINT).name
     with suppress(OSError, Refusal):
-        return _converted(_checked(cached.read_bytes()))
+        return _checked(cached.read_bytes())
     checkpoint = _checked(_unwrapped(_download()))
     with suppress(OSError):
         write_durably(cached, checkpoint)
-    return _converted(checkpoint)
+    return checkpoint
 
 
 def _download() -> bytes:
@@ -99,20 +97,8 @@ def _unwrapped(data: bytes) -> bytes:
         raise Refusal("It is damaged or cut short.") from error
 
 
-def _converted(checkpoint: bytes) -> bytes:
-    try:
-        tensors = torch.load(io.BytesIO(checkpoint), map_location="cpu", weights_only=True)["model"]
-        model = export(Yolox(tensors), _INPUT_SHAPE, "detections")
-    except (*_DAMAGE, pickle.UnpicklingError, AttributeError, LookupError, TypeError) as error:
-        raise Refusal(
-            f"It is not a YOLOX checkpoint such as {DEFAULT_NAME}'s. Export any other "
-            "MegaDetector to ONNX first."
-        ) from error
-    return with_metadata(model, {PADDING: "corner"})
+def _converted(data: bytes) -> bytes:
+    require_torch_to_convert()
+    from edge_agoe.vision.published import from_detr, from_yolox
 
-
-def _from_detr(data: bytes) -> bytes:
-    try:
-        return export(Detr(tensors_in(data)), _DETR_SHAPE, "detections")
-    except (KeyError, RuntimeError) as error:
-        raise Refusal(f"Its tensors are not those of {PEOPLE_DETECTOR}.") from error
+    return from_detr(data) if is_safetensors(data) else from_yolox(data)

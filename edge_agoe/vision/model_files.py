@@ -1,15 +1,14 @@
 """Reading a model's file, which a user has named or the hub has provided."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 import huggingface_hub
-import safetensors.torch
-from torch import Tensor
 
 from edge_agoe.errors import Refusal
+from edge_agoe.vision.manifest import Manifest
 
 log = logging.getLogger(__name__)
 
@@ -22,6 +21,27 @@ def from_hub(repository: str) -> Path:
     except Exception as error:  # the types vary with the hub client's version
         log.debug("%s: %s", repository, error)
         raise Refusal(f"huggingface.co did not provide {repository}.") from error
+
+
+def download_backbone(manifests: Sequence[Manifest]) -> tuple[Manifest, Path]:
+    """The first of these that the hub provides."""
+    first = manifests[0].hub_repository
+    for manifest in manifests:
+        try:
+            file = from_hub(manifest.hub_repository)
+        except Refusal:
+            continue
+        if manifest is not manifests[0]:
+            log.warning(
+                "The hub did not provide %s, so this station uses %s. For the default, create a "
+                "station with --weights FILE.",
+                *(first, manifest.hub_repository),
+            )
+        return manifest, file
+    raise Refusal(
+        "No starting weights: huggingface.co cannot be reached. Download model.safetensors of "
+        f"{first} on another computer, and pass it with --weights FILE."
+    )
 
 
 @contextmanager
@@ -40,10 +60,3 @@ def model_file(path: Path, role: str) -> Iterator[bytes]:
 
 def is_safetensors(data: bytes) -> bool:
     return data[8:9] == b"{"
-
-
-def tensors_in(data: bytes) -> dict[str, Tensor]:
-    try:
-        return {name: values.float() for name, values in safetensors.torch.load(data).items()}
-    except (safetensors.SafetensorError, KeyError) as error:
-        raise Refusal("It is damaged or cut short.") from error

@@ -1,10 +1,11 @@
 """An ONNX file, running on the best execution provider that works."""
 
 import logging
-import shutil
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
+from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
@@ -12,13 +13,16 @@ import onnxruntime
 from numpy.typing import NDArray
 
 from edge_agoe.errors import Refusal
-from edge_agoe.vision.providers import CPU, choose_providers, open_session
+from edge_agoe.vision.engines import EngineCache
+from edge_agoe.vision.providers import CPU, TENSORRT, choose_providers, open_session
 
 log = logging.getLogger(__name__)
 
 Values = NDArray[np.floating]
 
 _MOST_AT_ONCE = 16
+_PRECISIONS = {True: "float16", False: "float32"}  # by whether it is half, the quicker first
+_DISAGREES = "disagrees with the CPU"
 
 
 @contextmanager
@@ -70,17 +74,19 @@ class Network:
         """Move to the best provider that passes the check. TensorRT keeps its engine there."""
         wanted = choose_providers(provider, onnxruntime.get_available_providers())
         for place, name in enumerate(wanted[:-1]):
-            for half in (True, False):
-                failure = self._switch_to(onnx, wanted[place:], check, batch, engine, half=half)
-                if not failure:
-                    return
-                self.failures.append(f"{name} in float{16 if half else 32} {failure}.")
+            switch = partial(self._switch_to, onnx, wanted[place:], check, batch)
+            if engine and name == TENSORRT:
+                failures = _try_with_cache(switch, EngineCache(engine))
+            else:
+                failures = list(takewhile(bool, (switch(half, None) for half in _PRECISIONS)))
+            for bits, failure in zip(_PRECISIONS.values(), failures, strict=False):
+                self.failures.append(f"{name} in {bits} {failure}.")
                 log.warning(self.failures[-1])
-                if engine:  # one that is cut short, or from another TensorRT, would fail for good
-                    shutil.rmtree(engine.parent, ignore_errors=True)
+            if self.provider == name:
+                return
             if provider != "auto":
                 raise Refusal(
-                    f"{name} {failure}. Check the GPU's drivers, or set provider to auto."
+                    f"{name} {failures[-1]}. Check the GPU's drivers, or set provider to auto."
                 )
 
     def _switch_to(
@@ -89,10 +95,9 @@ class Network:
         providers: Sequence[str],
         check: ParityCheck,
         batch: int,
-        engine: Path | None,
-        *,
         half: bool,
-    ) -> str | None:
+        engine: Path | None,
+    ) -> str:
         """Switch to the first of these providers, or return why it cannot be used."""
         try:
             session = open_session(onnx, providers, half=half, engine=engine, batch=batch)
@@ -104,9 +109,9 @@ class Network:
             return f"did not start: {error}".partition("\n")[0].rstrip(".")
         distance = check.distance(answer, self.run([check.sample])[0])
         if not distance <= check.tolerance:
-            return f"disagrees with the CPU, by {distance:.3g}"
+            return f"{_DISAGREES}, by {distance:.3g}"
         self.session, self.provider, self.batch = session, providers[0], batch
-        return None
+        return ""
 
     def _run(
         self, session: onnxruntime.InferenceSession, inputs: Sequence[Values], batch: int
@@ -114,3 +119,29 @@ class Network:
         padded = np.stack([*inputs, *[inputs[0]] * (batch - len(inputs))], dtype=self._type)
         outputs: Values = session.run(None, {self._input: padded})[0]
         return outputs[: len(inputs)]
+
+
+def _try_with_cache(switch: Callable[[bool, Path], str], cache: EngineCache) -> list[str]:
+    """Why each precision failed, up to one that works. An engine takes minutes to build.
+
+    A wrong answer is remembered. A failure to start may pass, as when memory was short, so it is
+    remembered only where the other precision then starts.
+    """
+    verdicts, failures = cache.verdicts(), {}
+    for half, bits in _PRECISIONS.items():
+        failure = verdicts.get(bits, "")
+        # A stored engine may be cut short, or from another TensorRT, so a new one gets a turn.
+        for _ in range(0 if failure else 1 + cache.folder(half=half).exists()):
+            if not (failure := switch(half, cache.folder(half=half))):
+                break
+            cache.discard(half=half)
+        if not failure:
+            break
+        failures[bits] = failure
+    has_started = len(failures) < len(_PRECISIONS)
+    for bits, failure in failures.items():
+        if bits not in verdicts and (has_started or failure.startswith(_DISAGREES)):
+            cache.remember(bits, failure)
+    if not has_started and any("timing cache" in each.lower() for each in failures.values()):
+        cache.discard_timings()
+    return list(failures.values())

@@ -43,7 +43,10 @@ def open_session(
     engine: Path | None = None,
     batch: int = GPU_BATCH,
 ) -> onnxruntime.InferenceSession:
-    """`engine` is this model's own folder, because TensorRT's cache takes no notice of weights."""
+    """`engine` is this model's own folder, because TensorRT's cache takes no notice of weights.
+
+    The timing cache goes beside it.
+    """
     options = onnxruntime.SessionOptions()
     # Images run side by side, which scales better than threads within one, and none spins idle.
     options.intra_op_num_threads = 1
@@ -75,6 +78,7 @@ def open_session(
         providers=[(name, settings.get(name, {})) for name in providers],
         enable_fallback=False,  # it would print to standard output, and tell the caller nothing
     )
+    session.disable_fallback()  # before 1.23, the argument is ignored
     session._model_bytes = None  # kept only for that fallback
     return session
 

@@ -1,18 +1,15 @@
 """Getting a teacher as ONNX: from a user's file, or from DINOv2's tensors."""
 
-import json
 import re
 from dataclasses import dataclass
 from pathlib import Path
 
 import onnx
 
-from edge_agoe.errors import Refusal
-from edge_agoe.vision.conversion import export, with_metadata
-from edge_agoe.vision.dinov2 import CROP_SIZE, FRAME_SIZE, Dinov2
-from edge_agoe.vision.model_files import from_hub, is_safetensors, model_file, tensors_in
+from edge_agoe.vision.model_files import from_hub, is_safetensors, model_file
 from edge_agoe.vision.network import as_refusal
-from edge_agoe.vision.onnx_teacher import PIXELS, SIZES, OnnxTeacher
+from edge_agoe.vision.onnx_teacher import PIXELS, SCALES, OnnxTeacher
+from edge_agoe.vision.pytorch import require_torch_to_convert
 
 DEFAULT_TEACHER = "facebook/dinov2-small"
 
@@ -32,24 +29,20 @@ def read_teacher(source: str, pixels: str = "auto") -> TeacherFile:
     path = Path(source)
     name, is_file_name = path.name, path.suffix.lower() in (".onnx", ".safetensors")
     if _HUB_NAME.fullmatch(source) and not is_file_name and not path.exists():
+        require_torch_to_convert()
         name, path = source, from_hub(source)
     elif path.is_dir():
         path /= "model.safetensors"
     with model_file(path, "teacher") as data:
-        model = _from_dinov2(data) if is_safetensors(data) else _with_scale(data, pixels)
+        model = _converted(data) if is_safetensors(data) else _with_scale(data, pixels)
         return TeacherFile(name, model, OnnxTeacher(model, "cpu").outputs, path)
 
 
-def _from_dinov2(data: bytes) -> bytes:
-    try:
-        network = Dinov2(tensors_in(data))
-        model = export(network, (1, 3, FRAME_SIZE, FRAME_SIZE), "embedding", any_size=True)
-    except (KeyError, RuntimeError, ZeroDivisionError) as error:
-        raise Refusal(
-            f"Its tensors are not those of a DINOv2 such as {DEFAULT_TEACHER}. Export any other "
-            "model to ONNX first."
-        ) from error
-    return with_metadata(model, {SIZES: json.dumps([FRAME_SIZE, CROP_SIZE])})
+def _converted(data: bytes) -> bytes:
+    require_torch_to_convert()
+    from edge_agoe.vision.published import from_dinov2
+
+    return from_dinov2(data)
 
 
 def _with_scale(model: bytes, pixels: str) -> bytes:
@@ -61,10 +54,12 @@ def _with_scale(model: bytes, pixels: str) -> bytes:
     with as_refusal("It is not a whole ONNX model"):
         parsed = onnx.load_from_string(model)
         first = parsed.graph.input[0]
+    stated = {each.key: each.value for each in parsed.metadata_props}
+    if pixels == "auto" and stated.get(PIXELS) in SCALES:  # it is from another station
+        return model
     if pixels == "auto":
         channels = [side.dim_value for side in first.type.tensor_type.shape.dim[1:2]]
         readers = {node.op_type for node in parsed.graph.node if first.name in node.input}
         pixels = "imagenet" if channels == [3] and "Sub" not in readers else "0-1"
-    stated = {each.key: each.value for each in parsed.metadata_props}
     onnx.helper.set_model_props(parsed, stated | {PIXELS: pixels})
     return bytes(parsed.SerializeToString())

@@ -1,6 +1,5 @@
 """Starting weights, from a file or the Hugging Face hub, under timm's or torchvision's names."""
 
-import logging
 import pickle
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -15,9 +14,7 @@ from torch import Tensor
 from edge_agoe.errors import Refusal
 from edge_agoe.vision.backbone import build_body, stored_names
 from edge_agoe.vision.manifest import Manifest, manifest_of, registry
-from edge_agoe.vision.model_files import from_hub, is_safetensors
-
-log = logging.getLogger(__name__)
+from edge_agoe.vision.model_files import download_backbone, is_safetensors
 
 _DAMAGE = (
     safetensors.SafetensorError,
@@ -39,25 +36,8 @@ class StartingWeights:
 def download_weights(architecture: str = "") -> StartingWeights:
     """With no `architecture`, the first default that the hub provides."""
     defaults = [each for each in registry().values() if each.default_rank]
-    manifests = [manifest_of(architecture)] if architecture else defaults
-    for manifest in manifests:
-        try:
-            file = from_hub(manifest.hub_repository)
-        except Refusal:
-            continue
-        if manifest is not manifests[0]:
-            log.warning(
-                "The hub did not provide %s, so this station uses %s. For the default, create a "
-                "station with --weights FILE.",
-                manifests[0].hub_repository,
-                manifest.hub_repository,
-            )
-        weights = read_weights(file, manifest.architecture)
-        return replace(weights, source=manifest.hub_repository)
-    raise Refusal(
-        "No starting weights: huggingface.co cannot be reached. Download model.safetensors of "
-        f"{manifests[0].hub_repository} on another computer, and pass it with --weights FILE."
-    )
+    manifest, file = download_backbone([manifest_of(architecture)] if architecture else defaults)
+    return replace(read_weights(file, manifest.architecture), source=manifest.hub_repository)
 
 
 def read_weights(path: Path, architecture: str = "") -> StartingWeights:

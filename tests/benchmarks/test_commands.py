@@ -1,6 +1,7 @@
 """The tiny version of each experiment."""
 
 import pytest
+import torch
 from PIL import Image
 from typer.testing import CliRunner
 
@@ -8,6 +9,7 @@ from benchmarks.__main__ import app
 from benchmarks.ablation import VARIANTS
 from benchmarks.comparison import CONTENDERS
 from benchmarks.data import read_pictures
+from benchmarks.device import yolov5
 from benchmarks.label_shift.experiment import BASELINES
 from edge_agoe.errors import Refusal
 from edge_agoe.replay.scenes import write_scenes
@@ -113,13 +115,23 @@ def test_a_warm_station_beats_a_cold_one(tmp_path, weights, scenes):
 
 @pytest.mark.slow
 def test_speed_gives_ratios_within_one_run(tmp_path, weights, scenes):
-    rows = {name: row[0] for name, row in rows_of(tmp_path, weights, "speed", scenes).items()}
-    once, loop = "watch --once with no labels", "Pillow and torch in a loop, at 32 pixels, images/s"
+    parts = [f"--only={part}" for part in ("ingest", "daemon", "optimizer", "seasons")]
+    rows = rows_of(tmp_path, weights, "speed", scenes, *parts)
+    rows = {name: row[0] for name, row in rows.items()}
+    once, loop = "watch --once with no labels", "Pillow and torch in a loop, images/s"
     ratio = rows[f"{once}, images/s"] / rows[loop]
     assert rows[f"{once}, times the torch loop"] == pytest.approx(ratio, abs=0.01)
     assert rows["AGOE's state over its parameters"] == 1.25
     assert rows["AGOE over SGD on the whole MobileNetV2, peak memory"] > 1
     assert rows["The trainer's peak, with the candidate and the gate, MiB"] > 0
+
+
+@pytest.mark.parametrize(
+    ("network", "millions"), [(yolov5.small, 7.0), (yolov5.extra_large, 140.0)]
+)
+def test_the_peers_networks_have_their_published_sizes(network, millions):
+    with torch.device("meta"):
+        assert round(sum(each.numel() for each in network().parameters()) / 1e6, 1) == millions
 
 
 @pytest.mark.slow

@@ -1,3 +1,4 @@
+import re
 import shutil
 
 import pytest
@@ -20,6 +21,12 @@ ON_JETPACK_6 = {
     "torch": NVIDIA_TORCH,
     "torchvision": "0.20.0a0+afc54f7",
 }
+
+
+def as_index(folder):
+    for path in list(folder.glob("*/*.whl")):
+        path.with_name("index.html").write_text(f'<a href="{path.as_uri()}">{path.name}</a>')
+    return folder.as_uri()
 
 
 def test_jetpack_6_gets_nvidias_builds_and_the_old_numpy(station):
@@ -89,11 +96,47 @@ def test_builds_come_from_the_given_index_though_pip_knows_newer_ones(bare, shel
         folder = tmp_path / path.name.split("-")[0].replace("_", "-")
         folder.mkdir()
         shutil.copy(path, folder)
-    for path in list(tmp_path.glob("*/*.whl")):
-        path.with_name("index.html").write_text(f'<a href="{path.as_uri()}">{path.name}</a>')
     bare.be_jetson()
-    bare.install("1", "--nvidia", tmp_path.as_uri())
+    bare.install("1", "--nvidia", as_index(tmp_path))
     assert bare.installed() == ON_JETPACK_6
+
+
+def test_with_no_gpu_torch_comes_from_the_index_of_cpu_builds(bare, tmp_path):
+    wheel(tmp_path / "torch", "torch", "2.8.0+cpu", requires=["sympy"])
+    wheel(tmp_path / "torchvision", "torchvision", "0.23.0+cpu", requires=["torch==2.8.0"])
+    assert "--cpu-index" in bare.install(
+        "1", "--cpu", "--cpu-index", tmp_path.as_uri(), succeeds=False
+    )
+    bare.install("1", "--cpu", "--cpu-index", as_index(tmp_path))
+    assert bare.installed()["torch"] == "2.8.0+cpu"
+
+
+def test_a_station_with_no_torch_stays_so_until_it_is_asked_for(station):
+    without = {
+        name: each for name, each in ON_JETPACK_6.items() if not re.match("torch|sympy", name)
+    }
+    station.install("1", "--no-torch")
+    station.install("2")
+    assert station.installed() == without | {"edge_agoe": "2"}
+    station.install("2", "--torch", "--nvidia", station.shelf / "nvidia")
+    assert station.installed() == ON_JETPACK_6 | {"edge_agoe": "2"}
+
+
+@pytest.mark.parametrize(
+    ("chip", "kernels", "fits"),
+    [("", "sm_80 sm_90", False), ("", "sm_87", True), ("tegra264", "sm_87", False)],
+)
+def test_a_torch_with_no_kernels_for_this_jetson_is_passed_over(
+    bare, shelf, tmp_path, chip, kernels, fits
+):
+    files = {"torch/version.py": "cuda = '12'", "torch/lib/libtorch_python.so": f"ELF\0{kernels}\0"}
+    generic = wheel(tmp_path, "torch", "2.8.0", files)
+    bare.be_jetson()
+    if chip:
+        bare.write("proc/device-tree/compatible", f"nvidia,p3834\0nvidia,{chip}\0")
+    said = bare.install("1", "--nvidia", generic, "--nvidia", shelf / "nvidia")
+    assert bare.installed()["torch"] == ("2.8.0" if fits else NVIDIA_TORCH)
+    assert (f"it has kernels for {kernels[:5]}" in said) != fits
 
 
 def test_a_jetson_with_no_gpu_builds_stops_unless_the_cpu_is_chosen(bare, shelf):

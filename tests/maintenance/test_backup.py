@@ -1,6 +1,7 @@
 import json
 import shutil
 import sqlite3
+import subprocess
 from contextlib import closing
 
 import pytest
@@ -16,7 +17,7 @@ from edge_agoe.station.state import open_station
 from edge_agoe.store.schema import VERSION
 from edge_agoe.sync.exchange import Choices, sync
 from edge_agoe.training.trainer import Trainer
-from tests.site import picture, records_of, run
+from tests.site import COMMAND, picture, records_of, run
 from tests.store.test_migrations import older_database
 
 
@@ -142,3 +143,21 @@ def test_a_backup_in_an_older_format_is_migrated(site, backup):
     with open_station(site.folder / "new") as station:
         assert records_of(station.store) == before
         assert station.store.copies.of(1).startswith(b"\xff\xd8")
+
+
+def test_a_second_backup_to_one_folder_waits_for_the_first(site, monkeypatch):
+    (stick := site.folder / "stick").mkdir()
+    second, write = [], backups._write
+
+    def write_beside_another(*arguments):
+        index, command = write(*arguments), [*COMMAND, "backup", stick, "--state", site.state]
+        second.append(subprocess.Popen(command, stderr=subprocess.PIPE, text=True))
+        assert "Waiting for another backup" in second[0].stderr.readline()
+        return index
+
+    monkeypatch.setattr(backups, "_write", write_beside_another)
+    back_up(site.store, site.state, stick)
+    assert second[0].wait() == 0
+    assert sorted(each.name[-8:] for each in stick.iterdir()) == ["backup-1", "backup-2"]
+    for number, made in enumerate(stick.iterdir()):
+        restore(made, site.folder / f"restored {number}")

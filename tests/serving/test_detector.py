@@ -5,14 +5,14 @@ import shutil
 
 import pytest
 
-from edge_agoe.daemon.backfill_scheduler import BackfillScheduler
+from edge_agoe.daemon.archive_scheduler import ArchiveScheduler
 from edge_agoe.errors import Refusal
 from edge_agoe.governor.limits import Governor
 from edge_agoe.maintenance.backup import back_up
 from edge_agoe.maintenance.restore import restore
 from edge_agoe.serving.detector import Backfill, DetectorLoader
 from edge_agoe.serving.retention import prune
-from edge_agoe.serving.scorer import rescore_all
+from edge_agoe.serving.scorer import Scorer, rescore_all
 from edge_agoe.station.state import NoStation, open_station
 from edge_agoe.status import read_status
 from tests.detectors import LEFT, RIGHT, detector_file, said, scene, see, teach
@@ -46,7 +46,10 @@ def test_it_waits_for_the_governor(site):
     site.use_detector(detector_file())
     for least, works in ((10**9, False), (0, True)):
         governor = Governor(site.settings.model_copy(update={"min_free_mib": least}), site.state)
-        assert BackfillScheduler(backfill_of(site), governor).step() == works
+        scheduler = ArchiveScheduler(Scorer.of(site.station), backfill_of(site), governor)
+        while scheduler.step():
+            pass
+        assert read_status(site.station).waiting_for_boxes == (not works)
 
 
 def test_without_its_detector_a_station_goes_back_to_whole_frames(detecting):

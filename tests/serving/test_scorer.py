@@ -11,6 +11,7 @@ from edge_agoe.labelling.changes import undo
 from edge_agoe.serving.loader import ModelLoader
 from edge_agoe.serving.scorer import Scorer, rescore_all
 from edge_agoe.status import read_status
+from edge_agoe.store import heads
 from tests.backbones import serve_backbone
 from tests.site import picture
 
@@ -125,3 +126,36 @@ def test_loading_a_model_whose_embeddings_are_stored_writes_nothing(site):
         before = other.execute("pragma data_version").fetchone()
         assert len(site.loaded().classifier.species) == 3
         assert other.execute("pragma data_version").fetchone() == before
+
+
+def test_in_a_large_archive_a_few_labels_rewrite_nothing_and_the_export_says_so(site, monkeypatch):
+    rows = site.put_scenes(1, 30)
+    site.ingest()
+    site.label_rows(rows[:-16])
+    rescore_all(site.station)
+    monkeypatch.setattr(heads, "SMALL_ARCHIVE", 100)
+    due, outdated = [], site.store.predictions.count_outdated
+    for row in rows[-16:-12]:
+        site.label_rows([row])
+        due.append(outdated())
+    assert due == [0, 0, 120, 120], "a species with 24 labels may gain a tenth"
+    rescore_all(site.station)
+    site.label_rows(rows[-1:])
+    assert "120 predictions are older than the last few labels" in site.run("export").stderr
+    site.label(rows[-2][0], "yeti")
+    assert outdated() == 120
+
+
+def test_after_a_promotion_the_archive_is_embedded_only_if_that_is_allowed(site):
+    site.teach(1, 4)
+    site.put_scenes(5, 6)
+    site.ingest()
+    rescore_all(site.station)
+    serve_backbone(site, 1.5)
+    scorer, outdated = Scorer.of(site.station), site.store.predictions.count_outdated
+    while scorer.rescore(lambda: False):
+        pass
+    assert outdated() == 8
+    while scorer.rescore(lambda: True):
+        pass
+    assert outdated() == 0

@@ -24,14 +24,17 @@ def onnx(new_state):
 @pytest.fixture
 def faults(monkeypatch):
     """Stands a CPU in for both GPU providers. Maps a provider and `half` to what goes wrong."""
-    faults = {}
+    faults = {"built": []}
 
     def open_stand_in(onnx, providers, *, half=False, engine=None, batch=1):
         real, fault = open_session(onnx, [CPU]), faults.get((providers[0], half))
         if providers[0] == CPU:
             return real
-        if engine:
-            engine.mkdir(parents=True, exist_ok=True)
+        if engine and not engine.exists():
+            engine.mkdir(parents=True)
+            faults["built"].append(half)
+        if engine and (engine / "cut short").exists():
+            raise RuntimeError("could not deserialize engine")
         if fault == "raises":
             raise RuntimeError("no kernel image")
 
@@ -63,6 +66,37 @@ def test_an_engine_is_kept_under_its_models_hash_unless_it_fails(onnx, faults, t
     faults |= {(name, half): "raises" for name in (TENSORRT, CUDA) for half in (True, False)}
     OnnxEncoder(onnx, engines=tmp_path / "engines")
     assert list(tmp_path.glob("engines/*")) == []
+
+
+@pytest.mark.parametrize("fault", ["overflows", "raises"])
+def test_a_precision_that_fails_is_built_once_and_costs_no_other_engine(
+    onnx, faults, tmp_path, monkeypatch, fault
+):
+    others = [tmp_path / ("a" * 64), tmp_path / "TensorrtExecutionProvider_cache_sm87.timing"]
+    for path in others:
+        path.touch()
+    faults[TENSORRT, True] = fault
+    boots = [OnnxEncoder(onnx, engines=tmp_path) for _ in range(3)]
+    assert {(each.provider, len(each.failures)) for each in boots} == {(TENSORRT, 1)}
+    assert faults["built"] == [True, False]
+    assert all(path.exists() for path in others)
+    del faults[TENSORRT, True]
+    monkeypatch.setattr(onnxruntime, "__version__", "99.0")
+    assert OnnxEncoder(onnx, engines=tmp_path).failures == []
+
+
+def test_a_gpu_that_could_not_start_at_all_is_tried_again(onnx, faults, tmp_path):
+    faults |= {(TENSORRT, half): "raises" for half in (True, False)}
+    assert OnnxEncoder(onnx, engines=tmp_path).provider == CUDA
+    del faults[TENSORRT, True]
+    assert OnnxEncoder(onnx, engines=tmp_path).failures == []
+
+
+def test_an_engine_that_was_cut_short_is_built_again_in_the_same_precision(onnx, faults, tmp_path):
+    OnnxEncoder(onnx, engines=tmp_path)
+    (tmp_path / hashlib.sha256(onnx).hexdigest() / "cut short").touch()
+    assert OnnxEncoder(onnx, engines=tmp_path).failures == []
+    assert faults["built"] == [True, True]
 
 
 def test_a_gpus_padded_batches_give_each_image_its_own_embedding(onnx, faults):

@@ -35,9 +35,10 @@ def test_a_missing_provider_asked_for_by_name_is_an_error():
 
 
 def test_each_provider_gets_its_options(monkeypatch, tmp_path):
-    monkeypatch.setattr(
-        onnxruntime, "InferenceSession", lambda *_, **given: SimpleNamespace(**given)
-    )
+    def session_of(*_, **given):
+        return SimpleNamespace(**given, disable_fallback=lambda: None)
+
+    monkeypatch.setattr(onnxruntime, "InferenceSession", session_of)
     session = open_session(b"", [TENSORRT, CUDA, CPU], half=True, engine=tmp_path / "hash")
     given = dict(session.providers)
     assert list(given) == [TENSORRT, CUDA, CPU]
@@ -52,3 +53,14 @@ def test_the_half_precision_graph_gives_nearly_the_same_embedding(new_state):
     first, second = (OnnxEncoder(each, "cpu").embed([sample_image()])[0] for each in (onnx, half))
     assert len(half) < 0.6 * len(onnx)
     assert 0 < np.linalg.norm(first - second) < MAX_GPU_DISAGREEMENT
+
+
+def test_a_runtime_that_ignores_the_argument_does_not_fall_back_either(monkeypatch, new_state):
+    real = onnxruntime.InferenceSession
+    monkeypatch.setattr(
+        onnxruntime,
+        "InferenceSession",
+        lambda *given, enable_fallback, **more: real(*given, **more),
+    )
+    session = open_session(next(new_state.glob("models/*.onnx")).read_bytes(), [CPU])
+    assert not session._enable_fallback

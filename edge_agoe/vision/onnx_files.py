@@ -1,4 +1,4 @@
-"""A backbone and its head in one ONNX file, for use outside a station."""
+"""Additions to an ONNX file: metadata, and a head for use outside a station."""
 
 import json
 from collections.abc import Sequence
@@ -8,6 +8,16 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 from edge_agoe.online.ridge import LinearHead
+
+# JetPack 6's ONNX Runtime reads these.
+OPSET, IR_VERSION = 17, 8
+
+
+def with_metadata(model: bytes, metadata: dict[str, str]) -> bytes:
+    """Protocol buffers merge when they are joined, which saves parsing a large model."""
+    addition = onnx.ModelProto()
+    helper.set_model_props(addition, metadata)
+    return model + bytes(addition.SerializeToString())
 
 
 def with_head(backbone: bytes, head: LinearHead, species: Sequence[str]) -> bytes:
