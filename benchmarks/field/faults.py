@@ -14,8 +14,10 @@ from itertools import chain
 from pathlib import Path
 from random import Random
 
+from benchmarks.field.frames import write_deployments
+from benchmarks.field.models import write_models
 from benchmarks.field.processes import Fault, Injection, Launcher, launcher
-from benchmarks.field.subject import Broken, Subject, require
+from benchmarks.field.subject import DEPLOYMENT_FRAMES, DEPLOYMENTS, Broken, Subject, require
 from benchmarks.report import Report, panels, table
 from benchmarks.scale import Scale
 from edge_agoe.errors import Refusal
@@ -27,13 +29,13 @@ _WRITES = Fault.FULL_DISK, Fault.FAILED_WRITE
 _QUICK = "Intake", "Label"
 _FOUNDING = "Init", "Restore"  # which leave a station only once they have ended
 _JUDGE = "adapt", "--export-now"
-_MOST_REFUSALS = 20
 _CLOCKS = Fault.CLOCK_BACK, Fault.CLOCK_ON
 # Whatever a repeated job must leave as an unbroken one does. A hash stands for the weights.
 _OUTCOME = """
     select (select group_concat(checkpoint) from rounds), (select count(*) from labels),
         (select group_concat(outcome || serving || coalesce(candidate, '')) from decisions),
-        (select group_concat(model || sent) from outbox)
+        (select group_concat(model || sent) from outbox),
+        (select count(*) from deployments where state = 'listed')
 """
 _PROGRESS = """
     select (select count(*) from images), (select count(*) from labels),
@@ -75,23 +77,30 @@ class Harness:
     def run(self, weights: Path) -> None:
         """Each job leaves the station ready for the next."""
         subject, backups = self._subject, self._subject.disk / "backups"
-        self._at_each_step(
-            "Init", ["init", "--weights", weights, "--detector", "none", "--teacher", "none"]
-        )
+        models = write_models(self._fleet.parent).items()
+        init = ["init", "--weights", weights, *(f"--{role}={path}" for role, path in models)]
+        self._at_each_step("Init", init)
         subject.teach(48)
+        sheet = self._fleet.with_name("deployments.csv")
+        write_deployments(sheet, subject.inbox, DEPLOYMENTS, DEPLOYMENT_FRAMES)
+        self._at_each_step("Deployments", ["deployments", "import", sheet])
+        subject.has_deployments = True
         numbers = subject.arrive(16)
         self._at_each_step("Intake", ["watch", subject.inbox, "--once", "--no-learn"])
         self._at_each_step("Label", ["label", "--from", subject.sheet(numbers)])
+        self._at_each_step("Second look", ["second-look"])
         subject.configure(round_labels=64, export_rounds=99)
         self._at_each_step("Round", ["adapt"])
-        self._learn_until_promotable()
         self._at_each_step("Export and promotion", _JUDGE)
+        require(
+            subject.query("select 1 from decisions where outcome = 'promoted'"), "No promotion."
+        )
         subject.configure()
         self._damage_files()
         first_sync = self._enrol("north")
         shutil.copytree(self._fleet, self._fleet.with_suffix(".new"))
         self._at_each_step("Sync", first_sync, partial(self._server, afresh=True))
-        self._at_each_step("Release", ["sync", "--usb", self._publish(weights)])
+        self._at_each_step("Release", ["sync", "--usb", self._publish(init)])
         backups.mkdir()
         self._at_each_step("Backup", ["backup", backups])
         shutil.rmtree(backups)
@@ -137,19 +146,6 @@ class Harness:
         if self._scale.every_fault:
             return list(chain.from_iterable(sorts))
         return [self._random.choice(each) for each in sorts[: None if job in _QUICK else 1]]
-
-    def _learn_until_promotable(self) -> None:
-        """The gate's verdict is close to chance here, and a refusal has not a promotion's steps."""
-        subject = self._subject
-        for _ in range(_MOST_REFUSALS):
-            go_back = subject.save()
-            subject.run(*_JUDGE)
-            if subject.query("select outcome from decisions")[-1] == ("promoted",):
-                go_back()
-                return
-            subject.teach(64)
-            subject.run("adapt")
-        raise Broken("The gate promoted no candidate.")
 
     def _damage_files(self) -> None:
         subject, go_back = self._subject, self._subject.save()
@@ -199,12 +195,12 @@ class Harness:
             token = re.findall(r"agoe1_\S+", self._operate("add-station", name))[0]
         return ["sync", "--server", f"http://127.0.0.1:{self._port}", "--token", token]
 
-    def _publish(self, weights: Path) -> Path:
+    def _publish(self, init: Sequence[object]) -> Path:
         """A neighbour's model, on the stick that is returned."""
         south = Subject(self._fleet.with_name("south"), self._commands)
         south.frames, stick = 10**5, self._subject.disk / "stick"
         south.configure(round_labels=64)
-        south.run("init", "--weights", weights, "--detector", "none", "--teacher", "none")
+        south.run(*init)
         south.teach(64)
         south.run(*_JUDGE)
         first_sync = self._enrol("south")

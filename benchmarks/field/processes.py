@@ -9,23 +9,28 @@ import os
 import signal
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
+from functools import partial
 from itertools import count
 from multiprocessing import forkserver
 from pathlib import Path
 from unittest.mock import patch
 
 from edge_agoe.cli import main
+from edge_agoe.store import Store
+from edge_agoe.store.models import Model
+from edge_agoe.training import gate
+from edge_agoe.training.validation import ValidationSet
 
 NEVER = 2**30
 _PATIENCE_SECONDS = 600
 _PRELOADED = (
     *("torch._dynamo", "torch.onnx.utils", "onnx", "edge_agoe.training.trainer"),
     *("edge_agoe.daemon.watcher", "edge_agoe.maintenance.restore"),
-    "edge_agoe.training.initialisation",
+    *("edge_agoe.training.initialisation", "edge_agoe.vision.weights"),
     *("edge_agoe.sync.exchange", "httpcore", "edge_agoe.server.app", "alembic.command", __name__),
 )
 
@@ -107,12 +112,26 @@ def launcher(scratch: Path) -> Iterator[Launcher]:
             process.kill()
 
 
+def _promote(
+    judge: Callable[..., gate.Verdict],
+    store: Store,
+    validation: ValidationSet,
+    candidate: Model,
+    disagreement: float,
+) -> gate.Verdict:
+    """No candidate gains on these frames, and a refusal has not a promotion's steps."""
+    verdict = judge(store, validation, candidate, disagreement)
+    return replace(verdict, outcome="promoted", winner=candidate)
+
+
 def _run(arguments: list[str], log: Path, injection: Injection | None) -> None:
     output, injector = os.open(log, os.O_WRONLY | os.O_APPEND), ctypes.CDLL(None)
     for stream in (1, 2):
         os.dup2(output, stream)
     os.environ.pop("LD_PRELOAD")
     sys.argv[1:] = arguments
+    if "--export-now" in arguments:
+        patch.object(gate, "judge", partial(_promote, gate.judge)).start()
     if injection:
         injector.arm(bytes(injection.folder), injection.fault, injection.step, injection.step)
     try:

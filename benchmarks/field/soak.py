@@ -11,8 +11,9 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.device.processes import UNGOVERNED, cpu_seconds, log_of, watching
-from benchmarks.field.frames import name_of, write_frames, write_sheet
+from benchmarks.device.processes import UNGOVERNED, cpu_seconds, log_of, seconds_for, watching
+from benchmarks.field.frames import name_of, write_deployments, write_frames, write_sheet
+from benchmarks.field.models import write_models
 from benchmarks.field.subject import require
 from benchmarks.fleet.services import Replica
 from benchmarks.report import Report, panels, table
@@ -38,12 +39,11 @@ def soak(weights: Path, scale: Scale) -> Report:
     """A card arrives whole, some of it is labelled, and the next comes once those are learned."""
     settings = Settings(
         weights=str(weights),
-        detector="none",
-        teacher="none",
         input_size=32,
         storage_mib=scale.soak_mib,
         memory_size=128,  # so that it is full within the first fifth
         sync_seconds=60,
+        scan_seconds=scale.soak_card / 200,  # which is also the rest between second looks
         **UNGOVERNED,
     )
     seen: dict[str, list[float]] = defaultdict(list)
@@ -51,11 +51,16 @@ def soak(weights: Path, scale: Scale) -> Report:
         tempfile.TemporaryDirectory(prefix="edge-agoe-soak-") as name,
         Replica((scratch := Path(name).resolve()) / "log", "--data", scratch / "fleet") as server,
         open_fleet(scratch / "fleet") as fleet,
-        open_station(scratch / "state", settings, create=True) as station,
+        open_station(
+            scratch / "state", settings.model_copy(update=write_models(scratch)), create=True
+        ) as station,
     ):
         initialise(station)
         sync(station, Choices(server.url, access.add_station(fleet, "soak")))
         (inbox := scratch / "inbox").mkdir()
+        cards = scale.soak_images // scale.soak_card
+        sheet = write_deployments(scratch / "deployments.csv", inbox, cards, scale.soak_card)
+        seconds_for(station, "deployments", "import", sheet)
         with watching(station, inbox) as daemon:
             for first in range(0, scale.soak_images, scale.soak_card):
                 figures = _one_card(station, daemon, inbox, range(first, first + scale.soak_card))
@@ -66,6 +71,10 @@ def soak(weights: Path, scale: Scale) -> Report:
         counts, labelled = store.images.counts(), store.labels.count_images()
         require((counts.images, counts.failed) == (scale.soak_images, 0), log_of(station))
         require(labelled == LABELS_A_CARD * len(seen[_DISK]), "A label is lost.")
+        placed = [store.deployments.contents(each) for each in store.deployments.all().values()]
+        require(
+            [each.images for each in placed] == [scale.soak_card] * cards, "A card is misplaced."
+        )
         require(not re.search("Traceback|Error|Trying again", log_of(station)), log_of(station))
         totals = (
             f"{store.rounds.count()} rounds, {len(store.models.decisions()) - 1} candidates, "
@@ -95,7 +104,8 @@ def _one_card(station: Station, daemon: int, inbox: Path, numbers: range) -> dic
     took, cpu = time.perf_counter() - start, cpu_seconds(daemon) - cpu
     sheet = write_sheet(inbox.with_name("sheet.csv"), numbers[-LABELS_A_CARD:])
     label_sheet(station.store, read_labels(sheet), sheet)
-    while learning_due(station.store, station.settings):
+    looks = station.store.looks
+    while looks.is_due(check_all=False) or learning_due(station.store, station.settings):
         pause()
     return {
         "Time an image, ms": 1000 * took / len(numbers),

@@ -10,8 +10,7 @@ from pathlib import Path
 
 import safetensors.numpy
 
-from benchmarks.device.processes import UNGOVERNED
-from benchmarks.field.frames import name_of, species_of, write_frames, write_sheet
+from benchmarks.field.frames import deployment_of, name_of, species_of, write_frames, write_sheet
 from benchmarks.field.processes import Command, Injection, Launcher
 from edge_agoe.station.layout import CONFIG, DATABASE
 from edge_agoe.station.state import open_station
@@ -23,8 +22,11 @@ SETTINGS = {
     "export_rounds": 2,
     "kept_models": 2,
     "patience_seconds": 0,
-    **UNGOVERNED,
+    # So the daemon starts no child, in which no fault could be injected and which would outlive a
+    # power cut. The harness runs the second look and the trainer itself.
+    "min_free_mib": 2**30,
 }
+DEPLOYMENTS, DEPLOYMENT_FRAMES = 200, 40
 
 
 class Broken(Exception):
@@ -50,6 +52,7 @@ class Subject:
         self.offered: list[range] = []  # the frames of each sheet
         self.acknowledged: list[range] = []
         self.checkpoint_lost = False
+        self.has_deployments = False
 
     def configure(self, **changes: int) -> None:
         lines = (f"{name} = {value}\n" for name, value in (SETTINGS | changes).items())
@@ -117,6 +120,7 @@ class Subject:
             records = list(station.store.records.select())
             failures = station.store.records.failures()
             serving = station.store.models.serving().id
+            deployments = station.store.deployments.all()
             point = station.store.rounds.resume_point(station.store.models.latest_rollback())
             if point and not self.checkpoint_lost:
                 self._check_steps(station.files.checkpoints.get(point.checkpoint))
@@ -125,6 +129,15 @@ class Subject:
         require(whole, "An image is missing, failed or doubled.")
         require(self._originals == self._signatures(), "An original was touched.")
         by_name = {each.file: each for each in records}
+        unseen = "select 1 from images where id not in (select image from detections)"
+        require(not self.query(unseen), "The detector has missed an image.")
+        listed = sum(each.state == "listed" for each in deployments.values())
+        require(
+            listed in (DEPLOYMENTS, DEPLOYMENTS * self.has_deployments), "A deployment is lost."
+        )
+        for number in range(self.frames) if listed else ():
+            place = deployments[by_name[name_of(number)].deployment].name
+            require(place == deployment_of(number, DEPLOYMENT_FRAMES), "An image is misplaced.")
         for sheet in self.offered:
             labels = ["; ".join(x.species for x in by_name[name_of(n)].labels) for n in sheet]
             unapplied = sheet not in self.acknowledged and not any(labels)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache, partial
-from itertools import chain
+from itertools import chain, groupby
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from edge_agoe.online.ridge import Floats, LinearHead, fit_ridge
 from edge_agoe.online.views import join
 from edge_agoe.progress import Progress
 from edge_agoe.serving.focus import focus_of
-from edge_agoe.serving.originals import crop_of
+from edge_agoe.serving.originals import crops_of
 from edge_agoe.store import Store
 from edge_agoe.store.models import Model
 from edge_agoe.workers import in_batches, workers
@@ -97,4 +97,6 @@ class EmbeddingCache:
 
     def _embed_crops(self, encoder: Encoder, regions: Sequence[Region]) -> Iterable[Floats]:
         """On this thread, since a new image's transaction must not wait for the workers."""
-        return embed_crops(encoder, [crop_of(self._store, *region) for region in regions])
+        by_image = groupby(regions, key=lambda region: region[0])
+        crops = (crops_of(self._store, image, [b for _, b in each]) for image, each in by_image)
+        return embed_crops(encoder, list(chain.from_iterable(crops)))

@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -63,14 +64,23 @@ def larger_picture(store: Store, image: int, side: int) -> Image.Image | None:
 
 
 def crop_of(store: Store, image: int, box: Box) -> bytes:
-    """Cut once: from the original if that is there and has more detail, or else from the copy."""
-    if jpeg := store.crops.of(image, box):
-        return jpeg
-    record, copy = store.records.get(image), Image.open(io.BytesIO(store.copies.of(image)))
-    side = min(side_needed(box, record.width, record.height), max(record.width, record.height))
-    jpeg = crop(
-        (larger_picture(store, image, side) if side > max(copy.size) else None) or copy, box
-    )
-    with store.transaction():
-        store.crops.put(image, box, jpeg)
-    return jpeg
+    return crops_of(store, image, [box])[0]
+
+
+def crops_of(store: Store, image: int, boxes: Sequence[Box]) -> list[bytes]:
+    """Cut once: from the original if that is there and has more detail, or else from the copy.
+
+    The original is decoded once for them all, as that takes longer than embedding a crop.
+    """
+    jpegs = {box: jpeg for box in boxes if (jpeg := store.crops.of(image, box))}
+    if missing := [box for box in boxes if box not in jpegs]:
+        record, copy = store.records.get(image), Image.open(io.BytesIO(store.copies.of(image)))
+        size = record.width, record.height
+        sides = {box: min(side_needed(box, *size), max(size)) for box in missing}
+        small = {box: side for box, side in sides.items() if side > max(copy.size)}
+        larger = larger_picture(store, image, max(small.values())) if small else None
+        jpegs |= {box: crop(larger if larger and box in small else copy, box) for box in missing}
+        with store.transaction():
+            for box in missing:
+                store.crops.put(image, box, jpegs[box])
+    return [jpegs[box] for box in boxes]

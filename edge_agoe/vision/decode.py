@@ -102,10 +102,14 @@ def longest_side(path: Path) -> int | None:
 def model_input(small_copy: bytes, size: int) -> NDArray[np.float32]:
     """3 × size × size, from 0 to 1. The frame is squeezed, not cropped: animals enter at edges."""
     with Image.open(io.BytesIO(small_copy)) as image:
-        pixels = np.asarray(image.resize((size, size), Image.Resampling.BILINEAR))
-    planes = pixels.transpose(2, 0, 1).astype(np.float32, order="C")
-    planes /= 255
-    return planes
+        return as_planes(image.resize((size, size), Image.Resampling.BILINEAR))
+
+
+def as_planes(image: Image.Image) -> NDArray[np.float32]:
+    """Pillow parts the colours several times faster than numpy transposes them."""
+    colours = b"".join(image.tobytes("raw", band) for band in "RGB")
+    planes = np.frombuffer(colours, np.uint8).reshape(3, image.height, image.width)
+    return np.divide(planes, np.float32(255), dtype=np.float32)
 
 
 def as_small_copy(image: Image.Image) -> bytes:

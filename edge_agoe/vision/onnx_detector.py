@@ -11,6 +11,7 @@ from PIL import Image
 
 from edge_agoe.boxes import KINDS, MOST_BOXES, Box, Detection, Kind
 from edge_agoe.errors import Refusal
+from edge_agoe.vision.decode import as_planes
 from edge_agoe.vision.network import Network, ParityCheck, Values, as_refusal
 from edge_agoe.vision.onnx_encoder import sample_image
 
@@ -70,9 +71,7 @@ class OnnxDetector:
             left = (canvas.width - width) // 2 * self._centred
             top = (canvas.height - height) // 2 * self._centred
             canvas.paste(picture.resize((width, height), Image.Resampling.BILINEAR), (left, top))
-        planes = np.asarray(canvas).transpose(2, 0, 1).astype(np.float32, order="C")
-        planes /= 255
-        return planes, (left, top, width, height)
+        return as_planes(canvas), (left, top, width, height)
 
 
 def _input_size(shape: Sequence[object], metadata: Mapping[str, str]) -> tuple[int, int]:

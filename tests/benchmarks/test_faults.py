@@ -14,7 +14,7 @@ def test_the_station_comes_through_every_kind_of_job_and_a_lying_disk_is_noticed
         subject = Subject(tmp_path, commands)
         harness = Harness(subject, commands, TINY)
         harness.run(weights)
-        assert len(harness.tally) == 11
+        assert len(harness.tally) == 13
         assert all(harness.tally.values())
 
         sheet = subject.sheet(subject.arrive(4))
