@@ -34,7 +34,6 @@ def test_the_main_paths_work(python, resolution, tmp_path, uv_environment):
             command, cwd=ROOT, env=uv_environment | more, capture_output=True, text=True
         )
         assert done.returncode == 0, done.stdout[-9000:] + done.stderr[-9000:]
-        print(done.stdout[-300:] + done.stderr)
 
     call(UV, "venv", "--quiet", "--python", python, tmp_path)
     install = UV, "pip", "install", "--python", tmp_path, "--only-binary", ":all:"

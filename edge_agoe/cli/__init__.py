@@ -26,7 +26,7 @@ from edge_agoe.cli import (
     sync,
 )
 from edge_agoe.errors import Refusal
-from edge_agoe.vision.pytorch import HAS_TORCH
+from edge_agoe.vision.installation import HAS_TORCH
 
 app = typer.Typer(
     no_args_is_help=True,

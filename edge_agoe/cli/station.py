@@ -14,7 +14,7 @@ from edge_agoe.cli.label import print_summary
 from edge_agoe.cli.options import DEFAULT_STATE, State, opened
 from edge_agoe.errors import Refusal
 from edge_agoe.formats.label_sheet import SheetOptions
-from edge_agoe.vision.pytorch import HAS_TORCH, NO_TORCH
+from edge_agoe.vision.installation import HAS_TORCH, NO_TORCH
 
 if TYPE_CHECKING:
     from edge_agoe.station.state import Station

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 from edge_agoe.cli.options import DEFAULT_STATE, Json, State, opened
-from edge_agoe.vision.pytorch import HAS_TORCH, NO_TORCH
+from edge_agoe.vision.installation import HAS_TORCH, NO_TORCH
 
 if TYPE_CHECKING:
     from edge_agoe.online.season import SeasonAccuracy

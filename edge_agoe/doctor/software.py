@@ -11,7 +11,7 @@ from edge_agoe.doctor.finding import Finding, failure, ok, refused, warning
 from edge_agoe.doctor.runtime import check_for_abort
 from edge_agoe.errors import Refusal
 from edge_agoe.station.settings import Settings
-from edge_agoe.vision.pytorch import HAS_TORCH, NO_TORCH
+from edge_agoe.vision.installation import HAS_TORCH, NO_TORCH
 
 JETPACK_6 = 36  # as Jetson Linux numbers it
 REBUILD = "Run firmware_scripts/install.sh --rebuild, with --nvidia on a Jetson."

@@ -11,7 +11,7 @@ from edge_agoe.station.file_store import FileStore
 from edge_agoe.store import Store
 from edge_agoe.store.models import ModelFile
 from edge_agoe.vision.detector_files import DEFAULT_NAME, default_detector, read_detector
-from edge_agoe.vision.pytorch import HAS_TORCH
+from edge_agoe.vision.installation import HAS_TORCH
 
 log = logging.getLogger(__name__)
 

@@ -9,7 +9,7 @@ from edge_agoe.inference.examples import Example
 from edge_agoe.serving.memory import replay_memory
 from edge_agoe.station.settings import Settings
 from edge_agoe.store import Store
-from edge_agoe.vision.pytorch import HAS_TORCH
+from edge_agoe.vision.installation import HAS_TORCH
 
 HELD_OUT_SHARE = 0.2
 # So many frames that only the teacher has seen start a round, as one label does.

@@ -9,11 +9,11 @@ import safetensors.numpy
 
 from edge_agoe.errors import Refusal
 from edge_agoe.vision import mobilenet
+from edge_agoe.vision.installation import HAS_TORCH
 from edge_agoe.vision.manifest import Manifest, manifest_of
 from edge_agoe.vision.model_files import download_backbone, model_file
 from edge_agoe.vision.network import Values
 from edge_agoe.vision.onnx_encoder import OnnxEncoder, sample_image
-from edge_agoe.vision.pytorch import HAS_TORCH
 
 
 @dataclass(frozen=True)

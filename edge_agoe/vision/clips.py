@@ -86,8 +86,9 @@ def _sample(container: "InputContainer") -> list[Frame]:
     stream = next(iter(container.streams.video), None)
     if not stream or not stream.codec_context or not (_rate(stream) and stream.time_base):
         raise ValueError("it has no picture that can be decoded")
-    if stream.width * stream.height > MAX_FRAME_PIXELS:
-        raise ValueError(f"{stream.width} x {stream.height} pixels is over the limit")
+    width, height = stream.codec_context.width, stream.codec_context.height
+    if width * height > MAX_FRAME_PIXELS:
+        raise ValueError(f"{width} x {height} pixels is over the limit")
     rate, began = _rate(stream), _creation_time(container)
     # The header's count of frames outlasts a cut, and the duration may be worked out afresh.
     lengths = stream.frames / rate, (container.duration or 0) / 1e6

@@ -13,10 +13,10 @@ import platformdirs
 
 from edge_agoe.disk import write_durably
 from edge_agoe.errors import Refusal
+from edge_agoe.vision.installation import require_torch_to_convert
 from edge_agoe.vision.model_files import MAX_BYTES, from_hub, is_safetensors, model_file
 from edge_agoe.vision.network import Network
 from edge_agoe.vision.onnx_detector import PADDING, OnnxDetector
-from edge_agoe.vision.pytorch import require_torch_to_convert
 
 # DrivenData publishes MegadetectorLite only inside the wheel of its zamba package.
 DEFAULT_NAME = "MegadetectorLite"

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import onnx
 
+from edge_agoe.vision.installation import require_torch_to_convert
 from edge_agoe.vision.model_files import from_hub, is_safetensors, model_file
 from edge_agoe.vision.network import as_refusal
 from edge_agoe.vision.onnx_teacher import PIXELS, SCALES, OnnxTeacher
-from edge_agoe.vision.pytorch import require_torch_to_convert
 
 DEFAULT_TEACHER = "facebook/dinov2-small"
 

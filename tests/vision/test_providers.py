@@ -47,6 +47,9 @@ def test_each_provider_gets_its_options(monkeypatch, tmp_path):
     assert given[CUDA]["cudnn_conv_algo_search"] == "HEURISTIC"
 
 
+@pytest.mark.skipif(
+    onnxruntime.__version__.startswith("1.19."), reason="its CPU gives NaN in half precision"
+)
 def test_the_half_precision_graph_gives_nearly_the_same_embedding(new_state):
     onnx = next(new_state.glob("models/*.onnx")).read_bytes()
     half = in_half_precision(onnx)
