@@ -174,9 +174,11 @@ def run_int8(data: Data, weights: Weights, output: Output = RESULTS, tiny: Tiny 
 
 
 @app.command("faults")
-def run_faults(weights: Weights, output: Output = RESULTS, tiny: Tiny = False) -> None:
+def run_faults(
+    weights: Weights, output: Output = RESULTS, tiny: Tiny = False, only: Parts = None
+) -> None:
     """Kills, power cuts, failed writes, pulled cards, clock jumps and damaged files."""
-    _write(faults.try_faults(weights, _scale(tiny)), output)
+    _write(faults.try_faults(weights, _scale(tiny), _among(only, faults.JOBS, "job")), output)
 
 
 @app.command("soak")

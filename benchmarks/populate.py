@@ -54,9 +54,9 @@ def populate(station: Station, scenes: Scenes, count: int, fresh: int) -> None:
             labels[image] = species
             if detector:
                 site.add(image, detector.onnx, found[number % len(scenes)])
-        while site.revise_some():
-            pass
     label_images(store, labels, "populate")
+    while site.revise_some():
+        pass
     old = [example.label for example in store.labels.examples()[: count - fresh]]
     with store.transaction():
         store.rounds.add_failure(old, 0, "These stand for the labels of earlier rounds.")

@@ -9,6 +9,7 @@
 #   --cpu              Do without NVIDIA's builds, and without CUDA's libraries
 #   --cpu-index URL    Where torch's builds for the CPU are, as for install.sh
 #   --no-torch         For a station that only classifies. Its --detector must be an ONNX file.
+#   --torch            Include torch, though the version installed here has none
 #   --video            Also what reads video clips
 #   --package WHEEL    Take this wheel of edge-agoe, in place of the clone
 #   --python PROGRAM   The Python that the station has (python3)

@@ -7,7 +7,8 @@
 #                       a site-packages folder or an index's URL. May be repeated.
 #   --cpu               Do without NVIDIA's builds, and without CUDA's libraries
 #   --cpu-index URL     Where torch's builds for the CPU are, if not at PyTorch's own index
-#   --no-torch          Only classify, and refit the head. Later upgrades keep this, until --torch.
+#   --no-torch          Only classify, and refit the head. Later upgrades keep this.
+#   --torch             Put torch back on a station that has none
 #   --video             Also read video clips. Later upgrades keep this.
 #   --weights FILE      Starting weights for a new station, in place of the download
 #   --detector FILE     The detector for a new station, in place of the download, or none

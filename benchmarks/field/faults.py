@@ -7,7 +7,7 @@ import signal
 import tempfile
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 from itertools import chain
@@ -23,6 +23,11 @@ from benchmarks.scale import Scale
 from edge_agoe.errors import Refusal
 
 log = logging.getLogger(__name__)
+
+JOBS = (
+    *("Init", "Deployments", "Intake", "Label", "Second look", "Round", "Export and promotion"),
+    *("At rest", "Sync", "Release", "Backup", "Restore", "At random"),
+)
 
 _KILLS = Fault.KILL, Fault.POWER_CUT
 _WRITES = Fault.FULL_DISK, Fault.FAILED_WRITE
@@ -47,13 +52,13 @@ _MEAN_LIVES = 0.8, 0.2, 4.0, 1.5
 Beside = Callable[[], AbstractContextManager[object]]
 
 
-def try_faults(weights: Path, scale: Scale) -> Report:
+def try_faults(weights: Path, scale: Scale, jobs: Collection[str]) -> Report:
     """Raises `Broken` at the first thing that does not hold."""
     with (
         tempfile.TemporaryDirectory(prefix="edge-agoe-faults-") as name,
         launcher(scratch := Path(name).resolve()) as commands,
     ):
-        harness = Harness(subject := Subject(scratch, commands), commands, scale)
+        harness = Harness(subject := Subject(scratch, commands), commands, scale, jobs)
         harness.run(weights)
         ((images, labels, rounds, decisions),) = subject.query(_PROGRESS)
     tally = harness.tally | {"All": sum(harness.tally.values(), Counter())}
@@ -68,7 +73,11 @@ def try_faults(weights: Path, scale: Scale) -> Report:
 
 
 class Harness:
-    def __init__(self, subject: Subject, commands: Launcher, scale: Scale) -> None:
+    def __init__(
+        self, subject: Subject, commands: Launcher, scale: Scale, jobs: Collection[str] = JOBS
+    ) -> None:
+        """The other jobs run with no fault."""
+        self._jobs = jobs
         self._subject, self._commands, self._scale = subject, commands, scale
         self._random, self._port = Random(0), "0"
         self._fleet = subject.disk.with_name("fleet")
@@ -96,7 +105,8 @@ class Harness:
             subject.query("select 1 from decisions where outcome = 'promoted'"), "No promotion."
         )
         subject.configure()
-        self._damage_files()
+        if "At rest" in self._jobs:
+            self._damage_files()
         first_sync = self._enrol("north")
         shutil.copytree(self._fleet, self._fleet.with_suffix(".new"))
         self._at_each_step("Sync", first_sync, partial(self._server, afresh=True))
@@ -106,8 +116,9 @@ class Harness:
         shutil.rmtree(backups)
         subject.run("backup", backups)
         self._at_each_step("Restore", ["restore", backups, "--replace"])
-        with self._server():
-            self._kill_at_random()
+        if "At random" in self._jobs:
+            with self._server():
+                self._kill_at_random()
 
     def _at_each_step(
         self, job: str, command: Sequence[object], beside: Beside = nullcontext
@@ -118,19 +129,23 @@ class Harness:
             steps = subject.run(*command, injection=Injection(subject.disk)).steps
         expected = subject.query(_OUTCOME)
         log.info("%s has %d steps.", job, steps)
-        for injection in self._injections(job, steps):
+        for injection in self._injections(job, steps) if job in self._jobs else ():
             go_back()
             with _named(f"{job}, {injection}"), beside():
                 (broken := subject.start(*command, injection=injection)).wait()
                 subject.acknowledge(broken)
                 if job not in _FOUNDING:
+                    as_broken = subject.save("broken")  # a round would learn from the check's frame
                     subject.check()
+                    as_broken()
                 subject.acknowledge(subject.run(*command))
                 require(subject.query(_OUTCOME) == expected, "It ended unlike an unbroken run.")
                 if job in _FOUNDING:
                     subject.check()
             if injection.fault not in _KILLS or broken.code == -signal.SIGKILL:
                 self.tally[job][injection.fault.name.capitalize().replace("_", " ")] += 1
+        if job in self.tally:
+            log.info("It came through %s.", dict(self.tally[job]))
 
     def _injections(self, job: str, steps: int) -> list[Injection]:
         """A kill and a power cut take the steps in turn. Writes fail at every third."""

@@ -92,9 +92,9 @@ class Subject:
         if command.arguments[0] == "label" and " labelled" in command.output:
             self.acknowledged.append(self.offered[-1])
 
-    def save(self) -> Callable[[], None]:
+    def save(self, name: str = "saved") -> Callable[[], None]:
         """Returns what puts everything back as it is now."""
-        saved = self._scratch / "saved"
+        saved = self._scratch / name
         shutil.rmtree(saved, ignore_errors=True)
         shutil.copytree(self.disk, saved)
         frames, offered, acknowledged = self.frames, list(self.offered), list(self.acknowledged)

@@ -15,6 +15,7 @@ from edge_agoe.station.file_store import DamagedFile, FileStore
 from edge_agoe.station.state import Station
 from edge_agoe.store import Store
 from edge_agoe.store.models import Model, ModelFile, Models
+from edge_agoe.vision.installation import HAS_TORCH
 
 RESTORE = "Stop the daemon, save what `edge-agoe export` can read, and use `edge-agoe restore`."
 
@@ -99,6 +100,8 @@ def check_learning(store: Store, governor: Governor) -> Finding:
     if died := store.rounds.trainer_failure.get():
         detail, _, remedy = died.partition(". ")
         return warning("learning", f"{detail}.", remedy)
+    if not HAS_TORCH:
+        return ok("learning", "Labels refit the head, and no rounds run.")
     if reason := governor.reason_to_wait():
         remedy = "If that lasts, mend the cause or change the setting."
         return warning("learning", f"A round would wait. {reason}", remedy)

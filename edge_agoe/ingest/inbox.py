@@ -64,6 +64,7 @@ class Inbox:
         # Each file has the time at which it is due.
         self._fresh: dict[Path, tuple[SourceFile, float]] = {}
         self._backlog: dict[Path, tuple[SourceFile, float]] = {}
+        self._being_read: dict[Path, str] = {}  # the last files taken, with their signatures
         self._scanner = Scanner(self._consider)
         self._scan: Iterator[Path] | None = None
         self._opened = time.monotonic()
@@ -106,6 +107,7 @@ class Inbox:
         ready = list(islice((source for source, due in waiting if due <= now), limit))
         for source in ready:
             del self._queue_of(source.path)[source.path]
+        self._being_read = {source.path: source.signature for source in ready}
         return ready
 
     def put_back(self, source: SourceFile, stillness: float) -> None:
@@ -122,6 +124,8 @@ class Inbox:
             return False
         if self._is_recorded(source):
             return True
+        if self._being_read.get(path) == source.signature:  # a new card starts two scans
+            return False
         queue = self._queue_of(path)
         if path not in queue:
             queue = self._fresh if self._is_fresh(source) else self._backlog

@@ -9,6 +9,7 @@ from torch.nn import functional
 from edge_agoe.boxes import KINDS
 
 STRIDES = 8, 16, 32
+_STEM = "backbone.backbone.stem.conv"
 _POOLS = 5, 9, 13
 _EPSILON = 1e-3  # of its batch norm
 
@@ -21,14 +22,15 @@ class Yolox(nn.Module):
         self._tensors = {name: values.float() for name, values in tensors.items()}
         units = (name.removesuffix(".conv.weight") for name in tensors if ".conv.weight" in name)
         self._folded = {name: self._fold(name) for name in units}
+        weight, bias = self._folded[_STEM]
+        self._folded[_STEM] = 255 * _without_slicing(weight), bias
 
     def forward(self, pixels: Tensor) -> Tensor:
-        levels = self._pyramid(*self._darknet(255 * pixels))
+        levels = self._pyramid(*self._darknet(pixels))
         return torch.cat([self._predict(level, maps) for level, maps in enumerate(levels)], 2)
 
     def _darknet(self, pixels: Tensor) -> list[Tensor]:
-        quarters = [pixels[..., y::2, x::2] for x in (0, 1) for y in (0, 1)]
-        maps, stages = self._unit("backbone.backbone.stem.conv", torch.cat(quarters, 1)), []
+        maps, stages = self._unit(_STEM, pixels, 2), []
         for stage in (f"backbone.backbone.dark{number}" for number in (2, 3, 4)):
             maps = self._csp(f"{stage}.1", self._unit(f"{stage}.0", maps, 2), residual=True)
             stages.append(maps)
@@ -78,7 +80,7 @@ class Yolox(nn.Module):
     def _unit(self, name: str, maps: Tensor, stride: int = 1) -> Tensor:
         """A convolution with its batch norm folded in, and SiLU."""
         weight, bias = self._folded[name]
-        padding = int(weight.shape[-1]) // 2
+        padding = (int(weight.shape[-1]) - 1) // 2
         return functional.silu(functional.conv2d(maps, weight, bias, stride, padding))
 
     def _fold(self, name: str) -> tuple[Tensor, Tensor]:
@@ -86,3 +88,13 @@ class Yolox(nn.Module):
         weight, gain, bias, mean, variance = (self._tensors[f"{name}.{part}"] for part in parts)
         scale = gain / (variance + _EPSILON).sqrt()
         return weight * scale.view(-1, 1, 1, 1), bias - mean * scale
+
+
+def _without_slicing(weight: Tensor) -> Tensor:
+    """YOLOX's stem reads four interleaved slices of the image, stacked as channels.
+
+    A kernel of twice the side and stride gives the same result from the image itself, sooner.
+    """
+    outputs, _, height, width = weight.shape
+    by_slice = weight.view(outputs, 2, 2, 3, height, width)  # the slice's column, and then its row
+    return by_slice.permute(0, 3, 4, 2, 5, 1).reshape(outputs, 3, 2 * height, 2 * width)

@@ -8,6 +8,7 @@ import torch
 
 from edge_agoe.doctor import device, software
 from edge_agoe.doctor.checks import run_checks
+from edge_agoe.station.settings import Settings
 from tests.board import Board
 from tests.site import picture
 
@@ -116,3 +117,14 @@ def test_a_clock_that_has_gone_back_is_noticed():
     now = datetime.now(timezone.utc)
     assert device.check_clock(now).level == "ok"
     assert "before the last image" in device.check_clock(now + timedelta(days=1)).detail
+
+
+def test_a_runtime_that_aborts_with_cores_offline_is_named(tmp_path, monkeypatch):
+    (core := tmp_path / "sys/devices/system/cpu/cpu4").mkdir(parents=True)
+    (core / "online").write_text("0\n")
+    board = software.Board.read(tmp_path)
+    assert [each.level for each in software.check_providers(board, Settings())] == ["ok"]
+    (tmp_path / "onnxruntime.py").write_text("import os; os.abort()")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    (finding,) = software.check_providers(board, Settings())
+    assert (finding.level, "every core online" in finding.remedy) == ("failure", True)

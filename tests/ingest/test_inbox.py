@@ -53,3 +53,14 @@ def test_a_fresh_image_goes_ahead_of_the_backlog_and_a_copied_card_does_not(tmp_
         touch(tmp_path, name)
         box.notice(tmp_path / name)
     assert names_taken(box) == [f"{name}.jpg" for name in (1, 2, "new", "old1", "old2", 3, 4)]
+
+
+def test_a_second_scan_does_not_offer_again_what_is_being_read(tmp_path, monkeypatch):
+    monkeypatch.setattr("edge_agoe.ingest.inbox.SETTLE_SECONDS", 0)
+    for name in "abc":
+        (tmp_path / f"{name}.jpg").write_text(name)
+    waiting = Inbox([tmp_path], is_recorded=lambda _: False)
+    waiting.scan()
+    first = waiting.take(2)
+    waiting.scan(afresh=True)
+    assert [each.path.stem for each in first + waiting.take(8)] == ["a", "b", "c"]

@@ -9,6 +9,7 @@ from edge_agoe.alerts.rules import Rule, add_rule, raise_alerts
 from edge_agoe.boxes import Box
 from edge_agoe.inference.classifier import Classifier
 from edge_agoe.labelling.changes import add_labels
+from edge_agoe.serving import originals
 from edge_agoe.serving.originals import crop_of
 from edge_agoe.serving.scorer import rescore_all
 from edge_agoe.store.labels import Label
@@ -152,3 +153,16 @@ def test_novelty_is_judged_on_the_crop_and_not_on_the_scenery(detecting):
     detecting.use_teacher(teacher_file())
     detecting.look()
     assert detecting.store.records.get(records[0].image).novel, "the teacher can tell its colour"
+
+
+def test_the_small_animals_of_a_frame_are_cut_from_one_decode(site, monkeypatch):
+    site.ingest(
+        [site.put("herd.jpg", scene(0, ("red", LEFT), ("yellow", RIGHT), size=(2048, 1536)))]
+    )
+    sides, upright = [], originals.upright
+    monkeypatch.setattr(
+        originals, "upright", lambda *given: sides.append(given[1]) or upright(*given)
+    )
+    crops = originals.crops_of(site.store, 1, [Box(*LEFT), Box(0.7, 0.4, 0.12, 0.12)])
+    assert [Image.open(io.BytesIO(each)).size for each in crops] == [(224, 224)] * 2
+    assert sides == [1864]
