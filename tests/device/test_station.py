@@ -125,8 +125,9 @@ def test_a_station_with_no_torch_sees_what_the_host_does(bare, exporting, data, 
         assert box["bbox"] == pytest.approx(theirs[name][0]["bbox"], abs=0.01)
 
     guest.run("systemctl enable --now edge-agoe-review")
-    link = guest.run("edge-agoe review --link-only").split("http://")[1].split()[0]
-    fetch = f"python3 -c \"import urllib.request as r; print(r.urlopen('http://{link}').read())\""
+    token = "$(cat /var/lib/edge-agoe/review.token)"
+    browser = "import urllib.request as r; page = r.build_opener(r.HTTPCookieProcessor).open"
+    fetch = f"python3 -c \"{browser}('http://127.0.0.1:8471/?token={token}'); print(page.read())\""
     wait_for(lambda: "<html" in guest.run(fetch, succeeds=None), 600, pause=10)
 
     guest.shut_down()
