@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from itertools import chain
 
 from edge_agoe.inference.classifier import MOST_CROPS, Subject
 from edge_agoe.inference.prediction import CONTEXT_FRAMES, Prediction
@@ -48,13 +49,17 @@ class Scorer:
         The current class prior is not applied, because the images may be from any time.
         """
         store, loaded = self._store, self.loader.refresh()
-        earlier = (store.images.before(image, CONTEXT_FRAMES) for image in images)
-        wanted = list(dict.fromkeys([*images, *(image for each in earlier for image in each)]))
+        frames = {image: [image, *store.images.before(image, CONTEXT_FRAMES)] for image in images}
+        wanted = list(dict.fromkeys(chain(images, *frames.values())))
+        evidence = store.predictions.evidence(wanted)
         self._cache(loaded).of_images(loaded.model, wanted)
         predictions = [self._classify(loaded, image) for image in images]
         with store.transaction():
+            # Another process may have added to it meanwhile. Those images stay out of date.
+            changed = {image for image, *_ in evidence ^ store.predictions.evidence(wanted)}
             for image, prediction in zip(images, predictions, strict=True):
-                store.predictions.put(image, prediction, loaded.model.id, loaded.head_version)
+                if changed.isdisjoint(frames[image]):
+                    store.predictions.put(image, prediction, loaded.model.id, loaded.head_version)
         return predictions
 
     def rescore(self, may_embed: Callable[[], bool] = lambda: True) -> int:

@@ -49,6 +49,14 @@ class Predictions(Table):
         """For when its boxes have changed. The teacher sees it again too."""
         self._db.write("update predictions set head = 0, looked = 0 where image = ?", image)
 
+    def evidence(self, images: Sequence[int]) -> set[tuple[int, bool, str | None]]:
+        """Each image, with whether the teacher has seen it, and its boxes as they are stored."""
+        sql = """
+            select image, looked, kept from predictions left join detections using (image)
+            where image in (select value from json_each(?))
+        """
+        return set(self._db.rows(sql, json.dumps(images)))
+
     def observations(self, image: int) -> list[Observation]:
         sql = (
             "select box, species, confidence, source from observations where image = ? order by id"

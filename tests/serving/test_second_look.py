@@ -5,6 +5,7 @@ from edge_agoe.errors import Refusal
 from edge_agoe.labelling.changes import add_labels
 from edge_agoe.labelling.queue import LabelQueue
 from edge_agoe.serving import second_look
+from edge_agoe.serving.scorer import Scorer
 from edge_agoe.status import read_status
 from edge_agoe.store.labels import Label
 from edge_agoe.vision.onnx_teacher import OnnxTeacher
@@ -36,6 +37,26 @@ def test_the_verdict_becomes_the_prediction_and_the_first_one_stays(pupil):
     assert errors(pupil, pupil.unlabelled, "prediction") <= 2 < 10 < first
     assert errors(pupil, pupil.unlabelled, "first_prediction") == first
     assert pupil.look() == read_status(pupil.station).waiting_for_second_look == 0
+
+
+def test_a_look_that_lands_while_the_daemon_rescores_is_not_lost(pupil, monkeypatch):
+    images = [157, 158, 159, 160]  # the last event
+    pupil.look()
+    with pupil.store.transaction():
+        for image in images:
+            pupil.store.predictions.outdate(image)
+    classify = Scorer._classify
+
+    def interrupted(scorer, loaded, image):
+        prediction = classify(scorer, loaded, image)
+        if image == images[-1]:
+            with pupil.store.transaction():
+                pupil.store.looks.mark(images[1])
+        return prediction
+
+    monkeypatch.setattr(Scorer, "_classify", interrupted)
+    Scorer.of(pupil.station).update(images)
+    assert sorted(pupil.store.predictions.older_than(1, 9)) == images[1:]
 
 
 def test_a_label_changes_the_verdict_without_the_teacher_running_again(pupil, monkeypatch):

@@ -16,6 +16,7 @@ from edge_agoe.vision import detector_files
 from edge_agoe.vision.conversion import export
 from edge_agoe.vision.detector_files import CHECKPOINT, default_detector, read_detector
 from edge_agoe.vision.onnx_detector import OnnxDetector
+from edge_agoe.vision.yolox import _without_slicing
 from firmware_scripts import detector as bundled
 from tests.detectors import LEFT, PERSON, RIGHT, detector_file, scene
 
@@ -122,3 +123,13 @@ def test_the_default_is_checked_and_downloaded_only_once(published, tmp_path):
 
 def test_a_bundle_gets_the_same_wheel():
     assert bundled.WHEEL_URL == detector_files.WHEEL_URL
+
+
+def test_the_stem_gives_what_yolox_gets_by_slicing_the_image():
+    torch.manual_seed(0)
+    weight, pixels = torch.randn(4, 12, 3, 3), torch.rand(1, 3, 8, 12)
+    slices = [pixels[..., y::2, x::2] for x in (0, 1) for y in (0, 1)]
+    torch.testing.assert_close(
+        torch.conv2d(pixels, _without_slicing(weight), stride=2, padding=2),
+        torch.conv2d(torch.cat(slices, 1), weight, padding=1),
+    )
