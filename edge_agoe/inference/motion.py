@@ -5,6 +5,7 @@ Each of the two scores is a logistic regression. docs/research/detection.md says
 
 import math
 from collections.abc import Iterable, Sequence
+from functools import cache, partial
 
 import numpy as np
 
@@ -28,12 +29,13 @@ class Motion:
     """A frame against other frames of its burst, all as thumbnails."""
 
     def __init__(self, frame: Floats, others: Floats) -> None:
-        self._frame, self._others = frame, others
+        self._others = others
         differences = _differences(frame, others)
         self._activity = float(np.maximum(differences - 2 * _MOVING, 0).sum(axis=(1, 2)).max())
         # What differs from most of the others is in this frame. The rest was in one of them.
-        self._foreground = np.sort(differences, axis=0)[(len(others) - 1) // 2]
+        self._foreground = _lower_median(differences)
         self._moving = np.maximum(self._foreground - _MOVING, 0)
+        self._similarity = cache(partial(similarity, frame, others))
 
     def candidates(
         self, found: Sequence[Detection], found_in_others: Iterable[Sequence[Detection] | None] = ()
@@ -60,7 +62,7 @@ class Motion:
 
     def has_moved(self, box: Box) -> bool:
         """Whether the box looked quite different at some point in the burst."""
-        return bool(similarity(self._frame, self._others, box).min() < 0.6)
+        return bool(self._similarity(box.scored(1)).min() < 0.6)
 
     def _rescored(self, box: Box) -> Box:
         share = patch(self._moving, box).sum() / (self._moving.sum() + 20)
@@ -84,7 +86,7 @@ class Motion:
         return box.scored(sigmoid(-1.65 + 0.85 * math.log1p(mass) + 0.8 * self._log_change(box)))
 
     def _log_change(self, box: Box) -> float:
-        return math.log(1.01 - similarity(self._frame, self._others, box).max())
+        return math.log(1.01 - self._similarity(box.scored(1)).max())
 
 
 def _differences(frame: Floats, others: Floats) -> Floats:
@@ -97,6 +99,17 @@ def _differences(frame: Floats, others: Floats) -> Floats:
     blurred[:, : _BARS[0]] = blurred[:, -_BARS[1] :] = 0
     blurred /= np.quantile(blurred[:, ::2, ::2], 0.7, axis=(1, 2), keepdims=True) + _LEAST_NOISE
     return blurred
+
+
+def _lower_median(maps: Floats) -> Floats:
+    """Of each pixel, by exchanges between whole maps. numpy would sort each pixel's few in turn."""
+    rows, middle = list(maps), (len(maps) - 1) // 2
+    for first in range(middle + 1):
+        for later in range(first + 1, len(rows)):
+            pair = rows[first], rows[later]
+            rows[first], rows[later] = np.minimum(*pair), np.maximum(*pair)
+    median: Floats = rows[middle]
+    return median
 
 
 def _best_rectangle(cells: Floats) -> tuple[Box | None, float]:

@@ -148,14 +148,17 @@ class SiteModel:
         return references
 
     def _spread(self, frame: FrameBoxes, changed: Sequence[Box], *, relabelled: bool) -> None:
-        """Have the neighbours compared again, where they disagree about a box in the same place."""
+        """Have the neighbours compared again, where they disagree about a box in the same place.
+
+        Revision goes from the newest frame back, so only a label is news to the later ones.
+        """
         scenery = {box[:4] for box in frame.scenery}
         dropped = [box for box in changed if relabelled or box[:4] in scenery]
         restored = [box for box in changed if relabelled or box[:4] not in scenery]
         self._store.detections.mark_stale(
             other.image
             for other in self._store.detections.neighbours(frame.image)
-            if other.image != frame.image
+            if (other.image < frame.image or (relabelled and other.image != frame.image))
             and (
                 _meet([e.box for e in other.kept or ()], dropped) or _meet(other.scenery, restored)
             )

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from edge_agoe.boxes import Box, Detection
 from edge_agoe.inference.detector import PRESENT, select
-from edge_agoe.inference.motion import Motion, _best_rectangle
+from edge_agoe.inference.motion import Motion, _best_rectangle, _lower_median
 from edge_agoe.inference.thumbnails import thumbnail
 from tests.detectors import LEFT, RIGHT, scene
 
@@ -57,3 +57,9 @@ def test_a_part_of_an_animal_is_not_counted_but_a_rider_is():
     body, head = Box(0.2, 0.2, 0.5, 0.4, 0.9), Box(0.2, 0.2, 0.1, 0.1, 0.8)
     assert len(select([Detection(body), Detection(head)])) == 1
     assert len(select([Detection(body), Detection(head, "human")])) == 2
+
+
+@given(st.integers(1, 8), st.integers(0, 99))
+def test_the_lower_median_is_that_of_a_sort(count, seed):
+    maps = np.random.default_rng(seed).integers(0, 9, (count, 3, 4)).astype(np.float32)
+    assert np.array_equal(_lower_median(maps), np.sort(maps, axis=0)[(count - 1) // 2])

@@ -4,6 +4,7 @@ import pytest
 
 from edge_agoe.labelling.changes import undo
 from edge_agoe.serving.scorer import rescore_all
+from edge_agoe.serving.site import SiteModel
 from tests.detectors import LEFT, RIGHT, detector_file, said, see
 
 HOUR, DAY = 3600, 86400
@@ -64,3 +65,17 @@ def test_a_first_prediction_uses_no_later_frame_and_a_revised_one_does(detecting
     assert now(detecting) == ["animal", "empty", "empty", "animal"]
     assert detecting.records()[0].first_prediction == "empty"
     assert [each.source for each in detecting.store.predictions.observations(1)] == ["motion"]
+
+
+def test_a_card_of_scenery_is_revised_in_one_pass(detecting, monkeypatch):
+    monkeypatch.setattr("edge_agoe.serving.site._REVISED_AT_ONCE", 1)
+    shots = [(day * DAY + shot, ROCK) for day in range(3) for shot in range(3)]
+    see(detecting, *shots, *[(3 * DAY + shot, ("red", LEFT)) for shot in range(2)])
+    revised, revise = [], SiteModel.revise
+    monkeypatch.setattr(
+        SiteModel,
+        "revise",
+        lambda site, image, **how: revised.append(image) or revise(site, image, **how),
+    )
+    assert now(detecting) == ["empty"] * 9 + ["animal"] * 2
+    assert revised == sorted(set(revised), reverse=True)
