@@ -183,7 +183,7 @@ def run_faults(
 
 @app.command("soak")
 def run_soak(weights: Weights, output: Output = RESULTS, tiny: Tiny = False) -> None:
-    """One daemon through 100,000 images, with labels, rounds and sync."""
+    """One daemon through 40,000 images, with labels, rounds and sync."""
     _write(soak.soak(weights, _scale(tiny)), output)
 
 

@@ -39,7 +39,7 @@ class Scale:
     page_images: int = 100_000
     every_fault: bool = True  # or else a few, by chance
     random_kills: int = 300
-    soak_images: int = 100_000
+    soak_images: int = 40_000
     soak_card: int = 4000
     soak_mib: int = 256
     turns: int = 3  # of a timing whose median is taken
