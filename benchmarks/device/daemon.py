@@ -5,6 +5,7 @@ import re
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -20,10 +21,16 @@ from benchmarks.device.processes import (
     watching,
 )
 from benchmarks.scale import Scale
+from edge_agoe.boxes import WHOLE
+from edge_agoe.inference.teacher import as_embedding
 from edge_agoe.labelling.changes import label_images
+from edge_agoe.serving.focus import focus_of
+from edge_agoe.serving.scorer import Scorer, rescore_all
 from edge_agoe.station.settings import Settings
 from edge_agoe.station.state import Station
 from edge_agoe.training.initialisation import initialise
+
+_ALREADY_SEEN = 0.82
 
 
 def measure_daemon(station: Station, card: Card, inbox: Path, scale: Scale) -> Iterator[Figure]:
@@ -60,8 +67,9 @@ def measure_daemon(station: Station, card: Card, inbox: Path, scale: Scale) -> I
 def measure_beside_teacher(
     station: Station, with_teacher: Settings, card: Card, inbox: Path, scale: Scale
 ) -> Iterator[Figure]:
-    """With the detector, while a new teacher goes through the labelled images, and a refit."""
+    """With the detector, while the teacher goes through the last labelled images, and a refit."""
     initialise(station := replace(station, settings=with_teacher))
+    _look_at_most(station)
     one_arrival = _arrivals(station, card, inbox)
     with started(station, "watch", inbox, "--no-learn") as daemon:
         wait_for(lambda: _peak_of(station, "second look"))
@@ -71,7 +79,25 @@ def measure_beside_teacher(
         assert _peak_of(station, "second look"), "The teacher finished too soon."
         peak = peak_mib(daemon.pid)
     yield _latency("with the detector, beside the teacher", seconds)
-    yield Figure("The watcher's peak, with the detector, a full memory and a refit, MiB", peak, 350)
+    yield Figure("The watcher's peak, with the detector, both heads and a refit, MiB", peak, 350)
+
+
+def _look_at_most(station: Station) -> None:
+    """Enough for the teacher to have a head. To save time, a frame's output serves its crop too."""
+    store, images = station.store, range(1, station.store.images.counts().images + 1)
+    Scorer.of(station).update(images)
+    file, model = store.looks.teacher(), store.looks.teacher_model()
+    assert file
+    assert model
+    run = cache(partial(station.load_teacher(file).run, is_crop=False))  # the scenes repeat
+    with store.transaction():
+        for image in images[: int(_ALREADY_SEEN * len(images))]:
+            for box in WHOLE, focus_of(store, image):
+                store.embeddings.put(
+                    model.id, image, as_embedding(run(store.copies.of(image))), box
+                )
+            store.looks.mark(image)
+    rescore_all(station)
 
 
 def _arrivals(station: Station, card: Card, inbox: Path) -> Callable[[], float]:
