@@ -11,7 +11,7 @@ from edge_agoe.boxes import Box, Detection
 from edge_agoe.formats.kinds import ANIMAL, EMPTY, HUMAN, PEOPLE
 from edge_agoe.formats.species import UNKNOWN
 from edge_agoe.inference.detector import PRESENT, Detector, detect, focus, presence, select, sigmoid
-from edge_agoe.inference.encoder import Encoder, embed, embed_crops
+from edge_agoe.inference.encoder import EMBEDDING_TYPE, Encoder, embed, embed_crops
 from edge_agoe.inference.head import Head, Labelled, classes
 from edge_agoe.inference.motion import Motion
 from edge_agoe.inference.prediction import CONTEXT_FRAMES, Observation, Prediction
@@ -64,13 +64,18 @@ class Classifier:
         if len(species) < 2:
             return cls(encoder, species)
 
+        head = Head(labelled, counts, fleet)
+        if not encoder.takes_crops:
+            return cls(encoder, species, head)
+        # All of `labelled` would be four times as much to hold, for a head that is seldom wanted.
+        examples, frames = labelled.examples, frame_view(labelled.features).astype(EMBEDDING_TYPE)
+
         @cache
         def frames_head() -> Head:
-            frames = Labelled(labelled.examples, frame_view(labelled.features))
-            return Head(frames, counts, fleet and fleet.with_views(1))
+            alone = Labelled(examples, frames.astype(np.float32))
+            return Head(alone, counts, fleet and fleet.with_views(1))
 
-        head = Head(labelled, counts, fleet)
-        return cls(encoder, species, head, frames_head if encoder.takes_crops else None)
+        return cls(encoder, species, head, frames_head)
 
     def predict(
         self, images: Iterable[bytes], detector: Detector | None = None, *, burst: bool = False

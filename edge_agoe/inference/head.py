@@ -57,6 +57,9 @@ class Labelled:
     boxes: Sequence[Box] | None = None  # whose crops are in the features, if any are
     trained: Collection[int] = ()  # the events that the backbone has learned from
 
+    def without_features(self) -> "Labelled":
+        return replace(self, features=np.empty((len(self.examples), 0)))
+
     def rows(self, rows: Sequence[int]) -> "Labelled":
         return replace(
             self,
@@ -160,9 +163,10 @@ class Head:
         features, novelties = labelled.features, np.zeros(len(labelled.examples))
         rows: Sequence[int] = range(len(features))
         if labelled.boxes is not None:
-            crops = map(self._subject, features, labelled.boxes)
-            by_row = {row: crop for row, crop in enumerate(crops) if crop is not None}
-            rows, features = list(by_row), np.array(list(by_row.values()))
+            rows = [row for row, box in enumerate(labelled.boxes) if is_sure(box)]
+            features = np.empty((len(rows), features.shape[1] // 2), features.dtype)
+            for place, row in enumerate(rows):
+                features[place] = crop_view(labelled.features[row], labelled.boxes[row])
         if len(rows) > 1:
             self._novelty = Novelty(features, _groups([labelled.examples[row] for row in rows]))
             novelties[rows] = self._novelty.held_out

@@ -45,6 +45,6 @@ def fit_teacher_head(
     species = {labelled.examples[row].species for row in by_row}
     if len(species) < 2 or len(by_row) < _SEEN_SHARE * len(labelled.examples):
         return None
-    seen = replace(labelled, features=labelled.features[:, :0]).rows(list(by_row))
-    seen = replace(seen, features=np.array(list(by_row.values())))
+    seen = labelled.without_features().rows(list(by_row))
+    seen = replace(seen, features=np.array([by_row.pop(row) for row in list(by_row)]))
     return TeacherHead(seen, store.labels.species_counts(), backbone)

@@ -85,6 +85,7 @@ def _load(station: Station, last: LoadedModel | None) -> LoadedModel:
     labelled = labelled_set(store, embeddings, model, memory)
     counts, fleet = store.labels.species_counts(), fleet_head(store, model, views)
     classifier = Classifier.fit(encoder, labelled, counts, fleet)
+    labelled = labelled.without_features()  # with the teacher's, they would be the watcher's peak
     teacher = store.looks.teacher_model()
     teacher_head = fit_teacher_head(store, embeddings, teacher, labelled, classifier.head)
     return LoadedModel(model, version, replace(classifier, teacher_head=teacher_head), teacher)
