@@ -1,24 +1,27 @@
 """Estimating a whole season's accuracy from the parts of it that were labelled."""
 
-from bisect import bisect_left
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import accumulate, groupby, pairwise
 from typing import NamedTuple
 
 from edge_agoe.online.intervals import accuracy_interval
 
 # So many labelled events in a row are a period that was labelled for its own sake.
 LEAST_RUN = 8
+WEEK_SECONDS = 7 * 86400
+
+_FIRST_MONDAY = -3 * 86400  # 1970 began on a Thursday
 
 
 class EventTally(NamedTuple):
-    week: int
+    week: int | None  # None will do where that week has an unlabelled event
     frames: int
     checked: int
     right: int
     drawn: bool  # it is in the random sample
+    events: int = 1  # unlabelled events in a row may share a tally
 
 
 @dataclass(frozen=True)
@@ -35,8 +38,11 @@ class SeasonAccuracy:
 
 
 def week_of(seconds: float) -> int:
-    """Weeks start on Monday, and 1970 began on a Thursday."""
-    return int((seconds / 86400 + 3) // 7)
+    return int((seconds - _FIRST_MONDAY) // WEEK_SECONDS)
+
+
+def week_start(week: int) -> int:
+    return _FIRST_MONDAY + week * WEEK_SECONDS
 
 
 def season_accuracy(events: Sequence[EventTally]) -> SeasonAccuracy:
@@ -47,8 +53,7 @@ def season_accuracy(events: Sequence[EventTally]) -> SeasonAccuracy:
     """
     whole = _in_labelled_periods(events)
     rest = [event for place, event in enumerate(events) if place not in whole]
-    drawn = [place for place, event in enumerate(rest) if event.drawn and event.checked]
-    stands_for = Counter(_nearest(drawn, place) for place in range(len(rest)) if drawn)
+    stands_for = _nearest_counts(rest)
     scale = sum(event.frames for event in rest) / max(
         sum(count * rest[place].checked for place, count in stands_for.items()), 1
     )
@@ -73,11 +78,17 @@ def _in_labelled_periods(events: Sequence[EventTally]) -> set[int]:
     weeks = defaultdict(list)
     for place, event in enumerate(events):
         weeks[event.week].append(place)
+    weeks.pop(None, None)
     runs = (list(run) for _, run in groupby(range(len(events)), is_labelled))
     periods = [*weeks.values(), *(run for run in runs if len(run) >= LEAST_RUN)]
     return {place for period in periods if all(map(is_labelled, period)) for place in period}
 
 
-def _nearest(places: Sequence[int], place: int) -> int:
-    after = bisect_left(places, place)
-    return min(places[max(0, after - 1) : after + 1], key=lambda other: abs(other - place))
+def _nearest_counts(events: Sequence[EventTally]) -> dict[int, int]:
+    """For the place of each that was drawn, how many events have no nearer one. Ties go back."""
+    starts = [0, *accumulate(event.events for event in events)]
+    drawn = [place for place, event in enumerate(events) if event.drawn and event.checked]
+    borders = [0, *((starts[a] + starts[b]) // 2 + 1 for a, b in pairwise(drawn)), starts[-1]]
+    return {
+        place: end - start for place, (start, end) in zip(drawn, pairwise(borders), strict=False)
+    }

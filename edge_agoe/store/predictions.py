@@ -1,21 +1,19 @@
 """Each image's first prediction, which is kept for good, and its current one."""
 
 import json
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence
 
 from edge_agoe.boxes import Box
-from edge_agoe.formats.kinds import ANIMAL, CANT_TELL
-from edge_agoe.formats.species import UNKNOWN
+from edge_agoe.formats.kinds import CANT_TELL
 from edge_agoe.inference.prediction import Observation, Prediction, Sighting
-from edge_agoe.online.season import EventTally, week_of
+from edge_agoe.online.season import WEEK_SECONDS, EventTally, week_of, week_start
 from edge_agoe.store.database import Table, quoted
 from edge_agoe.store.heads import Heads
 
-# Accuracy is about species. Counting the detector's `empty` but not its `animal` would bias it.
-CHECKABLE = f"(not first_without_head and first_species not in ('{UNKNOWN}', '{ANIMAL}'))"
 _CHECKED = f"""
     from labels join predictions using (image) join images on images.id = image
-    where current and not machine and {CHECKABLE} and labels.species != {quoted(CANT_TELL)}
+    where current and not machine and checkable and labels.species != {quoted(CANT_TELL)}
 """
 _TALLY = "count(*) filter (where labels.species = first_species), count(distinct image)"
 _OUTDATED = "from predictions where head < ? and not fixed"
@@ -117,7 +115,7 @@ class Predictions(Table):
     def count_novel(self) -> int:
         """Unlabelled images that are unlike any labelled one."""
         sql = """
-            select count(*) from predictions where novel and not fixed
+            select count(*) from predictions indexed by novel_predictions where novel and not fixed
             and not exists (select 1 from labels where image = predictions.image and current)
         """
         return int(self._db.value(sql))
@@ -128,18 +126,25 @@ class Predictions(Table):
         return right, checked
 
     def tallies(self) -> list[EventTally]:
-        """For every event with a first prediction that could be checked, in order of arrival."""
-        sql = f"select event, {_TALLY} {_CHECKED} group by event"
-        labelled = {event: (checked, right) for event, right, checked in self._db.stream(sql)}
-        sql = f"""
-            select event, min(moment), count(*), max(drawn)
-            from images cross join predictions on images.id = image
-            where event > 0 and {CHECKABLE} group by event order by event
+        """Of the frames whose first prediction could be checked, in their events' order of arrival.
+
+        The unlabelled events between two labelled ones make one tally, counted in an index alone.
         """
-        return [
-            EventTally(week_of(moment), frames, *labelled.get(event, (0, 0)), drawn)
-            for event, moment, frames, drawn in (self._db.stream(sql) if labelled else ())
-        ]
+        sql = f"""
+            with labelled (event, hits, checked) as
+                (select event, {_TALLY} {_CHECKED} group by event)
+            select event, min(moment), count(*), checked, hits, max(drawn)
+            from labelled cross join images using (event) where checkable
+            group by event order by event
+        """
+        if not (labelled := self._db.rows(sql)):
+            return []
+        events, tallies = [event for event, *_ in labelled], []
+        weeks = self._without_others({week_of(moment) for _, moment, *_ in labelled}, events)
+        for last, (event, moment, *counts) in zip([0, *events], labelled, strict=False):
+            week = week_of(moment) if week_of(moment) in weeks else None
+            tallies += [*self._between(last, event), EventTally(week, *counts)]
+        return [*tallies, *self._between(events[-1], math.inf)]
 
     def outcomes(self) -> list[tuple[str, frozenset[str], int]]:
         """Each first prediction with the ranger's labels that checked it, and how often."""
@@ -158,3 +163,27 @@ class Predictions(Table):
             group by 1 order by 1 desc limit ?
         """
         return self._db.rows(sql, limit)[::-1]
+
+    def _between(self, first_event: int, last_event: float) -> list[EventTally]:
+        sql = """
+            select count(*), count(distinct event) from images
+            where checkable and event > ? and event < ?
+        """
+        ((frames, events),) = self._db.rows(sql, first_event, last_event)
+        return [EventTally(None, frames, 0, 0, False, events)] if events else []
+
+    def _without_others(self, weeks: Iterable[int], events: Sequence[int]) -> set[int]:
+        """The weeks in which no event began but these."""
+        sql = """
+            select week.value from json_each(?1) as week where not exists (
+                select 1 from images as this
+                where moment >= week.value and moment < week.value + ?3 and +checkable
+                and +event not in (select value from json_each(?2))
+                and not exists (
+                    select 1 from images
+                    where event = this.event and moment < week.value and +checkable
+                )
+            )
+        """
+        starts = json.dumps(list(map(week_start, weeks)))
+        return set(map(week_of, self._db.column(sql, starts, json.dumps(events), WEEK_SECONDS)))

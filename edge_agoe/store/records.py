@@ -12,7 +12,6 @@ from edge_agoe.formats.species import UNKNOWN
 from edge_agoe.formats.survey import Clip, FailedFile, Identification, ImageRecord, Source
 from edge_agoe.formats.tags import as_groups
 from edge_agoe.store.database import Table
-from edge_agoe.store.predictions import CHECKABLE
 from edge_agoe.store.selection import BY_RANGER, COARSE, EVERYTHING, Selection
 
 WALKED_FRAMES = 5000
@@ -41,7 +40,7 @@ class Records(Table):
             select images.id, images.sha256, folder, file, width, height, deployment, event,
                 moment, captured_at, {_LABELS}, species, confidence, first_species,
                 first_confidence, clips.sha256, frame_rate, clip_frame, camera_time, model,
-                first_model, novel, drawn, {_DETECTED}, {CHECKABLE}, dated_by_name, {_OBSERVATIONS}
+                first_model, novel, drawn, {_DETECTED}, checkable, dated_by_name, {_OBSERVATIONS}
             from {_IMAGES} left join clips on clips.id = clip
             where failure is null and {where} order by {"" if by_arrival else "moment,"} images.id
         """

@@ -493,7 +493,35 @@ def format_9(db: "Database") -> None:
         db.execute(statement)
 
 
-FORMATS = format_1, format_2, format_3, format_4, format_5, format_6, format_7, format_8, format_9
+def format_10(db: "Database") -> None:
+    # Accuracy is about species. Counting the detector's `empty` but not its `animal` would bias it.
+    mark = """
+        update images set checkable = (
+            select not first_without_head and first_species not in ('unknown', 'animal')
+            from predictions where image = images.id
+        )
+    """
+    for statement in (
+        # A label can check its first prediction. It is here so that one index counts a season.
+        "alter table images add column checkable integer",
+        mark,
+        "create index checkable_images on images (event, checkable) where checkable",
+        *(
+            f"""
+            create trigger {name} after {change} on predictions
+            begin {mark} where id = new.image; end
+            """
+            for name, change in (("predicted", "insert"), ("renamed", "update of first_species"))
+        ),
+        "pragma user_version = 10",
+    ):
+        db.execute(statement)
+
+
+FORMATS = (
+    *(format_1, format_2, format_3, format_4, format_5),
+    *(format_6, format_7, format_8, format_9, format_10),
+)
 VERSION = len(FORMATS)
 
 

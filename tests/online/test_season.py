@@ -60,3 +60,9 @@ def test_precision_and_recall_count_the_same_hits(pairs):
         found = [said == name for said, truth in pairs if name in truth]
         assert score.precision == (pytest.approx(np.mean(hits)) if hits else None)
         assert score.recall == (pytest.approx(np.mean(found)) if found else None)
+
+
+def test_an_event_halfway_between_two_draws_goes_with_the_earlier():
+    right, wrong = EventTally(0, 1, 1, 1, True), EventTally(0, 1, 1, 0, True)
+    three = EventTally(0, 3, 0, 0, False, events=3)
+    assert season_accuracy([right, three, wrong, three]).share == 3 / 8
