@@ -14,11 +14,13 @@ from edge_agoe.errors import Refusal
 from edge_agoe.vision.decode import as_planes
 from edge_agoe.vision.network import Network, ParityCheck, Values, as_refusal
 from edge_agoe.vision.onnx_encoder import sample_image
+from edge_agoe.vision.providers import CPU
 
 # Far below any threshold, because a weak box around something that moves is often right.
 LEAST_SCORE = 0.01
 MAX_SIDE = 2048
 PADDING = "padding"  # in the file's metadata: "corner" if the picture goes at the top left
+EIGHT_BITS = "eight_bits"  # there too, if `eight_bits` has rounded some of its layers
 
 _USUAL_SIDE = 640  # for a file that takes any size, and names none
 _GREY = 114
@@ -46,7 +48,13 @@ class OnnxDetector:
         _rows(output)
         engine = engines and engines / hashlib.sha256(onnx).hexdigest()
         check = ParityCheck(sample, _score_distance, _MAX_GPU_DISAGREEMENT)
+        if EIGHT_BITS in metadata and network.has_better_provider(provider):
+            from edge_agoe.vision.onnx_files import in_floats
+
+            network = Network(onnx := in_floats(onnx))
         network.accelerate(onnx, provider, check, network.batch, engine)
+        if network.provider != CPU:
+            self._network = network
 
     def detect(self, jpeg: bytes) -> list[Detection]:
         """The surest first."""

@@ -1,4 +1,4 @@
-"""Additions to an ONNX file: metadata, and a head for use outside a station."""
+"""Changes to an ONNX file: metadata, a head for use outside a station, and floats for a GPU."""
 
 import json
 from collections.abc import Sequence
@@ -31,5 +31,29 @@ def with_head(backbone: bytes, head: LinearHead, species: Sequence[str]) -> byte
     shape: list[str | int] = ["batch", len(species)]
     graph.output.append(helper.make_tensor_value_info("scores", TensorProto.FLOAT, shape))
     helper.set_model_props(model, {"species": json.dumps(list(species))})
+    data: bytes = model.SerializeToString()
+    return data
+
+
+def in_floats(quantised: bytes) -> bytes:
+    """Undoes `eight_bits`, though the weights stay rounded. TensorRT cannot run its integers."""
+    model = onnx.load_from_string(quantised)
+    constants = {
+        node.output[0]: numpy_helper.to_array(node.attribute[0].t)
+        for node in model.graph.node
+        if node.op_type == "Constant"
+    }
+    for node in model.graph.node:
+        if node.op_type == "DequantizeLinear" and node.input[0] in constants:
+            whole, steps = (constants[name] for name in node.input)
+            values = numpy_helper.from_array((whole.T * steps).T.astype(np.float32))
+            node.CopyFrom(helper.make_node("Constant", [], node.output, value=values))
+        elif node.op_type in ("QuantizeLinear", "DequantizeLinear"):
+            node.CopyFrom(helper.make_node("Identity", node.input[:1], node.output))
+    used = {name for node in model.graph.node for name in node.input}
+    unused = constants.keys() - used  # ONNX Runtime would warn of each
+    for place in reversed(range(len(model.graph.node))):
+        if model.graph.node[place].output[0] in unused:
+            del model.graph.node[place]
     data: bytes = model.SerializeToString()
     return data

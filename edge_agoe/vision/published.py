@@ -11,7 +11,7 @@ from edge_agoe.errors import Refusal
 from edge_agoe.vision.conversion import export
 from edge_agoe.vision.detr import Detr
 from edge_agoe.vision.dinov2 import CROP_SIZE, FRAME_SIZE, Dinov2
-from edge_agoe.vision.onnx_detector import PADDING
+from edge_agoe.vision.onnx_detector import EIGHT_BITS, PADDING
 from edge_agoe.vision.onnx_files import with_metadata
 from edge_agoe.vision.onnx_teacher import SIZES
 from edge_agoe.vision.yolox import Yolox
@@ -29,13 +29,13 @@ _NOT_YOLOX = (
 def from_yolox(checkpoint: bytes) -> bytes:
     try:
         tensors = torch.load(io.BytesIO(checkpoint), map_location="cpu", weights_only=True)["model"]
-        model = export(Yolox(tensors), _YOLOX_SHAPE, "detections")
+        model = export(Yolox(tensors, quantised=True), _YOLOX_SHAPE, "detections")
     except _NOT_YOLOX as error:
         raise Refusal(
             "It is not a YOLOX checkpoint such as MegadetectorLite's. Export any other "
             "MegaDetector to ONNX first."
         ) from error
-    return with_metadata(model, {PADDING: "corner"})
+    return with_metadata(model, {PADDING: "corner", EIGHT_BITS: "yes"})
 
 
 def from_detr(data: bytes) -> bytes:

@@ -1,5 +1,6 @@
 """YOLOX's network as a function of a checkpoint's tensors, with its output in YOLOv8's layout."""
 
+import re
 from collections.abc import Mapping
 
 import torch
@@ -7,23 +8,31 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from edge_agoe.boxes import KINDS
+from edge_agoe.vision import eight_bits
 
 STRIDES = 8, 16, 32
 _STEM = "backbone.backbone.stem.conv"
 _POOLS = 5, 9, 13
 _EPSILON = 1e-3  # of its batch norm
+# These have values far outside the others' range. Rounding them would move scores and boxes.
+_NEVER_ROUNDED = re.compile(r"backbone\.backbone\.(stem|dark2)\.|head\.reg_convs\.\d\.1")
 
 
 class Yolox(nn.Module):
     """RGB from 0 to 1 in. Out comes a column for each cell: centre, size and a score by kind."""
 
-    def __init__(self, tensors: Mapping[str, Tensor]) -> None:
+    def __init__(self, tensors: Mapping[str, Tensor], *, quantised: bool = False) -> None:
         super().__init__()
         self._tensors = {name: values.float() for name, values in tensors.items()}
         units = (name.removesuffix(".conv.weight") for name in tensors if ".conv.weight" in name)
         self._folded = {name: self._fold(name) for name in units}
         weight, bias = self._folded[_STEM]
         self._folded[_STEM] = 255 * _without_slicing(weight), bias
+        self._quantised = {
+            name: eight_bits.ConvolutionWithSilu(*folded)
+            for name, folded in self._folded.items()
+            if quantised and not _NEVER_ROUNDED.match(name)
+        }
 
     def forward(self, pixels: Tensor) -> Tensor:
         levels = self._pyramid(*self._darknet(pixels))
@@ -75,12 +84,16 @@ class Yolox(nn.Module):
         while f"{(block := f'{name}.m.{depth}')}.conv1.conv.weight" in self._tensors:
             change = self._unit(f"{block}.conv2", self._unit(f"{block}.conv1", deep))
             deep, depth = deep + change if residual else change, depth + 1
+            if residual and f"{block}.conv2" in self._quantised:  # so that the sum is of integers
+                deep = eight_bits.rounded(deep)
         return self._unit(f"{name}.conv3", torch.cat([deep, self._unit(f"{name}.conv2", maps)], 1))
 
     def _unit(self, name: str, maps: Tensor, stride: int = 1) -> Tensor:
         """A convolution with its batch norm folded in, and SiLU."""
         weight, bias = self._folded[name]
         padding = (int(weight.shape[-1]) - 1) // 2
+        if name in self._quantised:
+            return self._quantised[name](maps, stride, padding)
         return functional.silu(functional.conv2d(maps, weight, bias, stride, padding))
 
     def _fold(self, name: str) -> tuple[Tensor, Tensor]:

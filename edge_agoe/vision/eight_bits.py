@@ -1,0 +1,48 @@
+"""Layers that round to 8 bits, exported so that ONNX Runtime's CPU provider runs them in integers.
+
+The ranges are fixed, since no images are at hand when a checkpoint is converted. They suit what
+comes out of batch norm, apart from a network's first few layers.
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+# The size of a step, and the step that is zero. That is -7 to 13.4 before SiLU. After it, the
+# range starts at -1.1, to hold a residual sum of four.
+_BEFORE_SILU, _SIGMOID, _AFTER_SILU = (0.08, 88), (1 / 256, 0), (0.0556, 20)
+# Without VNNI, an x86 adds pairs of products in 16 bits, which a weight of 127 could overflow.
+_LARGEST_WEIGHT = 63
+
+
+class ConvolutionWithSilu:
+    def __init__(self, weight: Tensor, bias: Tensor) -> None:
+        # The floor keeps a dead channel's bias within 32 bits.
+        steps = weight.abs().amax(dim=(1, 2, 3)).clamp(min=1e-3) / _LARGEST_WEIGHT
+        self._weight = (weight / steps.view(-1, 1, 1, 1)).round().to(torch.int8), steps
+        steps = steps * _AFTER_SILU[0]
+        self._bias = (bias / steps).round().to(torch.int32), steps
+
+    def __call__(self, maps: Tensor, stride: int, padding: int) -> Tensor:
+        weight, bias = (_Dequantise.apply(*each) for each in (self._weight, self._bias))
+        maps = functional.conv2d(rounded(maps), weight, bias, stride, padding)
+        maps = rounded(maps, _BEFORE_SILU)
+        return rounded(maps * rounded(maps.sigmoid(), _SIGMOID))
+
+
+def rounded(maps: Tensor, grid: tuple[float, int] = _AFTER_SILU) -> Tensor:
+    return torch.fake_quantize_per_tensor_affine(maps, *grid, 0, 255)
+
+
+class _Dequantise(torch.autograd.Function):
+    """Whole numbers times a step for each row. PyTorch's own would leave floats in the file."""
+
+    @staticmethod
+    def forward(context: Any, whole: Tensor, steps: Tensor) -> Tensor:
+        return (whole.transpose(0, -1) * steps).transpose(0, -1)
+
+    @staticmethod
+    def symbolic(graph: Any, whole: Any, steps: Any) -> Any:
+        return graph.op("DequantizeLinear", whole, steps, axis_i=0)
