@@ -37,6 +37,7 @@ from edge_agoe.station.storage import MIB, full_disk
 from edge_agoe.store.database import DamagedDatabase
 from edge_agoe.store.models import Models
 from edge_agoe.survey.deployments import deployment_to_watch
+from edge_agoe.vision.providers import share_arena
 
 log = logging.getLogger(__name__)
 
@@ -130,6 +131,7 @@ class Daemon:
     ) -> None:
         self._station, self._roots, self._signals = station, roots, signals
         store, settings, state = station.store, station.settings, station.folder
+        share_arena()
         self._loader_thread = LoaderThread()
         self._loader = ModelLoader(station, self._loader_thread)
         self._announced = self._loader.current.model

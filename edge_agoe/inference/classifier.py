@@ -68,7 +68,7 @@ class Classifier:
         if not encoder.takes_crops:
             return cls(encoder, species, head)
         # All of `labelled` would be four times as much to hold, for a head that is seldom wanted.
-        examples, frames = labelled.examples, frame_view(labelled.features).astype(EMBEDDING_TYPE)
+        examples, frames = labelled.examples, frame_view(labelled.features, EMBEDDING_TYPE)
 
         @cache
         def frames_head() -> Head:

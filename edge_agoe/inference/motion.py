@@ -35,7 +35,7 @@ class Motion:
         # What differs from most of the others is in this frame. The rest was in one of them.
         self._foreground = _lower_median(differences)
         self._moving = np.maximum(self._foreground - _MOVING, 0)
-        self._similarity = cache(partial(similarity, frame, others))
+        self._alike = cache(partial(similarity, frame, others))
 
     def candidates(
         self, found: Sequence[Detection], found_in_others: Iterable[Sequence[Detection] | None] = ()
@@ -62,7 +62,7 @@ class Motion:
 
     def has_moved(self, box: Box) -> bool:
         """Whether the box looked quite different at some point in the burst."""
-        return bool(self._similarity(box.scored(1)).min() < 0.6)
+        return bool(self._similarity(box).min() < 0.6)
 
     def _rescored(self, box: Box) -> Box:
         share = patch(self._moving, box).sum() / (self._moving.sum() + 20)
@@ -86,7 +86,10 @@ class Motion:
         return box.scored(sigmoid(-1.65 + 0.85 * math.log1p(mass) + 0.8 * self._log_change(box)))
 
     def _log_change(self, box: Box) -> float:
-        return math.log(1.01 - self._similarity(box.scored(1)).max())
+        return math.log(1.01 - self._similarity(box).max())
+
+    def _similarity(self, box: Box) -> Floats:
+        return self._alike(box.scored(1))  # so that a box that is rescored is still in the cache
 
 
 def _differences(frame: Floats, others: Floats) -> Floats:

@@ -10,6 +10,7 @@ FALSE_ALARMS = 0.08
 _SAME = 1e-4  # a squared distance that rounding alone could give
 _TWIN = 1 / 3  # of the usual squared distance
 _LEAST_SPREAD = 0.1
+_BLOCK = 256  # rows of distances that are held at once
 
 
 class Novelty:
@@ -22,9 +23,11 @@ class Novelty:
     def __init__(self, labelled: Floats, groups: Integers) -> None:
         self._labelled = labelled
         self._squares = np.einsum("ij,ij->i", labelled, labelled)
-        distances = self._squared_distances(labelled)
-        distances[groups[:, None] == groups] = np.inf
-        logs = _log_of_nearest(distances)
+        logs = np.empty(len(labelled), labelled.dtype)
+        for rows in (slice(start, start + _BLOCK) for start in range(0, len(labelled), _BLOCK)):
+            distances = self._squared_distances(labelled[rows])
+            distances[groups[rows, None] == groups] = np.inf
+            logs[rows] = _log_of_nearest(distances)
         self._centre, self._spread = logs.mean(), max(logs.std(), _LEAST_SPREAD)
         self.held_out: Floats = (logs - self._centre) / self._spread
         self.threshold = float(np.quantile(self.held_out, 1 - FALSE_ALARMS))

@@ -8,6 +8,7 @@ a sign of an empty frame.
 import math
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from edge_agoe.boxes import Box
 from edge_agoe.online.ridge import Floats
@@ -28,9 +29,11 @@ def join(frame: Floats, crop: Floats, box: Box) -> Floats:
     return np.concatenate([FRAME_WEIGHT * frame, of_crop * crop + of_frame * frame])
 
 
-def frame_view(features: Floats) -> Floats:
+def frame_view(features: Floats, dtype: DTypeLike | None = None) -> Floats:
     """The frame's embedding again, from one row of both views or from many."""
-    return features[..., : features.shape[-1] // 2] / FRAME_WEIGHT
+    half = features[..., : features.shape[-1] // 2]
+    frames: Floats = np.divide(half, FRAME_WEIGHT, out=np.empty(half.shape, dtype or half.dtype))
+    return frames
 
 
 def crop_view(features: Floats, box: Box) -> Floats:

@@ -40,11 +40,11 @@ def fit_teacher_head(
 ) -> TeacherHead | None:
     if not (backbone and teacher):
         return None
-    stored = (embeddings.stored(teacher, each.image, each.species) for each in labelled.examples)
-    by_row = {row: features for row, features in enumerate(stored) if features is not None}
-    species = {labelled.examples[row].species for row in by_row}
-    if len(species) < 2 or len(by_row) < _SEEN_SHARE * len(labelled.examples):
+    stored = [embeddings.stored(teacher, each.image, each.species) for each in labelled.examples]
+    rows = [row for row, features in enumerate(stored) if features is not None]
+    species = {labelled.examples[row].species for row in rows}
+    if len(species) < 2 or len(rows) < _SEEN_SHARE * len(labelled.examples):
         return None
-    seen = labelled.without_features().rows(list(by_row))
-    seen = replace(seen, features=np.array([by_row.pop(row) for row in list(by_row)]))
+    seen = replace(labelled.rows(rows), features=np.array([stored[row] for row in rows]))
+    del stored  # it would add to the watcher's peak
     return TeacherHead(seen, store.labels.species_counts(), backbone)

@@ -155,14 +155,11 @@ class SiteModel:
         scenery = {box[:4] for box in frame.scenery}
         dropped = [box for box in changed if relabelled or box[:4] in scenery]
         restored = [box for box in changed if relabelled or box[:4] not in scenery]
-        self._store.detections.mark_stale(
-            other.image
-            for other in self._store.detections.neighbours(frame.image)
-            if (other.image < frame.image or (relabelled and other.image != frame.image))
-            and (
-                _meet([e.box for e in other.kept or ()], dropped) or _meet(other.scenery, restored)
-            )
-        )
+        for other in self._store.detections.neighbours(frame.image):
+            is_news = other.image < frame.image or (relabelled and other.image != frame.image)
+            kept = [each.box for each in other.kept or ()]
+            if is_news and (_meet(kept, dropped) or _meet(other.scenery, restored)):
+                self._store.detections.mark_stale([other.image])
 
     def _thumbnail(self, image: int) -> Floats | None:
         try:

@@ -1,6 +1,7 @@
 """ONNX Runtime's execution providers: which to try, and how to set each one up."""
 
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 
 import onnxruntime
@@ -20,6 +21,7 @@ TENSORRT, CUDA, CPU = PROVIDERS.values()
 GPU_BATCH = 4
 # The GPU's memory is the system's on a Jetson, and by default either provider may take it all.
 _GPU_BYTES = 512 * 2**20
+_SAME_AS_REQUESTED = 1  # and not the next power of two
 
 
 def choose_providers(asked: str, available: Sequence[str]) -> list[str]:
@@ -33,6 +35,20 @@ def choose_providers(asked: str, available: Sequence[str]) -> list[str]:
             "Install onnxruntime-gpu, or set provider to auto."
         )
     return present[present.index(PROVIDERS[asked]) :]
+
+
+@cache
+def share_arena() -> None:
+    """For every later session of this process, so only edge-agoe's own programs may call it.
+
+    Before 2.38, glibc seldom reuses a freed block for an aligned one, and every layer's is aligned.
+    Without an arena, the heap of a busy daemon can grow by a hundred MiB of such holes.
+    """
+    kind = onnxruntime.OrtAllocatorType.ORT_ARENA_ALLOCATOR
+    onnxruntime.create_and_register_allocator(
+        onnxruntime.OrtMemoryInfo("Cpu", kind, 0, onnxruntime.OrtMemType.DEFAULT),
+        onnxruntime.OrtArenaCfg({"arena_extend_strategy": _SAME_AS_REQUESTED}),
+    )
 
 
 def open_session(
@@ -51,8 +67,10 @@ def open_session(
     # Images run side by side, which scales better than threads within one, and none spins idle.
     options.intra_op_num_threads = 1
     if providers[0] == CPU:
-        # An arena is one session's for good. Without, two sessions and the decoder share memory.
+        # An arena of its own would be this session's for good. `share_arena` makes one for all.
         options.enable_cpu_mem_arena = options.enable_mem_pattern = False
+        options.add_session_config_entry("session.use_env_allocators", "1")
+        options.add_session_config_entry("session.use_device_allocator_for_initializers", "1")
     else:
         options.add_free_dimension_override_by_name("batch", batch)
     settings: dict[str, dict[str, object]] = {
