@@ -6,29 +6,31 @@ import onnxruntime
 import pytest
 import torch
 
+from edge_agoe.vision import network
 from edge_agoe.vision.conversion import export
 from edge_agoe.vision.decode import decode
 from edge_agoe.vision.detector_files import _unwrapped, read_detector
 from edge_agoe.vision.eight_bits import ConvolutionWithSilu
 from edge_agoe.vision.network import Network
-from edge_agoe.vision.onnx_detector import OnnxDetector
-from edge_agoe.vision.onnx_files import in_floats
+from edge_agoe.vision.onnx_detector import EIGHT_BITS, OnnxDetector
+from edge_agoe.vision.onnx_files import in_floats, with_metadata
+from edge_agoe.vision.providers import CPU, CUDA, open_session
 from edge_agoe.vision.yolox import Yolox
 
 
 @pytest.fixture(scope="module")
 def layer():
-    """Its file, an input, and what that gives with no rounding."""
+    """Its file, which passes for a detector's, an input, and what that gives with no rounding."""
     torch.manual_seed(0)
-    weight, bias, maps = torch.randn(8, 4, 3, 3) / 12, torch.randn(8), 3 * torch.rand(1, 4, 6, 6)
+    weight, bias, maps = torch.randn(7, 3, 3, 3) / 12, torch.randn(7), 3 * torch.rand(1, 3, 6, 6)
     weight[0] = 0  # a dead channel
     quantised = ConvolutionWithSilu(weight, bias)
 
     class Layer(torch.nn.Module):
         def forward(self, pixels):
-            return quantised(pixels, 1, 1)
+            return quantised(pixels, 1, 1).flatten(2)
 
-    exact = torch.nn.functional.silu(torch.conv2d(maps, weight, bias, padding=1))
+    exact = torch.nn.functional.silu(torch.conv2d(maps, weight, bias, padding=1)).flatten(2)
     return export(Layer(), tuple(maps.shape), "maps"), maps.numpy(), exact.numpy()
 
 
@@ -52,6 +54,23 @@ def test_a_gpu_gets_the_layer_in_floats(layer, capfd):
     assert not {"QuantizeLinear", "DequantizeLinear"} & kinds(onnx.load_from_string(floats))
     np.testing.assert_allclose(Network(floats).run(maps), exact, atol=0.05)
     assert capfd.readouterr().err == ""
+
+
+@pytest.mark.parametrize("gpu_starts", [True, False])
+def test_a_detector_keeps_its_integers_unless_a_gpu_takes_it(layer, monkeypatch, gpu_starts):
+    file, maps, _ = layer
+
+    def open_stand_in(onnx, providers, **_):
+        session = open_session(onnx, [CPU])
+        if gpu_starts:
+            session.get_providers = lambda: providers
+        return session
+
+    monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: [CUDA, CPU])
+    monkeypatch.setattr(network, "open_session", open_stand_in)
+    detector = OnnxDetector(with_metadata(file, {EIGHT_BITS: "yes"}))
+    expected = Network(in_floats(file) if gpu_starts else file).run(maps)
+    np.testing.assert_array_equal(detector._network.run(maps), expected)
 
 
 def test_the_rounded_detector_finds_what_its_checkpoint_finds(real_detector, data):
