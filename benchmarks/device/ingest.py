@@ -2,10 +2,13 @@
 
 import hashlib
 import io
+import logging
 import os
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import product
 from pathlib import Path
 
 import onnxruntime
@@ -23,11 +26,15 @@ from edge_agoe.vision.detector_files import default_checkpoint
 from edge_agoe.vision.yolox import Yolox
 from edge_agoe.workers import workers
 
+log = logging.getLogger(__name__)
+
 # The loops keep nothing from one image to the next, so a part of the card gives their rate.
 _LOOP_SHARE = 16
 
+NewStation = Callable[[], Station]
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, order=True)
 class Pace:
     rate: float  # images a second
     cpu: float  # seconds for 1,000 images, in all threads and child processes
@@ -46,47 +53,64 @@ class Pace:
         ]
 
 
-def measure_ingest(stations: Mapping[str, Station], paths: Sequence[Path]) -> Iterator[Figure]:
+def measure_ingest(
+    stations: Mapping[str, NewStation], paths: Sequence[Path], scale: Scale
+) -> Iterator[Figure]:
     """With no detector. The loops' start-up is not counted, and the station's is."""
-    station, few = next(iter(stations.values())), paths[: max(1, len(paths) // _LOOP_SHARE)]
-    backbone, onnx = (
-        _backbone(station),
+    station, few = next(iter(stations.values()))(), paths[: max(1, len(paths) // _LOOP_SHARE)]
+    onnx, backbone = (
         station.files.models.get(station.store.models.frozen().onnx),
+        _backbone(station),
     )
-    side = backbone.input_size
-    plain = _loop(few, loops.classifying(backbone, side))
-    yield from plain.figures("Pillow and torch in a loop")
     session = onnxruntime.InferenceSession(onnx, providers=["CPUExecutionProvider"])
+    side, plain = backbone.input_size, "Pillow and torch in a loop"
 
     def step(path: Path) -> object:
         return session.run(None, {"pixels": loops.pixels(loops.opened(path), side, side).numpy()})
 
-    yield from _loop(few, step).figures("Pillow and ONNX Runtime in a loop")
-    reading = Pace.of(len(few), lambda: list(workers.map(_read, few)))
-    yield from reading.figures("The station's reading, hashing and decoding alone")
-    for name, station in stations.items():
-        yield from (ours := _watch(station, paths)).figures(name := f"watch --once with {name}")
-        yield Figure(f"{name}, times the torch loop", ours.rate / plain.rate, at_least=5)
+    watches = {f"watch --once with {n}": partial(_watch, new, paths) for n, new in stations.items()}
+    others = {
+        plain: partial(_loop, few, loops.classifying(backbone, side)),
+        "Pillow and ONNX Runtime in a loop": partial(_loop, few, step),
+        "The station's reading, hashing and decoding alone": partial(
+            Pace.of, len(few), lambda: list(workers.map(_read, few))
+        ),
+    }
+    for name, pace in (paces := _in_turns(others | watches, scale.turns)).items():
+        yield from pace.figures(name)
+        if name in watches:
+            yield Figure(f"{name}, times the torch loop", pace.rate / paces[plain].rate, at_least=5)
 
 
-def measure_detecting(station: Station, paths: Sequence[Path], scale: Scale) -> Iterator[Figure]:
+def measure_detecting(new: NewStation, paths: Sequence[Path], scale: Scale) -> Iterator[Figure]:
     """With the default detector, beside the same networks in a loop and two peers' networks."""
     tensors = torch.load(io.BytesIO(default_checkpoint()), "cpu", weights_only=True)["model"]
-    few = paths[: max(1, len(paths) // _LOOP_SHARE)]
-    ours = _watch(station, paths)
-    yield from ours.figures("watch --once with the detector")
-    others = (
-        ("The same two networks in a loop", loops.detecting(Yolox(tensors), _backbone(station)), 3),
-        ("Spruce and SpeciesNet", loops.with_speciesnet(yolov5.small(), scale.peer_sides[0]), 8),
-        (
-            "v5a and SpeciesNet",
-            loops.with_speciesnet(yolov5.extra_large(), scale.peer_sides[1]),
-            None,
-        ),
+    few, ours = paths[: max(1, len(paths) // _LOOP_SHARE)], "watch --once with the detector"
+    same = loops.detecting(Yolox(tensors), _backbone(new()))
+    spruce, v5a = map(
+        loops.with_speciesnet, (yolov5.small(), yolov5.extra_large()), scale.peer_sides
     )
-    for (name, step, target), files in zip(others, (few, few[:26], few[:13]), strict=True):
-        yield from (theirs := _loop(files, step)).figures(name)
-        yield Figure(f"{name}: the station's speed-up", ours.rate / theirs.rate, at_least=target)
+    others = {
+        "The same two networks in a loop": (partial(_loop, few, same), 3),
+        "Spruce and SpeciesNet": (partial(_loop, few[:26], spruce), 8),
+        "v5a and SpeciesNet": (partial(_loop, few[:4], v5a), None),
+    }
+    runs = {name: run for name, (run, _) in others.items()}
+    paces = _in_turns({ours: partial(_watch, new, paths)} | runs, scale.turns)
+    yield from paces[ours].figures(ours)
+    for name, (_, target) in others.items():
+        yield from paces[name].figures(name)
+        speed_up = paces[ours].rate / paces[name].rate
+        yield Figure(f"{name}: the station's speed-up", speed_up, at_least=target)
+
+
+def _in_turns(runs: Mapping[str, Callable[[], Pace]], turns: int) -> dict[str, Pace]:
+    """Each one's median, since a shared machine's speed can change by a fifth in a minute."""
+    seen: dict[str, list[Pace]] = {name: [] for name in runs}
+    for _, name in product(range(turns), runs):
+        seen[name].append(runs[name]())
+        log.info("%s: %.2f images a second", name, seen[name][-1].rate)
+    return {name: sorted(paces)[turns // 2] for name, paces in seen.items()}
 
 
 def _backbone(station: Station) -> Backbone:
@@ -95,7 +119,8 @@ def _backbone(station: Station) -> Backbone:
     return Backbone(models.manifest.require(), weights)
 
 
-def _watch(station: Station, paths: Sequence[Path]) -> Pace:
+def _watch(new: NewStation, paths: Sequence[Path]) -> Pace:
+    station = new()
     before, command = station.store.images.counts().images, ("watch", paths[0].parent, "--once")
     pace = Pace.of(len(paths), lambda: seconds_for(station, *command, "--no-learn"))
     counts = station.store.images.counts()

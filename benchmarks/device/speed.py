@@ -5,7 +5,7 @@ import shutil
 import tempfile
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack
-from functools import cache
+from functools import cache, partial
 from itertools import count
 from pathlib import Path
 
@@ -71,11 +71,11 @@ def _figures(card: Card, given: Settings, scale: Scale, parts: Collection[str]) 
             return stack.enter_context(open_station(folder, settings))
 
         if "ingest" in parts:
-            stations = {"no labels": new(plain, 0), "a full memory": new(plain)}
-            yield from measure_ingest(stations, card.write(next(folders), scale.card_files))
+            stations = {"no labels": partial(new, plain, 0), "a full memory": partial(new, plain)}
+            yield from measure_ingest(stations, card.write(next(folders), scale.card_files), scale)
         if "detector" in parts:
             paths = card.write(next(folders), scale.card_files // 2)
-            yield from measure_detecting(new(detecting), paths, scale)
+            yield from measure_detecting(partial(new, detecting), paths, scale)
         if "daemon" in parts:
             yield from measure_daemon(new(plain), card, next(folders), scale)
         if "teacher" in parts:
