@@ -58,10 +58,8 @@ def measure_ingest(
 ) -> Iterator[Figure]:
     """With no detector. The loops' start-up is not counted, and the station's is."""
     station, few = next(iter(stations.values()))(), paths[: max(1, len(paths) // _LOOP_SHARE)]
-    onnx, backbone = (
-        station.files.models.get(station.store.models.frozen().onnx),
-        _backbone(station),
-    )
+    backbone = _backbone(station)
+    onnx = station.files.models.get(station.store.models.frozen().onnx)
     session = onnxruntime.InferenceSession(onnx, providers=["CPUExecutionProvider"])
     side, plain = backbone.input_size, "Pillow and torch in a loop"
 

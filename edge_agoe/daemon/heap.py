@@ -6,7 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import ParamSpec, TypeVar
 
 _TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8  # from malloc.h
-# Enough for a frame or a layer, as pages that go back after each image would slow the next.
+# Enough for a decoded frame, as pages that go back after each image would slow the next.
 _KEPT_BYTES = 16 * 2**20
 _KEPT_WHILE_LOADING = 2**20
 

@@ -163,12 +163,10 @@ class Head:
         features, novelties = labelled.features, np.zeros(len(labelled.examples))
         rows: Sequence[int] = range(len(features))
         if labelled.boxes is not None:
-            subjects = enumerate(map(self._subject, labelled.features, labelled.boxes))
-            features, rows = np.empty_like(features[:, : features.shape[1] // 2]), []
-            for row, subject in (each for each in subjects if each[1] is not None):
-                features[len(rows)] = subject
-                rows.append(row)
-            features = features[: len(rows)]
+            rows = [row for row, box in enumerate(labelled.boxes) if is_sure(box)]
+            features = np.empty((len(rows), features.shape[1] // 2), features.dtype)
+            for place, row in enumerate(rows):
+                features[place] = crop_view(labelled.features[row], labelled.boxes[row])
         if len(rows) > 1:
             self._novelty = Novelty(features, _groups([labelled.examples[row] for row in rows]))
             novelties[rows] = self._novelty.held_out

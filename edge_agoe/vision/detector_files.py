@@ -101,4 +101,7 @@ def _converted(data: bytes) -> bytes:
     require_torch_to_convert()
     from edge_agoe.vision.published import from_detr, from_yolox
 
-    return from_detr(data) if is_safetensors(data) else from_yolox(data)
+    if is_safetensors(data):
+        return from_detr(data)
+    # The ranges for 8 bits have been tried on the default checkpoint alone.
+    return from_yolox(data, quantised=hashlib.sha256(data).hexdigest() == CHECKPOINT_SHA256)

@@ -26,16 +26,16 @@ _NOT_YOLOX = (
 )
 
 
-def from_yolox(checkpoint: bytes) -> bytes:
+def from_yolox(checkpoint: bytes, *, quantised: bool = False) -> bytes:
     try:
         tensors = torch.load(io.BytesIO(checkpoint), map_location="cpu", weights_only=True)["model"]
-        model = export(Yolox(tensors, quantised=True), _YOLOX_SHAPE, "detections")
+        model = export(Yolox(tensors, quantised=quantised), _YOLOX_SHAPE, "detections")
     except _NOT_YOLOX as error:
         raise Refusal(
             "It is not a YOLOX checkpoint such as MegadetectorLite's. Export any other "
             "MegaDetector to ONNX first."
         ) from error
-    return with_metadata(model, {PADDING: "corner", EIGHT_BITS: "yes"})
+    return with_metadata(model, {PADDING: "corner"} | ({EIGHT_BITS: "yes"} if quantised else {}))
 
 
 def from_detr(data: bytes) -> bytes:

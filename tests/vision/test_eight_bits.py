@@ -84,5 +84,5 @@ def test_the_rounded_detector_finds_what_its_checkpoint_finds(real_detector, dat
         differences.append(ours[4].max() - float(exact[4, best]))
         if exact[4, best] > 0.3:
             np.testing.assert_allclose(ours[:4, best], exact[:4, best], rtol=0.05)
-    assert len(differences) == 16
+    assert (len(differences), EIGHT_BITS in detector._network.metadata) == (16, True)
     assert np.abs(differences).mean() < 0.02
