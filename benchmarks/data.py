@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from edge_agoe.errors import Refusal
-from edge_agoe.formats.names import as_text
 from edge_agoe.ingest.folders import image_files
 from edge_agoe.labelling.dataset import SHEET, read_dataset
 from edge_agoe.online.ridge import Integers
+from edge_agoe.records.names import as_text
 from edge_agoe.replay.protocol import ROUND_FRAMES, into_rounds
 from edge_agoe.station.settings import Settings
 from edge_agoe.vision.decode import Frame, decode

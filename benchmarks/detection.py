@@ -23,9 +23,9 @@ Stub = tuple[str, object]  # a function, and what it returns in place of doing i
 
 # In the order in which they come into use.
 _PIECES: dict[str, Stub] = {
-    "and motion rescores its boxes": ("edge_agoe.serving.site.SiteModel._burst", []),
-    "and motion proposes a box": ("edge_agoe.inference.motion.Motion._proposal", None),
-    "and scenery is dropped": ("edge_agoe.serving.site.SiteModel._references", []),
+    "and motion rescores its boxes": ("edge_agoe.predict.box_revision.BoxReviser._burst", []),
+    "and motion proposes a box": ("edge_agoe.models.motion.Motion._proposal", None),
+    "and scenery is dropped": ("edge_agoe.predict.box_revision.BoxReviser._references", []),
 }
 _NO_CROPS = "edge_agoe.store.detections.Detections.use_crops", None
 

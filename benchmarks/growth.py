@@ -13,10 +13,10 @@ from benchmarks.device.processes import peak_mib
 from benchmarks.populate import labelled_scenes, populate
 from benchmarks.report import Report, panels, table
 from benchmarks.scale import Scale
+from edge_agoe.learn.trainer import Trainer
+from edge_agoe.setup.initialisation import initialise
 from edge_agoe.station.settings import Settings
 from edge_agoe.station.state import open_station
-from edge_agoe.training.initialisation import initialise
-from edge_agoe.training.trainer import Trainer
 
 log = logging.getLogger(__name__)
 

@@ -11,18 +11,18 @@ import numpy as np
 from benchmarks.data import Pictures, event_rounds
 from benchmarks.report import Report, panels, table
 from benchmarks.scale import Scale
-from edge_agoe.inference.examples import Example
-from edge_agoe.inference.head import Head, Labelled
-from edge_agoe.inference.prediction import CONTEXT_FRAMES, Sighting
-from edge_agoe.inference.prior_tracker import PriorTracker
 from edge_agoe.labelling.dataset import PRETRAINED_SIZE
+from edge_agoe.models.backbone import Backbone
+from edge_agoe.models.conversion import to_onnx
+from edge_agoe.models.heads.head import Head, Labelled
+from edge_agoe.models.heads.prior_tracker import PriorTracker
+from edge_agoe.models.onnx_encoder import OnnxEncoder
+from edge_agoe.models.weights import read_weights
 from edge_agoe.online.ridge import Floats, Integers, fit_ridge
+from edge_agoe.predict.prior import RECENT_FRAMES
+from edge_agoe.records.examples import Example
+from edge_agoe.records.prediction import CONTEXT_FRAMES, Sighting
 from edge_agoe.replay.protocol import offline_stage
-from edge_agoe.serving.prior import RECENT_FRAMES
-from edge_agoe.vision.backbone import Backbone
-from edge_agoe.vision.conversion import to_onnx
-from edge_agoe.vision.onnx_encoder import OnnxEncoder
-from edge_agoe.vision.weights import read_weights
 
 log = logging.getLogger(__name__)
 

@@ -7,9 +7,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from edge_agoe.models.backbone import Backbone
 from edge_agoe.online.prior import logit_shift, smoothed_prior
 from edge_agoe.online.ridge import LOGIT_SCALE, Integers, fit_ridge
-from edge_agoe.vision.backbone import Backbone
 
 _CHUNK = 256
 

@@ -16,11 +16,11 @@ from torch.nn import functional
 from benchmarks.data import Pictures, event_rounds
 from benchmarks.network import Network, Samples
 from benchmarks.scale import Scale
+from edge_agoe.models.backbone import Backbone
+from edge_agoe.models.weights import read_weights
 from edge_agoe.online.prior import smoothed_prior
 from edge_agoe.replay.protocol import offline_stage
-from edge_agoe.vision.backbone import Backbone
 from edge_agoe.vision.decode import model_input
-from edge_agoe.vision.weights import read_weights
 
 log = logging.getLogger(__name__)
 

@@ -7,17 +7,17 @@ from hashlib import sha256
 from pathlib import Path
 from random import Random
 
-from edge_agoe.boxes import WHOLE
-from edge_agoe.formats.deployments import Card, Deployment
 from edge_agoe.ingest.inbox import SourceFile
 from edge_agoe.labelling.changes import Species, label_images
 from edge_agoe.labelling.dataset import read_dataset
+from edge_agoe.predict.box_revision import BoxReviser
+from edge_agoe.predict.detector import DetectorLoader
+from edge_agoe.predict.embeddings import EmbeddingCache
+from edge_agoe.predict.loader import ModelLoader
+from edge_agoe.predict.settle import Scorer
+from edge_agoe.records.boxes import WHOLE
+from edge_agoe.records.deployment import Card, Deployment
 from edge_agoe.replay.scenes import BURST, write_scenes
-from edge_agoe.serving.detector import DetectorLoader
-from edge_agoe.serving.embeddings import EmbeddingCache
-from edge_agoe.serving.loader import ModelLoader
-from edge_agoe.serving.scorer import Scorer
-from edge_agoe.serving.site import SiteModel
 from edge_agoe.station.state import Station
 from edge_agoe.store import Store
 from edge_agoe.store.images import Place
@@ -43,7 +43,7 @@ def labelled_scenes() -> Scenes:
 def populate(station: Station, scenes: Scenes, count: int, fresh: int) -> None:
     """Bring the labels up to `count`. Only the last `fresh` ones wait for a round."""
     store, labels = station.store, {}
-    detector, site = DetectorLoader(store, station.load_detector).refresh(), SiteModel(store)
+    detector, site = DetectorLoader(store, station.load_detector).refresh(), BoxReviser(store)
     found = [detector.detector.detect(frame.small_copy) for frame, _ in scenes] if detector else []
     with store.transaction():
         camera = _camera(store, "scenes")

@@ -17,10 +17,10 @@ from edge_agoe.ingest.folders import image_files
 from edge_agoe.ingest.ingester import Ingester
 from edge_agoe.ingest.scene_matching import SceneMatcher
 from edge_agoe.labelling.dataset import Dataset
+from edge_agoe.setup.initialisation import initialise
 from edge_agoe.station.settings import Settings
 from edge_agoe.station.state import Station, open_station
-from edge_agoe.survey import deployments
-from edge_agoe.training.initialisation import initialise
+from edge_agoe.survey import deployment_edits
 from edge_agoe.vision.decode import capture_time
 from edge_agoe.workers import in_batches
 
@@ -55,7 +55,7 @@ def deal_cards(datasets: Sequence[Dataset], settings: Settings) -> Report:
         initialise(station)
         store, gap, slot = station.store, settings.event_gap_seconds, Path(scratch, "card")
         for card in known:
-            deployments.add(store, gap, card.camera, {})
+            deployment_edits.add(store, gap, card.camera, {})
         for card in chain(known, later):
             image = _read(station, card, slot)
             now = store.deployments.all()
@@ -72,7 +72,7 @@ def deal_cards(datasets: Sequence[Dataset], settings: Settings) -> Report:
                 )
             # The ranger answers for each known camera's card, and its frames join the others.
             if own.is_unassigned and any(each.name == card.camera for each in now.values()):
-                deployments.reassign(store, gap, own.name, card.camera)
+                deployment_edits.reassign(store, gap, own.name, card.camera)
     rows = {row: {name: [each[name]] for name in OUTCOMES} for row, each in counts.items() if row}
     return Report("scenes", table("", rows, 0), _pairs(wrong[:_PICTURED]))
 

@@ -10,8 +10,8 @@ from benchmarks.contenders.contender import Contender
 from benchmarks.data import event_rounds
 from benchmarks.offline import Task
 from benchmarks.shifts import SHIFTS, priors
-from edge_agoe.inference.examples import Example, balanced_sample
 from edge_agoe.online.ridge import Integers
+from edge_agoe.records.examples import Example, balanced_sample
 from edge_agoe.station.settings import Settings
 
 CAMERA = "camera"

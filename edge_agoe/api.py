@@ -8,18 +8,18 @@ from datetime import date, datetime
 from pathlib import Path
 
 from edge_agoe.errors import Refusal
-from edge_agoe.formats.deployments import Deployment
-from edge_agoe.formats.species import SEPARATOR, UNKNOWN, require_species
-from edge_agoe.formats.survey import Identification, ImageRecord, Source
-from edge_agoe.formats.tags import STANDARD, Group, require_tags
 from edge_agoe.ingest.folders import MAX_FILE_BYTES
 from edge_agoe.labelling.changes import label_files
-from edge_agoe.serving.detector import DetectorLoader
-from edge_agoe.serving.loader import ModelLoader
+from edge_agoe.predict.completion import complete
+from edge_agoe.predict.detector import DetectorLoader
+from edge_agoe.predict.loader import ModelLoader
+from edge_agoe.records.deployment import Deployment
+from edge_agoe.records.images import Identification, ImageRecord, Source
+from edge_agoe.records.species import SEPARATOR, UNKNOWN, require_species
+from edge_agoe.records.tags import STANDARD, Group, require_tags
 from edge_agoe.station import state
 from edge_agoe.survey.filters import choose
 from edge_agoe.survey.listing import DeploymentSummary, list_deployments
-from edge_agoe.survey.records import bring_up_to_date
 from edge_agoe.vision.decode import Unreadable
 
 __all__ = ["DeploymentSummary", "Record", "Refusal", "Result", "Station", "open_station"]
@@ -96,7 +96,6 @@ class Station:
     ) -> list[Record]:
         """In order of time. An image's species are its labels, or else its predictions."""
         store = self._station.store
-        bring_up_to_date(self._station)
         chosen = choose(
             store,
             _listed(species),
@@ -106,7 +105,7 @@ class Station:
             min_confidence,
             ranger_only,
         )
-        images = list(store.records.select(chosen))
+        images = list(store.records.select(complete(self._station, chosen)))
         places = {
             id_: each for id_, each in store.deployments.all().items() if not each.is_unassigned
         }

@@ -3,17 +3,17 @@
 import os
 from dataclasses import dataclass, field
 
-from edge_agoe.formats.names import as_text
+from edge_agoe.accuracy.benefit import Benefit
+from edge_agoe.accuracy.season import SeasonAccuracy, season_accuracy
+from edge_agoe.accuracy.species_scores import SpeciesScore, species_scores
 from edge_agoe.governor.limits import Governor
-from edge_agoe.online.season import SeasonAccuracy, season_accuracy
-from edge_agoe.online.species_scores import SpeciesScore, species_scores
-from edge_agoe.serving.prior import current_prior
+from edge_agoe.predict.prior import current_prior
+from edge_agoe.records.names import as_text
 from edge_agoe.station.link import is_linked
 from edge_agoe.station.locks import daemon_error, daemon_pid
 from edge_agoe.station.state import Station
 from edge_agoe.station.storage import MIB, full_disk, over_budget
 from edge_agoe.store import Store
-from edge_agoe.store.benefit import Benefit
 from edge_agoe.store.models import Model
 
 
@@ -95,7 +95,7 @@ def read_status(station: Station) -> Status:
     counts, model = store.images.counts(), store.models.serving()
     decision, dropped = store.models.decisions()[-1], store.rounds.latest_failure()
     stored_mib = (store.used_bytes() + station.files.used_bytes()) // MIB
-    teacher, people_detector = store.looks.teacher(), store.looks.people_detector()
+    teacher, people_detector = store.second_look.teacher(), store.second_look.people_detector()
     unchecked = station.people.count_unchecked()
     warnings = [
         full_disk(station.folder) or daemon_error(station.folder),
@@ -107,7 +107,7 @@ def read_status(station: Station) -> Status:
         store.sync.failure.get(),
         store.alerts.failure.get(),
         store.detections.failure.get(),
-        store.looks.failure.get(),
+        store.second_look.failure.get(),
         unchecked and f"{unchecked} images are hidden until they are checked for people.",
         over_budget(stored_mib, settings.storage_mib),
     ]
@@ -150,7 +150,7 @@ def read_status(station: Station) -> Status:
         waiting_for_boxes=store.detections.count_unseen(detector.onnx) if detector else 0,
         teacher=teacher.name if teacher else None,
         people_detector=people_detector.name if people_detector else None,
-        waiting_for_second_look=store.looks.count_due(),
+        waiting_for_second_look=store.second_look.count_due(),
         benefit=store.rounds.current_benefit(),
         by_species=species_scores(store.predictions.outcomes()),
         coarse_labels=store.labels.coarse_counts(),
@@ -174,9 +174,9 @@ def unassigned_cards(store: Store) -> list[UnassignedCard]:
 def _reason_to_wait(store: Store, governor: Governor) -> str | None:
     if not (reason := governor.reason_to_wait()):
         return None
-    if store.looks.is_due(check_all=governor.settings.people == "hide"):
+    if store.second_look.is_due(check_all=governor.settings.people == "hide"):
         return reason
-    from edge_agoe.training.schedule import learning_due
+    from edge_agoe.learn.schedule import learning_due
 
     return reason if learning_due(store, governor.settings) else None
 
@@ -184,7 +184,7 @@ def _reason_to_wait(store: Store, governor: Governor) -> str | None:
 def _fleet_species(store: Store, model: Model) -> list[str]:
     if not store.heads.fleet_head(model.id):
         return []
-    from edge_agoe.serving.fleet_head import fleet_head
+    from edge_agoe.predict.fleet_head import fleet_head
 
     return list(fleet.counts) if (fleet := fleet_head(store, model)) else []
 

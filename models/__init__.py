@@ -1,1 +1,1 @@
-"""Backbone manifests and the model card, installed as `edge_agoe.models`."""
+"""Backbone manifests and the model card, installed as `edge_agoe.manifests`."""

@@ -2,12 +2,12 @@
 
 import torch
 
-from edge_agoe.training.checkpoint import pack
-from edge_agoe.training.compute import choose_compute
-from edge_agoe.training.run import Run
-from edge_agoe.vision.backbone import build_body, stored_names
-from edge_agoe.vision.conversion import to_onnx
-from edge_agoe.vision.manifest import manifest_of
+from edge_agoe.learn.checkpoint import pack
+from edge_agoe.learn.compute import choose_compute
+from edge_agoe.learn.run import Run
+from edge_agoe.models.backbone import build_body, stored_names
+from edge_agoe.models.conversion import to_onnx
+from edge_agoe.models.manifest import manifest_of
 from tests.site import INPUT_SIZE
 
 LAST_LAYER = "conv_head.weight"

@@ -15,7 +15,7 @@ from hypothesis import settings as hypothesis_settings
 from playwright.sync_api import sync_playwright
 
 from benchmarks.fleet.services import find_program, postgresql, s3
-from edge_agoe.training.trainer import Trainer
+from edge_agoe.learn.trainer import Trainer
 from tests.backbones import LAST_LAYER, random_weights
 from tests.detectors import detector_file
 from tests.fleet import Server

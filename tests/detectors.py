@@ -9,7 +9,7 @@ import onnx
 import torch
 from PIL import ExifTags, Image, ImageDraw
 
-from edge_agoe.vision.conversion import export
+from edge_agoe.models.conversion import export
 
 SIDE = 128
 LEFT, RIGHT = (0.1, 0.4, 0.25, 0.3), (0.6, 0.3, 0.3, 0.35)

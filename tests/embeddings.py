@@ -4,8 +4,8 @@ from collections import Counter
 
 import numpy as np
 
-from edge_agoe.inference.examples import Example
-from edge_agoe.inference.head import Head, Labelled
+from edge_agoe.models.heads.head import Head, Labelled
+from edge_agoe.records.examples import Example
 
 SPECIES = ["deer", "empty", "fox"]
 BURST = 4

@@ -19,25 +19,25 @@ from edge_agoe.formats import records_csv
 from edge_agoe.formats.deployment_files import read_deployments
 from edge_agoe.formats.label_files import read_labels
 from edge_agoe.formats.label_sheet import read_sheet
-from edge_agoe.formats.species import parse_species
 from edge_agoe.ingest.folders import image_files
 from edge_agoe.ingest.ingester import Ingester
 from edge_agoe.ingest.scene_matching import SceneMatcher
 from edge_agoe.labelling.changes import label_files, label_sheet
+from edge_agoe.predict.detector import DetectorLoader
+from edge_agoe.predict.loader import ModelLoader
+from edge_agoe.predict.memory import replay_memory
+from edge_agoe.predict.second_look import finish_second_look
+from edge_agoe.predict.settle import Scorer, rescore_all
+from edge_agoe.records.species import parse_species
 from edge_agoe.review.views import Views
-from edge_agoe.serving.detector import DetectorLoader
-from edge_agoe.serving.loader import ModelLoader
-from edge_agoe.serving.memory import replay_memory
-from edge_agoe.serving.scorer import Scorer, rescore_all
-from edge_agoe.serving.second_look import finish_second_look
+from edge_agoe.setup.detector_choice import DetectorChoice, install_detector
+from edge_agoe.setup.initialisation import initialise
 from edge_agoe.station.settings import Settings
 from edge_agoe.station.state import open_station
 from edge_agoe.store.selection import EVERYTHING
-from edge_agoe.survey.deployments import import_rows
+from edge_agoe.survey.deployment_edits import import_rows
 from edge_agoe.survey.export import ExportOptions, export
 from edge_agoe.survey.listing import list_deployments
-from edge_agoe.training.detector_choice import DetectorChoice, install_detector
-from edge_agoe.training.initialisation import initialise
 
 INPUT_SIZE, GAP = 64, 60
 COMMAND = [sys.executable, "-m", "edge_agoe"]

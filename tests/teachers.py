@@ -4,9 +4,9 @@ from functools import cache
 
 import torch
 
-from edge_agoe.vision.conversion import export
-from edge_agoe.vision.onnx_detector import PADDING
-from edge_agoe.vision.onnx_files import with_metadata
+from edge_agoe.models.conversion import export
+from edge_agoe.models.onnx_detector import PADDING
+from edge_agoe.models.onnx_files import with_metadata
 from tests.detectors import SIDE, Colourful
 
 COLOURS = {"red": (1, 0, 0), "green": (0, 0.5, 0), "blue": (0, 0, 1), "yellow": (1, 1, 0)}

@@ -22,7 +22,7 @@ from edge_agoe.station.settings import Settings, load_settings
 from edge_agoe.store.selection import EVERYTHING
 from edge_agoe.survey import editing
 from edge_agoe.survey.cameras import describe_cameras
-from edge_agoe.survey.deployments import import_rows
+from edge_agoe.survey.deployment_edits import import_rows
 from edge_agoe.survey.metadata import describe_project, name_species
 from tests.keywords import xmp
 from tests.site import GAP, picture

@@ -41,7 +41,7 @@ def test_the_demo_runs_outside_the_checkout(source, tmp_path, weights):
     call(home / "bin/python", "-m", "pip", "install", *build, "--ignore-installed", package)
     shutil.rmtree(copy)
 
-    assert (site_packages / "edge_agoe/models/mobilenet_v2.json").exists()
+    assert (site_packages / "edge_agoe/manifests/mobilenet_v2.json").exists()
     assert (site_packages / "edge_agoe/review/static/index.html").exists()
     environment = os.environ | {"EDGE_AGOE_INPUT_SIZE": "32", "PYTHONPATH": ""}
     environment["EDGE_AGOE_ROUND_LABELS"] = "96"

@@ -15,9 +15,10 @@ TESTS = [
     "tests/ingest/test_clips.py",
     "tests/labelling/test_changes.py",
     "tests/review/test_routes.py",
-    "tests/serving/test_second_look.py",
+    "tests/predict/test_second_look.py",
     "tests/sync/test_stick.py",
-    "tests/training/test_trainer.py",
+    "tests/learn/test_trainer.py",
+    "tests/models",
     "tests/vision",
 ]
 TOOLS = "hypothesis", "pandas", "playwright", "pytest", "pytest-xdist"

@@ -6,8 +6,8 @@ import shlex
 
 import pytest
 
+from edge_agoe.learn.trainer import Trainer
 from edge_agoe.server.access import add_station
-from edge_agoe.training.trainer import Trainer
 from tests.detectors import LEFT, detector_file, scene
 from tests.site import INPUT_SIZE, run
 from tests.teachers import teacher_file

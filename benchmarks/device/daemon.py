@@ -21,14 +21,14 @@ from benchmarks.device.processes import (
     watching,
 )
 from benchmarks.scale import Scale
-from edge_agoe.boxes import WHOLE
-from edge_agoe.inference.teacher import as_embedding
 from edge_agoe.labelling.changes import label_images
-from edge_agoe.serving.focus import focus_of
-from edge_agoe.serving.scorer import Scorer, rescore_all
+from edge_agoe.models.teacher import as_embedding
+from edge_agoe.predict.best_box import best_box_of
+from edge_agoe.predict.settle import Scorer, rescore_all
+from edge_agoe.records.boxes import WHOLE
+from edge_agoe.setup.initialisation import initialise
 from edge_agoe.station.settings import Settings
 from edge_agoe.station.state import Station
-from edge_agoe.training.initialisation import initialise
 
 _ALREADY_SEEN = 0.82
 
@@ -86,17 +86,17 @@ def _look_at_most(station: Station) -> None:
     """Enough for the teacher to have a head. To save time, a frame's output serves its crop too."""
     store, images = station.store, range(1, station.store.images.counts().images + 1)
     Scorer.of(station).update(images)
-    file, model = store.looks.teacher(), store.looks.teacher_model()
+    file, model = store.second_look.teacher(), store.second_look.teacher_model()
     assert file
     assert model
     run = cache(partial(station.load_teacher(file).run, is_crop=False))  # the scenes repeat
     with store.transaction():
         for image in images[: int(_ALREADY_SEEN * len(images))]:
-            for box in WHOLE, focus_of(store, image):
+            for box in WHOLE, best_box_of(store, image):
                 store.embeddings.put(
                     model.id, image, as_embedding(run(store.copies.of(image))), box
                 )
-            store.looks.mark(image)
+            store.second_look.mark(image)
     rescore_all(station)
 
 

@@ -18,12 +18,12 @@ from benchmarks.device import loops, yolov5
 from benchmarks.device.figure import Figure
 from benchmarks.device.processes import seconds_for
 from benchmarks.scale import Scale
+from edge_agoe.learn.checkpoint import unpack
+from edge_agoe.models.architectures.yolox import Yolox
+from edge_agoe.models.backbone import Backbone
+from edge_agoe.models.detector_files import default_checkpoint
 from edge_agoe.station.state import Station
-from edge_agoe.training.checkpoint import unpack
-from edge_agoe.vision.backbone import Backbone
 from edge_agoe.vision.decode import decode
-from edge_agoe.vision.detector_files import default_checkpoint
-from edge_agoe.vision.yolox import Yolox
 from edge_agoe.workers import workers
 
 log = logging.getLogger(__name__)

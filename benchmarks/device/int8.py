@@ -13,15 +13,15 @@ from benchmarks.fleet.warm import teach
 from benchmarks.report import Report, panels, table
 from benchmarks.scale import Scale
 from edge_agoe.labelling.dataset import Dataset
-from edge_agoe.serving.embeddings import EmbeddingCache
-from edge_agoe.serving.memory import replay_memory
+from edge_agoe.learn import gate
+from edge_agoe.learn.validation import Score, ValidationSet
+from edge_agoe.models.onnx_encoder import OnnxEncoder
+from edge_agoe.predict.embeddings import EmbeddingCache
+from edge_agoe.predict.memory import replay_memory
+from edge_agoe.setup.initialisation import initialise
 from edge_agoe.station.settings import Settings
 from edge_agoe.station.state import open_station
-from edge_agoe.training import gate
-from edge_agoe.training.initialisation import initialise
-from edge_agoe.training.validation import Score, ValidationSet
 from edge_agoe.vision.decode import model_input
-from edge_agoe.vision.onnx_encoder import OnnxEncoder
 
 _CALIBRATION_FRAMES = 64
 _MILLISECONDS = "ms an image"

@@ -10,8 +10,8 @@ from PIL import Image
 from torch import Tensor
 
 from benchmarks.device.yolov5 import Yolov5
-from edge_agoe.inference.detector import FAINT
-from edge_agoe.vision.backbone import Backbone
+from edge_agoe.models.backbone import Backbone
+from edge_agoe.models.detector import FAINT
 from edge_agoe.vision.crops import crop_input_size
 
 Step = Callable[[Path], object]

@@ -17,13 +17,13 @@ from torch.optim.optimizer import Optimizer
 
 from benchmarks.device.figure import Figure
 from benchmarks.scale import Scale
+from edge_agoe.learn.compute import Compute
+from edge_agoe.learn.run import Run
+from edge_agoe.learn.samples import TrainingSet, draw_training_set
 from edge_agoe.online.agoe import AGOE
 from edge_agoe.online.penalty import scale_free_loss
-from edge_agoe.serving.memory import replay_memory
+from edge_agoe.predict.memory import replay_memory
 from edge_agoe.station.state import Station
-from edge_agoe.training.compute import Compute
-from edge_agoe.training.run import Run
-from edge_agoe.training.samples import TrainingSet, draw_training_set
 
 Kind = Callable[[Iterable[Tensor]], Optimizer]
 Work = Callable[[], object]

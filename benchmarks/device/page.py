@@ -19,9 +19,9 @@ from benchmarks.populate import labelled_scenes, populate, store_images
 from benchmarks.report import Report, panels, table
 from benchmarks.scale import Scale
 from edge_agoe.errors import Refusal
+from edge_agoe.setup.initialisation import initialise
 from edge_agoe.station.settings import Settings
 from edge_agoe.station.state import Station, open_station
-from edge_agoe.training.initialisation import initialise
 from edge_agoe.vision.decode import as_small_copy
 
 TARGET_MILLISECONDS = 150

@@ -19,9 +19,9 @@ from benchmarks.device.processes import UNGOVERNED
 from benchmarks.populate import labelled_scenes, populate
 from benchmarks.report import Report, panels, table
 from benchmarks.scale import Scale
+from edge_agoe.setup.initialisation import initialise
 from edge_agoe.station.settings import Settings
 from edge_agoe.station.state import Station, open_station
-from edge_agoe.training.initialisation import initialise
 
 log = logging.getLogger(__name__)
 

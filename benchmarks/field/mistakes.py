@@ -15,15 +15,15 @@ from benchmarks.scale import Scale
 from edge_agoe.ingest.ingester import Ingester
 from edge_agoe.labelling.changes import Species, label_images, undo
 from edge_agoe.labelling.dataset import Dataset, ingest
+from edge_agoe.learn.trainer import Trainer
 from edge_agoe.maintenance.backup import back_up
 from edge_agoe.maintenance.restore import restore
+from edge_agoe.predict.embeddings import EmbeddingCache
 from edge_agoe.replay.protocol import offline_stage
 from edge_agoe.replay.stream import Baseline
-from edge_agoe.serving.embeddings import EmbeddingCache
+from edge_agoe.setup.initialisation import initialise
 from edge_agoe.station.settings import Settings
 from edge_agoe.station.state import Station, open_station
-from edge_agoe.training.initialisation import initialise
-from edge_agoe.training.trainer import Trainer
 
 log = logging.getLogger(__name__)
 

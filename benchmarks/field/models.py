@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from edge_agoe.vision.conversion import export
+from edge_agoe.models.conversion import export
 
 _SIDE = 32
 

@@ -20,17 +20,17 @@ from pathlib import Path
 from unittest.mock import patch
 
 from edge_agoe.cli import main
+from edge_agoe.learn import gate
+from edge_agoe.learn.validation import ValidationSet
 from edge_agoe.store import Store
 from edge_agoe.store.models import Model
-from edge_agoe.training import gate
-from edge_agoe.training.validation import ValidationSet
 
 NEVER = 2**30
 _PATIENCE_SECONDS = 600
 _PRELOADED = (
-    *("torch._dynamo", "torch.onnx.utils", "onnx", "edge_agoe.training.trainer"),
+    *("torch._dynamo", "torch.onnx.utils", "onnx", "edge_agoe.learn.trainer"),
     *("edge_agoe.daemon.watcher", "edge_agoe.maintenance.restore"),
-    *("edge_agoe.training.initialisation", "edge_agoe.vision.weights"),
+    *("edge_agoe.setup.initialisation", "edge_agoe.models.weights"),
     *("edge_agoe.sync.exchange", "httpcore", "edge_agoe.server.app", "alembic.command", __name__),
 )
 

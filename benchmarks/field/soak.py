@@ -20,13 +20,13 @@ from benchmarks.report import Report, panels, table
 from benchmarks.scale import Scale
 from edge_agoe.formats.label_files import read_labels
 from edge_agoe.labelling.changes import label_sheet
+from edge_agoe.learn.schedule import learning_due
 from edge_agoe.server import access
 from edge_agoe.server.fleet import open_fleet
+from edge_agoe.setup.initialisation import initialise
 from edge_agoe.station.settings import Settings
 from edge_agoe.station.state import Station, open_station
 from edge_agoe.sync.exchange import Choices, sync
-from edge_agoe.training.initialisation import initialise
-from edge_agoe.training.schedule import learning_due
 
 log = logging.getLogger(__name__)
 
@@ -104,7 +104,7 @@ def _one_card(station: Station, daemon: int, inbox: Path, numbers: range) -> dic
     took, cpu = time.perf_counter() - start, cpu_seconds(daemon) - cpu
     sheet = write_sheet(inbox.with_name("sheet.csv"), numbers[-LABELS_A_CARD:])
     label_sheet(station.store, read_labels(sheet), sheet)
-    looks = station.store.looks
+    looks = station.store.second_look
     while looks.is_due(check_all=False) or learning_due(station.store, station.settings):
         pause()
     return {

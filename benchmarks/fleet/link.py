@@ -13,14 +13,14 @@ from benchmarks.fleet.warm import in_time_order, teach
 from benchmarks.report import Report, panels, table
 from benchmarks.scale import Scale
 from edge_agoe.labelling.dataset import Dataset
+from edge_agoe.learn.trainer import Trainer
 from edge_agoe.server import access, catalogue, publishing
 from edge_agoe.server.fleet import open_fleet
+from edge_agoe.setup.initialisation import initialise
 from edge_agoe.station.settings import Settings
 from edge_agoe.station.state import Station, open_station
 from edge_agoe.sync.exchange import Choices, sync
 from edge_agoe.sync.outbox import weight_files
-from edge_agoe.training.initialisation import initialise
-from edge_agoe.training.trainer import Trainer
 
 BITS_A_SECOND = 40_000
 

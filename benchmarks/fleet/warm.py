@@ -15,14 +15,14 @@ from benchmarks.scale import Scale
 from edge_agoe.ingest.ingester import Ingester
 from edge_agoe.labelling.changes import label_images
 from edge_agoe.labelling.dataset import Dataset, ingest
+from edge_agoe.learn.trainer import Trainer
 from edge_agoe.replay.protocol import into_rounds
 from edge_agoe.server import access, publishing
 from edge_agoe.server.fleet import open_fleet
+from edge_agoe.setup.initialisation import initialise
 from edge_agoe.station.settings import Settings
 from edge_agoe.station.state import Station, open_station
 from edge_agoe.sync.exchange import Choices, sync
-from edge_agoe.training.initialisation import initialise
-from edge_agoe.training.trainer import Trainer
 
 log = logging.getLogger(__name__)
 

@@ -9,11 +9,11 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from benchmarks.report import Results
-from edge_agoe.formats.kinds import ANIMAL, EMPTY
-from edge_agoe.formats.species import UNKNOWN
 from edge_agoe.labelling.changes import Species, label_images, undo
 from edge_agoe.labelling.queue import LabelQueue
-from edge_agoe.serving.scorer import Scorer, rescore_all
+from edge_agoe.predict.settle import Scorer, rescore_all
+from edge_agoe.records.kinds import ANIMAL, EMPTY
+from edge_agoe.records.species import UNKNOWN
 from edge_agoe.station.state import Station
 
 # At 1,280 by 800 pixels.

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from benchmarks.report import Results
 from edge_agoe.labelling.changes import Species, undo
 from edge_agoe.labelling.queue import LabelQueue, Query
+from edge_agoe.predict.settle import Scorer, rescore_all
 from edge_agoe.replay.learning_curve import learning_curve
-from edge_agoe.serving.scorer import Scorer, rescore_all
 from edge_agoe.station.state import Station
 
 NEAR_ENOUGH = 5  # points from the error with all the labels

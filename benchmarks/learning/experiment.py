@@ -10,10 +10,10 @@ from benchmarks.scale import Scale
 from edge_agoe.ingest.ingester import Ingester
 from edge_agoe.labelling.changes import label_images
 from edge_agoe.labelling.dataset import Dataset, ingest
+from edge_agoe.predict.second_look import finish_second_look
+from edge_agoe.predict.settle import rescore_all
 from edge_agoe.replay.cache import scratch_stations
 from edge_agoe.replay.protocol import into_rounds
-from edge_agoe.serving.scorer import rescore_all
-from edge_agoe.serving.second_look import finish_second_look
 from edge_agoe.station.settings import Settings
 
 PARTS = "cold-start", "actions", "gate", "optimizers", "memory"

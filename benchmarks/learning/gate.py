@@ -5,15 +5,15 @@ from dataclasses import replace
 import numpy as np
 
 from benchmarks.report import Results
-from edge_agoe.inference.head import Head, Labelled
-from edge_agoe.inference.held_out import HeldOut
-from edge_agoe.serving.embeddings import EmbeddingCache
-from edge_agoe.serving.heads import labelled_set
-from edge_agoe.serving.memory import replay_memory
+from edge_agoe.learn.gate import is_better
+from edge_agoe.learn.schedule import HELD_OUT_SHARE
+from edge_agoe.learn.validation import Score
+from edge_agoe.models.heads.head import Head, Labelled
+from edge_agoe.models.heads.held_out import HeldOut
+from edge_agoe.predict.embeddings import EmbeddingCache
+from edge_agoe.predict.heads import labelled_set
+from edge_agoe.predict.memory import replay_memory
 from edge_agoe.station.state import Station
-from edge_agoe.training.gate import is_better
-from edge_agoe.training.schedule import HELD_OUT_SHARE
-from edge_agoe.training.validation import Score
 
 _KEPT = 0.25  # of the features
 _MOST_EVENTS = 60

@@ -8,7 +8,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 from benchmarks.device.processes import peak_mib
-from edge_agoe.serving.second_look import BATCH, SecondLook
+from edge_agoe.predict.second_look import BATCH, SecondLook
 from edge_agoe.station.settings import Settings
 from edge_agoe.station.state import Station, open_station
 
@@ -23,15 +23,17 @@ def peak_of(work: Callable[[Station], None], station: Station) -> dict[str, list
 def some_looks(station: Station) -> None:
     """Of frames with a box, so that both models run."""
     store = station.store
-    due = [i for i in store.looks.due(10**6, check_all=False) if store.detections.kept(i) != []]
+    due = [
+        i for i in store.second_look.due(10**6, check_all=False) if store.detections.kept(i) != []
+    ]
     batches = [due[start : start + BATCH] for start in range(0, _BATCHES * BATCH, BATCH)]
     with patch.object(SecondLook, "_next", side_effect=[*batches, []]):
         SecondLook(station).finish()
 
 
 def a_round_and_the_gate(station: Station) -> None:
-    from edge_agoe.training.benefit import update_benefit
-    from edge_agoe.training.trainer import Trainer  # torch, which the second look never has
+    from edge_agoe.learn.benefit import update_benefit
+    from edge_agoe.learn.trainer import Trainer  # torch, which the second look never has
 
     settings = station.settings.model_copy(update={"export_rounds": 1})
     trainer = Trainer(Station(station.folder, settings, station.store))

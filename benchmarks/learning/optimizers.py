@@ -15,16 +15,16 @@ from torch.optim.optimizer import Optimizer
 from benchmarks.device.optimizer import PlainSGD, peak_bytes
 from benchmarks.report import Results
 from benchmarks.search import best_rate
-from edge_agoe.inference.examples import Example
-from edge_agoe.inference.head import Head, Labelled
+from edge_agoe.learn.compute import Compute
+from edge_agoe.learn.run import Run
+from edge_agoe.learn.samples import Sample, draw_training_set
+from edge_agoe.models.heads.head import Head, Labelled
 from edge_agoe.online.views import join
-from edge_agoe.serving.embeddings import EmbeddingCache
-from edge_agoe.serving.heads import labelled_set
-from edge_agoe.serving.memory import replay_memory
+from edge_agoe.predict.embeddings import EmbeddingCache
+from edge_agoe.predict.heads import labelled_set
+from edge_agoe.predict.memory import replay_memory
+from edge_agoe.records.examples import Example
 from edge_agoe.station.state import Station
-from edge_agoe.training.compute import Compute
-from edge_agoe.training.run import Run
-from edge_agoe.training.samples import Sample, draw_training_set
 
 log = logging.getLogger(__name__)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from edge_agoe.disk import write_durably
 from edge_agoe.errors import Refusal
-from edge_agoe.formats.kinds import EMPTY
+from edge_agoe.records.kinds import EMPTY
 from edge_agoe.station.layout import ALERT_RULES
 from edge_agoe.station.people import PeopleFilter
 from edge_agoe.store import Store

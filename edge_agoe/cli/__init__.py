@@ -15,6 +15,7 @@ from edge_agoe.cli import (
     deployments,
     doctor,
     export,
+    init,
     label,
     metadata,
     models,
@@ -26,7 +27,7 @@ from edge_agoe.cli import (
     sync,
 )
 from edge_agoe.errors import Refusal
-from edge_agoe.vision.installation import HAS_TORCH
+from edge_agoe.models.installation import HAS_TORCH
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -35,7 +36,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for command in (
-    station.init,
+    init.init,
     station.watch,
     label.label,
     station.second_look,

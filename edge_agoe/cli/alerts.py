@@ -6,7 +6,7 @@ import typer
 
 from edge_agoe.cli import filters
 from edge_agoe.cli.options import DEFAULT_STATE, State, opened
-from edge_agoe.formats.species import require_species
+from edge_agoe.records.species import require_species
 
 app = typer.Typer(help="Be told when an animal comes.", no_args_is_help=True)
 

@@ -60,7 +60,7 @@ def import_deployments(
     """Read a spreadsheet, or the table of Camtrap DP, camtrapR or Wildlife Insights."""
     from edge_agoe.formats.deployment_files import read_deployments
     from edge_agoe.formats.label_files import read_labels
-    from edge_agoe.survey.deployments import import_rows
+    from edge_agoe.survey.deployment_edits import import_rows
     from edge_agoe.survey.metadata import suggest_project
 
     read = read_deployments(sheet, encoding, day_first)
@@ -97,13 +97,13 @@ def add(
     downtime: Downtime = None,
 ) -> None:
     """Add a deployment, which needs no images yet."""
-    from edge_agoe.survey import deployments
+    from edge_agoe.survey import deployment_edits
 
     place = {"site": site, "latitude": latitude, "longitude": longitude, "timezone": timezone}
     given = _given(
         downtime, camera_name=camera, serial=serial, folder=folder, start=start, end=end, **place
     )
-    _apply(state, deployments.add, name, given)
+    _apply(state, deployment_edits.add, name, given)
 
 
 @app.command()
@@ -123,13 +123,13 @@ def edit(
     downtime: Downtime = None,
 ) -> None:
     """Correct a deployment, or make an unassigned card one. An empty text takes a value away."""
-    from edge_agoe.survey import deployments
+    from edge_agoe.survey import deployment_edits
 
     place = {"site": site, "latitude": latitude, "longitude": longitude, "timezone": timezone}
     given = _given(
         downtime, camera_name=camera, serial=serial, folder=folder, start=start, end=end, **place
     )
-    _apply(state, deployments.describe, name, given | _given(name=new_name))
+    _apply(state, deployment_edits.describe, name, given | _given(name=new_name))
 
 
 @app.command()
@@ -143,11 +143,11 @@ def split(
     longitude: Degrees = None,
 ) -> None:
     """Cut a deployment in two, as when its camera was moved. The flags describe the later part."""
-    from edge_agoe.survey import deployments
+    from edge_agoe.survey import deployment_edits
     from edge_agoe.survey.descriptions import parse_bound
 
     given = _given(name=new_name, site=site, latitude=latitude, longitude=longitude)
-    _apply(state, deployments.split, name, parse_bound(at, "--at"), given)
+    _apply(state, deployment_edits.split, name, parse_bound(at, "--at"), given)
 
 
 @app.command()
@@ -157,9 +157,9 @@ def merge(
     state: State = DEFAULT_STATE,
 ) -> None:
     """Make the others a part of the first."""
-    from edge_agoe.survey import deployments
+    from edge_agoe.survey import deployment_edits
 
-    _apply(state, deployments.merge, name, others)
+    _apply(state, deployment_edits.merge, name, others)
 
 
 @app.command()
@@ -172,11 +172,11 @@ def reassign(
     card: Annotated[int | None, typer.Option(metavar="N", help="Only this card's images.")] = None,
 ) -> None:
     """Move the images of an unassigned card, or of a deployment, to another."""
-    from edge_agoe.survey import deployments
+    from edge_agoe.survey import deployment_edits
     from edge_agoe.survey.descriptions import parse_bound
 
     span = since and parse_bound(since, "--since"), until and parse_bound(until, "--until")
-    _apply(state, deployments.reassign, name, to, span, card)
+    _apply(state, deployment_edits.reassign, name, to, span, card)
 
 
 @app.command()
@@ -185,17 +185,17 @@ def accept(
     state: State = DEFAULT_STATE,
 ) -> None:
     """Assign these cards, or all of them, to the deployments that their scenes suggest."""
-    from edge_agoe.survey import deployments
+    from edge_agoe.survey import deployment_edits
 
-    _apply(state, deployments.accept, cards or ())
+    _apply(state, deployment_edits.accept, cards or ())
 
 
 @app.command()
 def remove(name: Name, state: State = DEFAULT_STATE) -> None:
     """Remove a deployment. Its images stay, as an unassigned card."""
-    from edge_agoe.survey import deployments
+    from edge_agoe.survey import deployment_edits
 
-    _apply(state, deployments.remove, name)
+    _apply(state, deployment_edits.remove, name)
 
 
 @app.command()

@@ -13,8 +13,8 @@ from edge_agoe.cli.options import DEFAULT_STATE, State, opened
 from edge_agoe.errors import Refusal
 from edge_agoe.formats.label_files import read_labels, table_in
 from edge_agoe.formats.label_sheet import SheetOptions
-from edge_agoe.formats.species import SEPARATOR, require_species
-from edge_agoe.formats.tags import require_tags
+from edge_agoe.records.species import SEPARATOR, require_species
+from edge_agoe.records.tags import require_tags
 
 if TYPE_CHECKING:
     from edge_agoe.formats.label_rows import LabelFile
@@ -121,7 +121,7 @@ def label(
 def place_named_images(station: "Station", read: "LabelFile", path: Path) -> None:
     """Where a file of labels also says which deployment each image is from."""
     from edge_agoe.labelling.matching import deployments_of, named_labels
-    from edge_agoe.survey.deployments import place_images
+    from edge_agoe.survey.deployment_edits import place_images
 
     rows = [row for row in read.rows if row.deployment]
     names = deployments_of(station.store, named_labels(rows, path))

@@ -22,7 +22,7 @@ from edge_agoe.cli.options import (
     opened,
 )
 from edge_agoe.errors import Refusal
-from edge_agoe.formats.species import require_species
+from edge_agoe.records.species import require_species
 
 if TYPE_CHECKING:
     from edge_agoe.survey.cameras import Camera
@@ -150,7 +150,7 @@ def set_species(
 def rename(old: str, new: str, state: State = DEFAULT_STATE) -> None:
     """Rename a species, or merge it into another. `label --undo` takes it back."""
     from edge_agoe.labelling.changes import rename_species
-    from edge_agoe.serving.scorer import rescore_all
+    from edge_agoe.predict.settle import rescore_all
 
     names = _one(old), _one(new)
     with opened(state) as station:

@@ -16,7 +16,7 @@ app = typer.Typer(help="See, export or go back to the station's models.", no_arg
 @app.command("list")
 def list_models(state: State = DEFAULT_STATE, as_json: Json = False) -> None:
     """Show every decision about the serving model, with the gate's figures."""
-    from edge_agoe.serving.retention import kept_models
+    from edge_agoe.predict.retention import kept_models
 
     with opened(state) as station:
         decisions = station.store.models.decisions()
@@ -53,8 +53,8 @@ def rollback(
     state: State = DEFAULT_STATE,
 ) -> None:
     """Serve an earlier model, and train on from it."""
-    from edge_agoe.serving.rollback import roll_back
-    from edge_agoe.serving.scorer import rescore_all
+    from edge_agoe.predict.rollback import roll_back
+    from edge_agoe.predict.settle import rescore_all
 
     with opened(state) as station:
         serving = roll_back(station.store, station.files.models, model)
@@ -72,7 +72,7 @@ def export(
 
     with opened(state, brief=True) as station:
         written = export_models(station.store, station.files.models, folder)
-        labels = " --teacher-labels FILE" if station.store.looks.names.get() else ""
+        labels = " --teacher-labels FILE" if station.store.second_look.names.get() else ""
     flags = shlex.join(str(word) for pair in written.items() for word in pair)
     print(f"edge-agoe init {flags}{labels}")
 
@@ -80,8 +80,8 @@ def export(
 @app.command("drop-fleet-head")
 def drop_fleet(state: State = DEFAULT_STATE) -> None:
     """Predict from this station's own labels alone, until it takes another release."""
-    from edge_agoe.serving.fleet_head import drop_fleet_head
-    from edge_agoe.serving.scorer import rescore_all
+    from edge_agoe.predict.fleet_head import drop_fleet_head
+    from edge_agoe.predict.settle import rescore_all
 
     with opened(state) as station:
         drop_fleet_head(station.store)

@@ -8,13 +8,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from edge_agoe.errors import Refusal
-from edge_agoe.formats.kinds import ANIMAL, CANT_TELL, EMPTY
-from edge_agoe.formats.names import as_text
-from edge_agoe.formats.species import UNKNOWN, near_name, require_species
 from edge_agoe.labelling.changes import Species, label_images, undo
 from edge_agoe.labelling.queue import LabelQueue, Query
-from edge_agoe.serving.originals import original_of
-from edge_agoe.serving.scorer import Scorer
+from edge_agoe.predict.originals import original_of
+from edge_agoe.predict.settle import Scorer
+from edge_agoe.records.kinds import ANIMAL, CANT_TELL, EMPTY
+from edge_agoe.records.names import as_text
+from edge_agoe.records.species import UNKNOWN, near_name, require_species
 from edge_agoe.station.state import Station
 
 HELP = (

@@ -11,7 +11,7 @@ import typer
 
 from edge_agoe.cli.options import Json
 from edge_agoe.errors import Refusal
-from edge_agoe.formats.names import printable
+from edge_agoe.records.names import printable
 
 if TYPE_CHECKING:
     from edge_agoe.server.fleet import Fleet

@@ -5,10 +5,10 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 from edge_agoe.cli.options import DEFAULT_STATE, Json, State, opened
-from edge_agoe.vision.installation import HAS_TORCH, NO_TORCH
+from edge_agoe.models.installation import HAS_TORCH, NO_TORCH
 
 if TYPE_CHECKING:
-    from edge_agoe.online.season import SeasonAccuracy
+    from edge_agoe.accuracy.season import SeasonAccuracy
     from edge_agoe.status import Accuracy, Sync, UnassignedCard
 
 _QUESTIONS = 20
@@ -16,8 +16,8 @@ _QUESTIONS = 20
 
 def status(state: State = DEFAULT_STATE, as_json: Json = False) -> None:
     """Show what the station has seen and learned."""
+    from edge_agoe.accuracy.benefit import describe
     from edge_agoe.status import read_status
-    from edge_agoe.store.benefit import describe
 
     with opened(state, brief=True) as station:
         now = read_status(station)

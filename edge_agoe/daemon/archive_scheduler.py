@@ -5,8 +5,8 @@ import time
 
 from edge_agoe.daemon.learning_scheduler import SENSE_SECONDS
 from edge_agoe.governor.limits import Governor
-from edge_agoe.serving.detector import Backfill
-from edge_agoe.serving.scorer import Scorer
+from edge_agoe.predict.detector import Backfill
+from edge_agoe.predict.settle import Scorer
 
 log = logging.getLogger(__name__)
 

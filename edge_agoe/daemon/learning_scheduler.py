@@ -13,10 +13,10 @@ from functools import partial
 from edge_agoe.backoff import Backoff
 from edge_agoe.daemon.child import ChildProcess
 from edge_agoe.governor.limits import Governor
+from edge_agoe.learn.schedule import learning_due
 from edge_agoe.station.settings import Settings
 from edge_agoe.store import Store
 from edge_agoe.store.facts import Fact
-from edge_agoe.training.schedule import learning_due
 
 log = logging.getLogger(__name__)
 
@@ -54,14 +54,18 @@ class Job:
 
 
 def second_look_job(store: Store, child: ChildProcess, settings: Settings, *, rest: bool) -> Job:
-    is_due = partial(store.looks.is_due, check_all=settings.people == "hide")
+    is_due = partial(store.second_look.is_due, check_all=settings.people == "hide")
     seconds = rest * settings.scan_seconds
-    return Job("second look", "second-look", child, is_due, store.looks.failure, seconds)
+    return Job("second look", "second-look", child, is_due, store.second_look.failure, seconds)
 
 
 def trainer_job(store: Store, child: ChildProcess, settings: Settings) -> Job:
     def state() -> Hashable:
-        return store.heads.version(), store.looks.untaught.get(), store.rounds.latest_id()
+        return (
+            store.heads.version(),
+            store.second_look.frames_since_round.get(),
+            store.rounds.latest_id(),
+        )
 
     is_due = partial(learning_due, store, settings)
     return Job("trainer", "adapt", child, is_due, store.rounds.trainer_failure, state=state)

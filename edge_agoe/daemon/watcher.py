@@ -27,17 +27,17 @@ from edge_agoe.ingest.scene_matching import SceneMatcher
 from edge_agoe.labelling.changes import apply_waiting
 from edge_agoe.labelling.keywords import label_by_keywords
 from edge_agoe.maintenance.evictor import Evictor
+from edge_agoe.models.providers import share_arena
+from edge_agoe.predict.detector import Backfill, DetectorLoader
+from edge_agoe.predict.loader import ModelLoader
+from edge_agoe.predict.settle import Scorer
 from edge_agoe.progress import Progress
-from edge_agoe.serving.detector import Backfill, DetectorLoader
-from edge_agoe.serving.loader import ModelLoader
-from edge_agoe.serving.scorer import Scorer
 from edge_agoe.station.locks import sole_daemon, write_daemon_error
 from edge_agoe.station.state import Station
 from edge_agoe.station.storage import MIB, full_disk
 from edge_agoe.store.database import DamagedDatabase
 from edge_agoe.store.models import Models
-from edge_agoe.survey.deployments import deployment_to_watch
-from edge_agoe.vision.providers import share_arena
+from edge_agoe.survey.deployment_edits import deployment_to_watch
 
 log = logging.getLogger(__name__)
 
@@ -91,7 +91,7 @@ def watch(
         if is_new := not store.models.exist():
             log.info("Creating a station in %s.", station.folder)
         other_detector = settings.detector not in ("", store.detections.setting.get())
-        other_teacher = settings.teacher_choice not in ("", store.looks.setting.get())
+        other_teacher = settings.teacher_choice not in ("", store.second_look.setting.get())
         if is_new or other_detector or other_teacher:
             _initialise(store.models, ChildProcess(commands.init, settings), signals)
         if not signals.stop:

@@ -7,7 +7,7 @@ from datetime import datetime, timezone
 from pathlib import Path
 
 from edge_agoe.doctor.finding import Finding, failure, ok, warning
-from edge_agoe.formats.names import as_text
+from edge_agoe.records.names import as_text
 from edge_agoe.station.layout import CONFIG
 
 # A round's checkpoint and a candidate, with the database's log.

@@ -25,7 +25,7 @@ def check_for_abort() -> Finding | None:
 if __name__ == "__main__":
     from onnx import parser
 
-    from edge_agoe.vision.providers import CPU, open_session
+    from edge_agoe.models.providers import CPU, open_session
 
     _TEXT = '<ir_version: 8, opset_import: ["": 17]> g (float[1] x) => (float[1] y) {y = Relu(x)}'
     open_session(parser.parse_model(_TEXT).SerializeToString(), [CPU])

@@ -10,8 +10,8 @@ from pathlib import Path
 from edge_agoe.doctor.finding import Finding, failure, ok, refused, warning
 from edge_agoe.doctor.runtime import check_for_abort
 from edge_agoe.errors import Refusal
+from edge_agoe.models.installation import HAS_TORCH, NO_TORCH
 from edge_agoe.station.settings import Settings
-from edge_agoe.vision.installation import HAS_TORCH, NO_TORCH
 
 JETPACK_6 = 36  # as Jetson Linux numbers it
 REBUILD = "Run firmware_scripts/install.sh --rebuild, with --nvidia on a Jetson."
@@ -72,7 +72,7 @@ def check_providers(board: Board, settings: Settings) -> Iterator[Finding]:
     try:
         import onnxruntime
 
-        from edge_agoe.vision.providers import CPU, choose_providers
+        from edge_agoe.models.providers import CPU, choose_providers
 
         chosen = choose_providers(settings.provider, onnxruntime.get_available_providers())
     except Refusal as refusal:
@@ -98,7 +98,7 @@ def check_trainer(board: Board, settings: Settings) -> Iterator[Finding]:
         import timm  # noqa: F401  its torchvision fails beside a torch that it was not built for
         import torch
 
-        from edge_agoe.training.compute import choose_compute
+        from edge_agoe.learn.compute import choose_compute
 
         compute = choose_compute(settings)
         torch.from_numpy(torch.ones(2, device=compute.device).mul(2).cpu().numpy())

@@ -9,13 +9,13 @@ from edge_agoe.doctor.finding import Finding, failure, ok, refused, warning
 from edge_agoe.doctor.software import REBUILD
 from edge_agoe.errors import Refusal
 from edge_agoe.governor.limits import Governor
-from edge_agoe.inference.detector import Detector
-from edge_agoe.inference.encoder import Encoder
+from edge_agoe.models.detector import Detector
+from edge_agoe.models.encoder import Encoder
+from edge_agoe.models.installation import HAS_TORCH
 from edge_agoe.station.file_store import DamagedFile, FileStore
 from edge_agoe.station.state import Station
 from edge_agoe.store import Store
 from edge_agoe.store.models import Model, ModelFile, Models
-from edge_agoe.vision.installation import HAS_TORCH
 
 RESTORE = "Stop the daemon, save what `edge-agoe export` can read, and use `edge-agoe restore`."
 
@@ -42,8 +42,8 @@ def check_models(models: Models, files: FileStore) -> Finding:
 
 def check_inference(store: Store, load_encoder: Callable[[Model], Encoder]) -> Iterator[Finding]:
     """A stored image is embedded again, which shows a library or a GPU that has begun to err."""
-    from edge_agoe.vision.onnx_encoder import MAX_GPU_DISAGREEMENT, sample_image
-    from edge_agoe.vision.providers import CPU
+    from edge_agoe.models.onnx_encoder import MAX_GPU_DISAGREEMENT, sample_image
+    from edge_agoe.models.providers import CPU
 
     model = store.models.serving()
     try:
@@ -84,7 +84,10 @@ def check_detector(store: Store, load_detector: Callable[[ModelFile], Detector])
 
 def check_teacher(station: Station) -> Finding:
     """Loading each of the second look's models runs it once."""
-    teacher, people = station.store.looks.teacher(), station.store.looks.people_detector()
+    teacher, people = (
+        station.store.second_look.teacher(),
+        station.store.second_look.people_detector(),
+    )
     try:
         for file, load in ((teacher, station.load_teacher), (people, station.load_detector)):
             if file:

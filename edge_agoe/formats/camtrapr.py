@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
 
 from edge_agoe.formats.cells import Cell, Sheet
-from edge_agoe.formats.deployments import SECOND
-from edge_agoe.formats.effort import Effort, are_days, by_site, joined, running_at, without
-from edge_agoe.formats.tags import names_in_use
-from edge_agoe.formats.visits import Visit
+from edge_agoe.records.deployment import SECOND
+from edge_agoe.records.effort import Effort, are_days, by_site, joined, running_at, without
+from edge_agoe.records.tags import names_in_use
+from edge_agoe.records.visits import Visit
 
 _RECORDS = (
     *("Station", "Species", "DateTimeOriginal", "Date", "Time"),

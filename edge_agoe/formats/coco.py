@@ -9,12 +9,12 @@ from typing import Any
 from pydantic import BaseModel
 
 from edge_agoe import __version__
-from edge_agoe.boxes import Box
-from edge_agoe.formats.kinds import EMPTY
 from edge_agoe.formats.label_rows import STATION_BOXES, LabelRow, as_box, as_count, as_taken
-from edge_agoe.formats.survey import ImageRecord, Survey
-from edge_agoe.formats.tags import Tags, read_tags, tag_name
-from edge_agoe.formats.visits import in_events
+from edge_agoe.records.boxes import Box
+from edge_agoe.records.images import ImageRecord, Survey
+from edge_agoe.records.kinds import EMPTY
+from edge_agoe.records.tags import Tags, read_tags, tag_name
+from edge_agoe.records.visits import in_events
 
 log = logging.getLogger(__name__)
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from datetime import datetime, time, timedelta, tzinfo
 
 from edge_agoe.errors import Refusal
-from edge_agoe.formats.deployments import time_zone
+from edge_agoe.records.deployment import time_zone
 
 _YEARS = range(1900, 2200)
 

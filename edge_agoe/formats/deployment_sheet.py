@@ -12,11 +12,10 @@ from edge_agoe.errors import Refusal
 from edge_agoe.formats import effort
 from edge_agoe.formats.camtrap_dp import PART_TAG
 from edge_agoe.formats.dates import is_day_first, parse_date, parse_degrees
-from edge_agoe.formats.deployments import MAX_DEPLOYMENTS, is_day, time_zone
 from edge_agoe.formats.label_rows import read_bytes
-from edge_agoe.formats.names import as_seen, as_text
 from edge_agoe.formats.tables import NoHeader, Table, find_tables
-from edge_agoe.formats.text_table import heading_key
+from edge_agoe.records.deployment import MAX_DEPLOYMENTS, is_day, time_zone
+from edge_agoe.records.names import as_seen, as_text, heading_key
 
 # By Deployment's field. Where a sheet has several, the earliest here wins.
 _HEADINGS = {

@@ -6,10 +6,10 @@ import numpy as np
 import safetensors.numpy
 
 from edge_agoe.errors import Refusal
-from edge_agoe.formats.species import MAX_SPECIES, parse_species
 from edge_agoe.online.ridge import Equations
 from edge_agoe.online.sketch import RANK, Sketch
 from edge_agoe.online.views import FRAME_WEIGHT
+from edge_agoe.records.species import MAX_SPECIES, parse_species
 
 # Version 2 added `crop_features`. A reader of version 1 passes over them, and what it reads is a
 # true sketch of the frames alone. So `format`, the oldest version that can read the file, is 1.

@@ -6,9 +6,10 @@ from datetime import date, datetime, time
 
 from edge_agoe.errors import Refusal
 from edge_agoe.formats.cells import Cell, Sheet
-from edge_agoe.formats.deployments import DAY, SECOND, first_second
-from edge_agoe.formats.effort import Effort, by_site, rounded, running_at
-from edge_agoe.formats.visits import Visit
+from edge_agoe.formats.effort import rounded
+from edge_agoe.records.deployment import DAY, SECOND, first_second
+from edge_agoe.records.effort import Effort, by_site, running_at
+from edge_agoe.records.visits import Visit
 
 MAX_OCCASIONS = 4000
 NOT_SURVEYED = "NA"

@@ -5,7 +5,6 @@ from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
 from edge_agoe.errors import Refusal
-from edge_agoe.formats.kinds import CANT_TELL, EMPTY, NO_RESULT
 from edge_agoe.formats.label_rows import (
     LabelFile,
     LabelRow,
@@ -15,7 +14,8 @@ from edge_agoe.formats.label_rows import (
     read_bytes,
 )
 from edge_agoe.formats.tables import NoHeader, Table, find_tables
-from edge_agoe.formats.tags import IDENTIFIED_BY, read_tags, tag_name
+from edge_agoe.records.kinds import CANT_TELL, EMPTY, NO_RESULT
+from edge_agoe.records.tags import IDENTIFIED_BY, read_tags, tag_name
 
 IMAGES, SEQUENCES = "images*.csv", "sequences*.csv"
 NAMES = "commonname", "species"

@@ -8,9 +8,9 @@ from xml.etree import ElementTree
 
 from edge_agoe.errors import Refusal
 from edge_agoe.formats.label_rows import LabelRow, as_count
-from edge_agoe.formats.species import parse_species
-from edge_agoe.formats.tags import STANDARD, read_tags, tag_name
-from edge_agoe.formats.text_table import heading_key
+from edge_agoe.records.names import heading_key
+from edge_agoe.records.species import parse_species
+from edge_agoe.records.tags import STANDARD, read_tags, tag_name
 
 log = logging.getLogger(__name__)
 

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from edge_agoe.boxes import Box
 from edge_agoe.errors import Refusal
-from edge_agoe.formats.tags import Tags
+from edge_agoe.records.boxes import Box
+from edge_agoe.records.tags import Tags
 
 log = logging.getLogger(__name__)
 

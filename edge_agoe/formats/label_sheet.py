@@ -8,11 +8,11 @@ from pathlib import Path
 
 from edge_agoe.errors import Refusal
 from edge_agoe.formats import insights, records_csv
-from edge_agoe.formats.kinds import ANIMAL
 from edge_agoe.formats.label_rows import LabelFile, LabelRow, as_box, as_count, read_bytes
 from edge_agoe.formats.tables import NoHeader, Table, find_tables
-from edge_agoe.formats.tags import MAX_TAGS, STANDARD, from_cell, is_tag_name, read_tags, tag_name
-from edge_agoe.formats.text_table import heading_key
+from edge_agoe.records.kinds import ANIMAL
+from edge_agoe.records.names import heading_key
+from edge_agoe.records.tags import MAX_TAGS, STANDARD, from_cell, is_tag_name, read_tags, tag_name
 
 # Compared without case, spaces or punctuation. Where a sheet has several, the earliest here wins.
 FILE_HEADERS = ("filepath", "file", "filename", "image", "imagename", "imagefile", "photo", "path")

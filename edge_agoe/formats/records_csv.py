@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import TextIO
 
 from edge_agoe.formats.cells import Cell, write_csv
-from edge_agoe.formats.deployments import Deployment
-from edge_agoe.formats.species import SEPARATOR, UNKNOWN
-from edge_agoe.formats.survey import FailedFile, Identification, ImageRecord
-from edge_agoe.formats.tags import OWN_PREFIX, STANDARD, as_cell, names_in_use
+from edge_agoe.records.deployment import Deployment
+from edge_agoe.records.images import FailedFile, Identification, ImageRecord
+from edge_agoe.records.species import SEPARATOR, UNKNOWN
+from edge_agoe.records.tags import OWN_PREFIX, STANDARD, as_cell, names_in_use
 
 # These are public, in this order. New ones go at the end.
 COLUMNS = (

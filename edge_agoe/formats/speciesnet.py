@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, Field
 
-from edge_agoe.formats.kinds import NO_RESULT
 from edge_agoe.formats.label_rows import LabelRow, binomial
+from edge_agoe.records.kinds import NO_RESULT
 
 
 class _Prediction(BaseModel, protected_namespaces=()):

@@ -9,7 +9,7 @@ from pathlib import Path
 from edge_agoe.errors import Refusal
 from edge_agoe.formats import text_table, workbook
 from edge_agoe.formats.cells import unprotect
-from edge_agoe.formats.text_table import heading_key
+from edge_agoe.records.names import heading_key
 
 # A line with one of these is data, whatever words its other cells hold.
 _DATUM = re.compile(r".+\.(jpe?g|png|tiff?|avi|mp4|mov)|\d{4}\D\d\d\D\d\d\D\d\d:.*", re.I)

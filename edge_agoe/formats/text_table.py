@@ -3,7 +3,6 @@
 import csv
 import io
 import json
-import re
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -28,10 +27,6 @@ def as_text(path: Path, data: bytes, encoding: str | None = None) -> str:
         ) from error
     except (LookupError, UnicodeError) as error:
         raise Refusal(f"--encoding {encoding} is not a known encoding. Try cp1252.") from error
-
-
-def heading_key(heading: str) -> str:
-    return re.sub(r"[\W_]", "", heading.casefold())
 
 
 def possible_headers(text: str) -> Iterator[tuple[int, str, list[str]]]:

@@ -7,8 +7,8 @@ work in it, the sheet has no row and no column that it cannot fill.
 from collections.abc import Iterator
 
 from edge_agoe.formats.cells import Cell, Sheet
-from edge_agoe.formats.survey import ImageRecord, Survey
-from edge_agoe.formats.tags import OWN_PREFIX, STANDARD, Group, names_in_use
+from edge_agoe.records.images import ImageRecord, Survey
+from edge_agoe.records.tags import OWN_PREFIX, STANDARD, Group, names_in_use
 
 COLUMNS = (
     *("File", "RelativePath", "DateTime"),

@@ -6,11 +6,11 @@ from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
-from edge_agoe.formats.deployments import Card, Deployment
-from edge_agoe.formats.names import as_text, camera_folder
 from edge_agoe.ingest.evidence import Evidence, When, is_present
 from edge_agoe.ingest.inbox import SourceFile
 from edge_agoe.ingest.scene_matching import SceneMatcher
+from edge_agoe.records.deployment import Card, Deployment
+from edge_agoe.records.names import as_text, camera_folder
 from edge_agoe.store import Store
 from edge_agoe.store.events import as_moment
 from edge_agoe.store.images import Place
@@ -112,17 +112,17 @@ class Assigner:
     def _forerunner(self, card: Card, moment: float) -> Deployment | None:
         """For a new card, the deployment of an earlier one that must be from the same camera."""
         cards = self._store.cards
-        twin = cards.latest_with(card.body) if card.body and card.serial else None
+        same_body = cards.latest_with(card.body) if card.body and card.serial else None
         copied = cards.get(self._copied[card.folder]) if card.folder in self._copied else None
         if copied and copied.body in (None, card.body or copied.body):
             span = cards.span(copied.id)
             if span and moment > span[1]:
                 return self._own(copied, moment, None)
-        if not (twin and (own := self._own(twin, moment, None))) or own.named:
+        if not (same_body and (own := self._own(same_body, moment, None))) or own.named:
             return None  # a named deployment is found by its dates too
-        span = cards.span(twin.id)
+        span = cards.span(same_body.id)
         is_apart = span and not span[0] - self._gap <= moment <= span[1] + self._gap
-        return own if twin.folder == card.folder or is_apart else None
+        return own if same_body.folder == card.folder or is_apart else None
 
     def _deployment(
         self, card: Card, own: Deployment | None, when: When, earlier: Sequence[Card]

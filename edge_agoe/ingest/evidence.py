@@ -7,10 +7,9 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
 from pathlib import PurePosixPath
 
-from edge_agoe.formats.deployments import Card, Deployment
-from edge_agoe.formats.names import as_text, camera_parts, folded_parts
-from edge_agoe.formats.text_table import heading_key
-from edge_agoe.serving.originals import still_holds
+from edge_agoe.predict.originals import still_holds
+from edge_agoe.records.deployment import Card, Deployment
+from edge_agoe.records.names import as_text, camera_parts, folded_parts, heading_key
 from edge_agoe.store import Store
 
 # A camera is switched on in the truck, and its last frame is of the ranger who fetches it.

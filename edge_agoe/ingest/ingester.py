@@ -9,20 +9,20 @@ from time import monotonic
 
 from PIL import Image
 
-from edge_agoe.boxes import Detection
 from edge_agoe.formats.keywords import Keywords
-from edge_agoe.formats.names import as_text, folded_parts
-from edge_agoe.inference.detector import detect
-from edge_agoe.inference.encoder import Encoder, embed
 from edge_agoe.ingest.assignment import Assigner
 from edge_agoe.ingest.inbox import SourceFile
 from edge_agoe.ingest.isolation import read_in_subprocess
 from edge_agoe.ingest.reader import Contents, read_file
+from edge_agoe.models.detector import detect
+from edge_agoe.models.encoder import Encoder, embed
 from edge_agoe.online.ridge import Floats
+from edge_agoe.predict.detector import DetectorLoader, LoadedDetector
+from edge_agoe.predict.originals import read_picture
+from edge_agoe.predict.settle import Scorer
 from edge_agoe.progress import Progress
-from edge_agoe.serving.detector import DetectorLoader, LoadedDetector
-from edge_agoe.serving.originals import read_picture
-from edge_agoe.serving.scorer import Scorer
+from edge_agoe.records.boxes import Detection
+from edge_agoe.records.names import as_text, folded_parts
 from edge_agoe.station.state import Station
 from edge_agoe.store import Store
 from edge_agoe.store.files import FileRecord

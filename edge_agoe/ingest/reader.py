@@ -5,13 +5,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
 
-from edge_agoe.boxes import Detection
 from edge_agoe.disk import sha256_of
 from edge_agoe.formats.keywords import Keywords, read_keywords
-from edge_agoe.formats.names import time_in_name
 from edge_agoe.ingest.folders import is_clip_name, size_limit, unread_kind
 from edge_agoe.ingest.inbox import SourceFile
 from edge_agoe.online.ridge import Floats
+from edge_agoe.records.boxes import Detection
+from edge_agoe.records.names import time_in_name
 from edge_agoe.store.files import FileRecord
 from edge_agoe.vision.clips import sample_clip
 from edge_agoe.vision.decode import Frame, Unreadable, decode

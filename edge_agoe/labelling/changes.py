@@ -8,11 +8,7 @@ from pathlib import Path
 
 from edge_agoe.disk import sha256_of
 from edge_agoe.errors import Refusal
-from edge_agoe.formats.kinds import ANIMAL, CANT_TELL, EMPTY, PEOPLE, VEHICLE
 from edge_agoe.formats.label_rows import MAX_COUNT, LabelFile, LabelRow
-from edge_agoe.formats.names import as_text, without_upload_time
-from edge_agoe.formats.species import MAX_SPECIES, names_a_group, near_name, parse_species
-from edge_agoe.formats.tags import Group, Tags, gathered
 from edge_agoe.ingest.folders import image_files, is_image_name, size_limit, unread_kind
 from edge_agoe.labelling import lookup
 from edge_agoe.labelling.matching import (
@@ -25,6 +21,10 @@ from edge_agoe.labelling.matching import (
     named_labels,
     resolve,
 )
+from edge_agoe.records.kinds import ANIMAL, CANT_TELL, EMPTY, PEOPLE, VEHICLE
+from edge_agoe.records.names import as_text, without_upload_time
+from edge_agoe.records.species import MAX_SPECIES, names_a_group, near_name, parse_species
+from edge_agoe.records.tags import Group, Tags, gathered
 from edge_agoe.store import Store
 from edge_agoe.store.labels import Change, Label
 from edge_agoe.store.waiting import ImageName, WaitingLabel

@@ -8,13 +8,13 @@ from pathlib import Path
 
 from edge_agoe.errors import Refusal
 from edge_agoe.formats.label_sheet import SheetOptions, read_sheet
-from edge_agoe.formats.names import as_text
-from edge_agoe.formats.species import parse_species
 from edge_agoe.ingest.folders import image_files, is_still_name
 from edge_agoe.ingest.ingester import Ingester
 from edge_agoe.labelling import lookup
 from edge_agoe.labelling.changes import LabelSummary, Species, label_images
 from edge_agoe.labelling.matching import named_labels
+from edge_agoe.records.names import as_text
+from edge_agoe.records.species import parse_species
 from edge_agoe.store import Store
 from edge_agoe.vision.decode import longest_side
 

@@ -9,11 +9,11 @@ from pathlib import Path
 from edge_agoe.errors import Refusal
 from edge_agoe.formats.keywords import Keywords, label_rows, read_keywords
 from edge_agoe.formats.label_rows import LabelFile, LabelRow
-from edge_agoe.formats.names import as_text
-from edge_agoe.formats.species import MAX_SPECIES
 from edge_agoe.ingest.folders import MAX_FILE_BYTES, image_files, is_still_name
 from edge_agoe.labelling.changes import with_local_names
 from edge_agoe.labelling.matching import named_labels
+from edge_agoe.records.names import as_text
+from edge_agoe.records.species import MAX_SPECIES
 from edge_agoe.store import Store
 
 log = logging.getLogger(__name__)

@@ -4,10 +4,10 @@ from collections.abc import Collection
 
 import numpy as np
 
-from edge_agoe.boxes import WHOLE, Box
-from edge_agoe.inference.detector import PRESENT
+from edge_agoe.models.detector import PRESENT
 from edge_agoe.online.neighbours import Neighbours
 from edge_agoe.online.ridge import Floats
+from edge_agoe.records.boxes import WHOLE, Box
 from edge_agoe.store import Store
 
 # Only the newest events are compared, which bounds the work of a question.
@@ -30,7 +30,7 @@ class LookAlikes:
         self._regions = {event: self._best(event) for event in store.queue.newest(NEWEST_EVENTS)}
         wanted = [event for event, regions in self._regions.items() if regions]
         found: dict[int, Floats] = {}
-        for model in filter(None, [store.looks.teacher_model(), store.models.serving()]):
+        for model in filter(None, [store.second_look.teacher_model(), store.models.serving()]):
             if len(found) < 0.9 * len(wanted):
                 found = {e: v for e in wanted if (v := self._embedding(model.id, e)) is not None}
         self._events = list(found)

@@ -10,8 +10,8 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from edge_agoe.formats.names import as_seen, as_text, folded_parts, is_card_folder
 from edge_agoe.ingest.folders import is_image_name
+from edge_agoe.records.names import as_seen, as_text, folded_parts, is_card_folder
 from edge_agoe.store import Store
 from edge_agoe.store.files import FileRecord
 

@@ -6,14 +6,14 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from edge_agoe.boxes import MOST_BOXES
 from edge_agoe.errors import Refusal
-from edge_agoe.formats.kinds import EMPTY
 from edge_agoe.formats.label_rows import MAX_COUNT, LabelRow
-from edge_agoe.formats.names import as_text, folded_parts, time_in_name, without_upload_time
-from edge_agoe.formats.species import MAX_LENGTH, parse_species
-from edge_agoe.formats.tags import Group, Groups, flattened, gathered
 from edge_agoe.labelling import lookup
+from edge_agoe.records.boxes import MOST_BOXES
+from edge_agoe.records.kinds import EMPTY
+from edge_agoe.records.names import as_text, folded_parts, time_in_name, without_upload_time
+from edge_agoe.records.species import MAX_LENGTH, parse_species
+from edge_agoe.records.tags import Group, Groups, flattened, gathered
 from edge_agoe.store import Store
 from edge_agoe.store.files import FileRecord
 from edge_agoe.store.labels import Label

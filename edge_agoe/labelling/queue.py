@@ -5,12 +5,12 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from edge_agoe.formats.kinds import ANIMAL, EMPTY
-from edge_agoe.formats.species import UNKNOWN
-from edge_agoe.inference.prediction import Prediction
 from edge_agoe.labelling.look_alikes import LookAlikes
-from edge_agoe.serving.fleet_head import known_species
-from edge_agoe.serving.scorer import Scorer
+from edge_agoe.predict.fleet_head import known_species
+from edge_agoe.predict.settle import Scorer
+from edge_agoe.records.kinds import ANIMAL, EMPTY
+from edge_agoe.records.prediction import Prediction
+from edge_agoe.records.species import UNKNOWN
 from edge_agoe.store import Store
 from edge_agoe.store.queue import DISPUTE
 

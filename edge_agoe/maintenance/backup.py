@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field
 from edge_agoe.disk import flush, sha256_of, write_durably
 from edge_agoe.errors import Refusal
 from edge_agoe.locks import exclusive_folder
-from edge_agoe.serving.retention import essential_files
+from edge_agoe.predict.retention import essential_files
 from edge_agoe.station.file_store import DamagedFile
 from edge_agoe.station.files import StateFiles
 from edge_agoe.station.layout import BACKUP_INDEX, CHECKPOINTS, CONFIG, DATABASE, MODELS, SECRETS

@@ -3,8 +3,8 @@
 import time
 from itertools import takewhile
 
-from edge_agoe.serving.memory import memory_of
-from edge_agoe.serving.originals import copy_again
+from edge_agoe.predict.memory import memory_of
+from edge_agoe.predict.originals import copy_again
 from edge_agoe.station.files import StateFiles
 from edge_agoe.station.settings import Settings
 from edge_agoe.station.storage import HEADROOM, MIB

@@ -11,8 +11,8 @@ def export_models(store: Store, files: FileStore, folder: Path) -> dict[str, Pat
     """Each file, by the flag of `init` that takes it."""
     roles = {
         "detector": store.detections.detector(),
-        "teacher": store.looks.teacher(),
-        "people-detector": store.looks.people_detector(),
+        "teacher": store.second_look.teacher(),
+        "people-detector": store.second_look.people_detector(),
     }
     names = {"weights": store.models.frozen().weights}
     names |= {role: file.onnx for role, file in roles.items() if file}

@@ -17,7 +17,7 @@ from edge_agoe.maintenance.backup import (
     next_numbered,
     require_room,
 )
-from edge_agoe.serving.retention import essential_files
+from edge_agoe.predict.retention import essential_files
 from edge_agoe.station.layout import BACKUP_INDEX, CHECKPOINTS, DATABASE, MODELS, SECRETS
 from edge_agoe.station.locks import using
 from edge_agoe.station.settings import Settings

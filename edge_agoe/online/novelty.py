@@ -8,7 +8,7 @@ from edge_agoe.online.ridge import Floats, Integers
 FALSE_ALARMS = 0.08
 
 _SAME = 1e-4  # a squared distance that rounding alone could give
-_TWIN = 1 / 3  # of the usual squared distance
+_DUPLICATE = 1 / 3  # of the usual squared distance
 _LEAST_SPREAD = 0.1
 _BLOCK = 256  # rows of distances that are held at once
 
@@ -31,12 +31,12 @@ class Novelty:
         self._centre, self._spread = logs.mean(), max(logs.std(), _LEAST_SPREAD)
         self.held_out: Floats = (logs - self._centre) / self._spread
         self.threshold = float(np.quantile(self.held_out, 1 - FALSE_ALARMS))
-        self.twin_threshold = float(np.log(_TWIN) / self._spread)
+        self.duplicate_threshold = float(np.log(_DUPLICATE) / self._spread)
 
     def of(self, features: Floats) -> Floats:
         """For each row, in standard deviations. Above `threshold`, it is novel.
 
-        Below `twin_threshold`, it is far nearer to a labelled one than their events are to another.
+        Below `duplicate_threshold`, it is far nearer to a label than events are to each other.
         """
         logs = _log_of_nearest(self._squared_distances(features))
         scores: Floats = (logs - self._centre) / self._spread

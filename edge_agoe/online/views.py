@@ -10,8 +10,8 @@ import math
 import numpy as np
 from numpy.typing import DTypeLike
 
-from edge_agoe.boxes import Box
 from edge_agoe.online.ridge import Floats
+from edge_agoe.records.boxes import Box
 
 # Most of a frame is scenery, which says little about a new site.
 FRAME_WEIGHT = 0.5

@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
-from edge_agoe.vision.manifest import (
+from edge_agoe.models.manifest import (
     MAX_INPUT_SIZE,
     MIN_INPUT_SIZE,
     Manifest,

@@ -12,16 +12,16 @@ from pathlib import Path
 import numpy as np
 
 from edge_agoe import __version__
-from edge_agoe.boxes import Detection, as_detections
-from edge_agoe.inference.detector import Detector
-from edge_agoe.inference.encoder import Encoder
-from edge_agoe.inference.teacher import Teacher
 from edge_agoe.labelling.dataset import Dataset
+from edge_agoe.models.detector import Detector
+from edge_agoe.models.encoder import Encoder
+from edge_agoe.models.teacher import Teacher
 from edge_agoe.online.ridge import Floats
+from edge_agoe.records.boxes import Detection, as_detections
+from edge_agoe.setup.initialisation import initialise
 from edge_agoe.station.settings import Settings
 from edge_agoe.station.state import Station, open_station
 from edge_agoe.store.models import Model, ModelFile
-from edge_agoe.training.initialisation import initialise
 
 
 @dataclass(frozen=True)

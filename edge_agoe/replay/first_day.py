@@ -7,16 +7,16 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from edge_agoe.boxes import Box
-from edge_agoe.formats.kinds import EMPTY
 from edge_agoe.formats.label_files import read_labels
-from edge_agoe.formats.survey import ImageRecord
 from edge_agoe.ingest.ingester import Ingester
 from edge_agoe.labelling import lookup
 from edge_agoe.labelling.changes import Species
 from edge_agoe.labelling.dataset import Dataset, ingest
 from edge_agoe.online.calibration import calibration_error
-from edge_agoe.serving.scorer import Scorer, rescore_all
+from edge_agoe.predict.settle import Scorer, rescore_all
+from edge_agoe.records.boxes import Box
+from edge_agoe.records.images import ImageRecord
+from edge_agoe.records.kinds import EMPTY
 from edge_agoe.station.state import Station
 from edge_agoe.store import Store
 from edge_agoe.vision.crops import with_boxes

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from edge_agoe.labelling.changes import Species, label_images
 from edge_agoe.labelling.queue import LabelQueue
+from edge_agoe.predict.settle import Scorer
 from edge_agoe.replay.measures import measure
-from edge_agoe.serving.scorer import Scorer
 from edge_agoe.store import Store
 
 ANSWERS = 2, 4, 8, 12, 16, 24, 32

@@ -3,8 +3,8 @@
 from collections.abc import Sequence, Set
 from dataclasses import dataclass
 
-from edge_agoe.formats.kinds import EMPTY
-from edge_agoe.online.species_scores import species_scores
+from edge_agoe.accuracy.species_scores import species_scores
+from edge_agoe.records.kinds import EMPTY
 
 
 @dataclass(frozen=True)

@@ -15,14 +15,14 @@ from edge_agoe.ingest.ingester import Ingester
 from edge_agoe.labelling.dataset import Dataset, ingest
 from edge_agoe.labelling.queue import is_novel
 from edge_agoe.online.calibration import calibration_error
+from edge_agoe.predict.second_look import SecondLook
+from edge_agoe.predict.settle import Scorer
 from edge_agoe.replay.budget import ALL_LABELS, LabelBudget
 from edge_agoe.replay.cache import scratch_stations
 from edge_agoe.replay.first_day import FirstDay, contact_sheet, play_first_day
 from edge_agoe.replay.learning_curve import Point, learning_curve
 from edge_agoe.replay.measures import Measure, missed_events
 from edge_agoe.replay.stream import Scored, Stream, measure_of, play
-from edge_agoe.serving.scorer import Scorer
-from edge_agoe.serving.second_look import SecondLook
 from edge_agoe.station.settings import Settings
 from edge_agoe.station.state import Station
 from edge_agoe.vision.decode import capture_time
@@ -199,7 +199,7 @@ def _report(station: Station, stream: Stream, frames: Sequence[Scored]) -> Repor
         exports=outcomes.total(),
         promotions=outcomes["promoted"],
         detector=detector.name if (detector := store.detections.detector()) else None,
-        teacher=teacher.name if (teacher := store.looks.teacher()) else None,
+        teacher=teacher.name if (teacher := store.second_look.teacher()) else None,
     )
 
 

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 
 from edge_agoe.labelling.changes import Species, label_images
 from edge_agoe.labelling.queue import LabelQueue
+from edge_agoe.predict.settle import Scorer
 from edge_agoe.replay.budget import Choice, LabelBudget
-from edge_agoe.serving.scorer import Scorer
 from edge_agoe.store import Store
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from PIL import ExifTags, Image, ImageChops, ImageDraw, ImageEnhance, ImageFilter
 
-from edge_agoe.formats.kinds import ANIMAL, EMPTY
+from edge_agoe.records.kinds import ANIMAL, EMPTY
 
 SIZE = (320, 240)
 BURST = 4

@@ -7,22 +7,22 @@ from functools import partial
 from pathlib import Path
 
 from edge_agoe.errors import Refusal
-from edge_agoe.formats.species import UNKNOWN
-from edge_agoe.inference.examples import Example
-from edge_agoe.inference.head import classes
-from edge_agoe.inference.prediction import Prediction
 from edge_agoe.ingest.ingester import Ingester
 from edge_agoe.labelling.changes import Species, label_images
 from edge_agoe.labelling.dataset import Dataset, ingest
+from edge_agoe.learn.trainer import Trainer
+from edge_agoe.models.heads.head import classes
+from edge_agoe.predict.embeddings import EmbeddingCache
+from edge_agoe.predict.second_look import SecondLook
+from edge_agoe.predict.settle import Scorer
+from edge_agoe.records.examples import Example
+from edge_agoe.records.prediction import Prediction
+from edge_agoe.records.species import UNKNOWN
 from edge_agoe.replay.budget import LabelBudget
 from edge_agoe.replay.measures import Measure, measure
 from edge_agoe.replay.ranger import SimulatedRanger
-from edge_agoe.serving.embeddings import EmbeddingCache
-from edge_agoe.serving.scorer import Scorer
-from edge_agoe.serving.second_look import SecondLook
 from edge_agoe.station.state import Station
 from edge_agoe.store.models import Model
-from edge_agoe.training.trainer import Trainer
 
 log = logging.getLogger(__name__)
 

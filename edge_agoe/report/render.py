@@ -10,22 +10,23 @@ from itertools import islice, pairwise
 
 import jinja2
 
-from edge_agoe.boxes import Box
-from edge_agoe.formats.deployments import Deployment, time_zone
-from edge_agoe.formats.kinds import CANT_TELL
-from edge_agoe.formats.survey import Identification, ImageRecord
-from edge_agoe.formats.visits import Visit, find_visits, in_events
-from edge_agoe.online.intervals import accuracy_interval
-from edge_agoe.online.season import EventTally, season_accuracy, week_of
-from edge_agoe.online.species_scores import species_scores
+from edge_agoe.accuracy.benefit import describe
+from edge_agoe.accuracy.intervals import accuracy_interval
+from edge_agoe.accuracy.season import EventTally, season_accuracy, week_of
+from edge_agoe.accuracy.species_scores import species_scores
+from edge_agoe.predict.completion import complete
+from edge_agoe.records.boxes import Box
+from edge_agoe.records.deployment import Deployment, time_zone
+from edge_agoe.records.images import Identification, ImageRecord
+from edge_agoe.records.kinds import CANT_TELL
+from edge_agoe.records.visits import Visit, find_visits, in_events
 from edge_agoe.report.sites import draw_map, find_sites, operation, rate
 from edge_agoe.report.sun import sun_time
 from edge_agoe.station.state import Station
-from edge_agoe.store.benefit import describe
 from edge_agoe.store.copies import Copies
 from edge_agoe.store.selection import Selection
 from edge_agoe.survey.metadata import read_project
-from edge_agoe.survey.records import bring_up_to_date, read_efforts
+from edge_agoe.survey.records import read_efforts
 from edge_agoe.vision.crops import with_boxes
 
 BEST_FRAMES = 3
@@ -64,7 +65,7 @@ class _Accuracy:
 
 
 def render_report(station: Station, selection: Selection, independence: float) -> str:
-    bring_up_to_date(station)
+    selection = complete(station, selection)
     store, hidden = station.store, station.people.hidden()
     records = list(store.records.select(replace(selection, species=(), hidden=hidden)))
     deployments, taxa = store.deployments.all(), store.metadata.scientific_names()

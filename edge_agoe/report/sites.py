@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 
-from edge_agoe.formats.effort import Effort, Span, by_site, nights, running_at
-from edge_agoe.formats.visits import Visit
+from edge_agoe.records.effort import Effort, Span, by_site, nights, running_at
+from edge_agoe.records.visits import Visit
 
 MAP_WIDTH, MAP_HEIGHT = 440, 300
 

@@ -4,13 +4,13 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field
 
-from edge_agoe.boxes import MOST_BOXES, Box
 from edge_agoe.errors import Refusal
-from edge_agoe.formats.kinds import ANIMAL, EMPTY
 from edge_agoe.formats.label_rows import MAX_COUNT
-from edge_agoe.formats.species import require_species
-from edge_agoe.formats.tags import IDENTIFIED_BY, Group, flattened, require_tags
 from edge_agoe.labelling import changes
+from edge_agoe.records.boxes import MOST_BOXES, Box
+from edge_agoe.records.kinds import ANIMAL, EMPTY
+from edge_agoe.records.species import require_species
+from edge_agoe.records.tags import IDENTIFIED_BY, Group, flattened, require_tags
 from edge_agoe.review.views import View, Views
 from edge_agoe.store import Store
 from edge_agoe.store.labels import Label

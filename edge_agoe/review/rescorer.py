@@ -7,7 +7,7 @@ from pathlib import Path
 
 from edge_agoe.errors import Refusal
 from edge_agoe.labelling.queue import SHORTLIST
-from edge_agoe.serving.scorer import Scorer
+from edge_agoe.predict.settle import Scorer
 from edge_agoe.station.locks import daemon_pid
 from edge_agoe.station.settings import Settings
 from edge_agoe.station.state import open_station

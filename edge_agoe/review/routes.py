@@ -12,12 +12,12 @@ from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 
 from edge_agoe.errors import Refusal, first_problem
-from edge_agoe.formats.species import require_species
 from edge_agoe.labelling.queue import SHEET_EVENTS
 from edge_agoe.protocol.listening import BodyLimit
+from edge_agoe.records.species import require_species
 from edge_agoe.review import access, answers
 from edge_agoe.review.answers import Answer, Conflict, Name, Number, Share
-from edge_agoe.review.deployments import DeploymentViews
+from edge_agoe.review.deployment_views import DeploymentViews
 from edge_agoe.review.rangers import Rangers
 from edge_agoe.review.rescorer import Rescorer
 from edge_agoe.review.views import View, Views

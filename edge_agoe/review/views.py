@@ -7,20 +7,20 @@ from typing import Any
 
 from PIL import Image, ImageDraw
 
+from edge_agoe.accuracy.benefit import describe
+from edge_agoe.accuracy.season import season_accuracy
+from edge_agoe.accuracy.species_scores import species_scores
 from edge_agoe.errors import Refusal
-from edge_agoe.formats.kinds import EMPTY
-from edge_agoe.formats.survey import ImageRecord
-from edge_agoe.formats.visits import cover, identify, in_events
 from edge_agoe.labelling.queue import LabelQueue
-from edge_agoe.online.season import season_accuracy
-from edge_agoe.online.species_scores import species_scores
-from edge_agoe.serving.fleet_head import known_species
-from edge_agoe.serving.focus import focus_of
-from edge_agoe.serving.originals import copy_again, original_of
+from edge_agoe.predict.best_box import best_box_of
+from edge_agoe.predict.fleet_head import known_species
+from edge_agoe.predict.originals import copy_again, original_of
+from edge_agoe.records.images import ImageRecord
+from edge_agoe.records.kinds import EMPTY
+from edge_agoe.records.visits import cover, identify, in_events
 from edge_agoe.station.locks import daemon_pid
 from edge_agoe.station.people import PeopleFilter
 from edge_agoe.store import Store
-from edge_agoe.store.benefit import describe
 from edge_agoe.store.copies import LostCopy
 from edge_agoe.store.selection import Selection
 from edge_agoe.vision.decode import as_small_copy
@@ -125,7 +125,7 @@ class Views:
             "season": asdict(season_accuracy(store.predictions.tallies())),
             "species": [[name, asdict(score)] for name, score in scores.items()],
             "benefit": describe(store.rounds.current_benefit()),
-            "second_looks_due": store.looks.count_due(),
+            "second_looks_due": store.second_look.count_due(),
             "rounds": store.rounds.count(),
             "model_change": {"at": last.made_at, "why": last.reason} if last else None,
             "labels_change": store.labels.last_changed_at(),
@@ -154,7 +154,7 @@ class Views:
     def crop(self, sha256: str) -> bytes:
         """Of its best box, or else the whole frame."""
         image = self.image(sha256)
-        stored = self._store.crops.of(image, focus_of(self._store, image))
+        stored = self._store.crops.of(image, best_box_of(self._store, image))
         return stored or self.picture(sha256, full=False)
 
     def _sites(self) -> dict[int, str]:

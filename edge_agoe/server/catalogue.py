@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING, Any
 from edge_agoe.errors import Refusal
 from edge_agoe.formats.cells import write_csv
 from edge_agoe.formats.head_file import unpack_remote_head
-from edge_agoe.formats.species import SEPARATOR
 from edge_agoe.online.sketch import merge
 from edge_agoe.protocol.documents import ModelManifest
+from edge_agoe.records.species import SEPARATOR
 from edge_agoe.server.fleet import Fleet
 from edge_agoe.server.health import concerns
 from edge_agoe.server.store import Store
 from edge_agoe.server.store.stations import StationRecord
 
 if TYPE_CHECKING:
-    from edge_agoe.vision.assembly import Assembled
+    from edge_agoe.models.assembly import Assembled
 
 # PyTorch's conversion to ONNX keeps global state.
 _CONVERTING = threading.Lock()
@@ -75,7 +75,7 @@ def choose(store: Store, station: StationRecord, prefix: str | None) -> ModelMan
 
 def build(fleet: Fleet, model: ModelManifest) -> "Assembled":
     """Only this needs torch, so a replica loads it only if an operator downloads a model."""
-    from edge_agoe.vision.assembly import assemble
+    from edge_agoe.models.assembly import assemble
 
     weights = model.weights
     base = fleet.read(weights.base)
@@ -89,7 +89,7 @@ def build(fleet: Fleet, model: ModelManifest) -> "Assembled":
 
 def as_onnx(fleet: Fleet, model: ModelManifest) -> bytes:
     """With the head that it serves with, if it has one."""
-    from edge_agoe.vision.onnx_files import with_head
+    from edge_agoe.models.onnx_files import with_head
 
     built = build(fleet, model)
     heads = [unpack_remote_head(fleet.read(file), built.width) for file in model.heads()]

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from edge_agoe.errors import Refusal
 from edge_agoe.formats.head_file import pack_head, unpack_remote_head
-from edge_agoe.formats.species import MAX_SPECIES
 from edge_agoe.online.sketch import Sketch, merge, merges_of_the_others
 from edge_agoe.protocol.documents import File, Offer
+from edge_agoe.records.species import MAX_SPECIES
 from edge_agoe.server.access import station_named
 from edge_agoe.server.catalogue import build, choose
 from edge_agoe.server.fleet import Fleet

@@ -1,5 +1,7 @@
 """Keeping images of people out of sight, if the `people` setting asks for that."""
 
+from collections.abc import Collection
+
 from edge_agoe.store import Store
 from edge_agoe.store.selection import Hidden, Selection
 
@@ -18,14 +20,28 @@ class PeopleFilter:
         if not (species := self.hidden_species()):
             return None
         events = self._store.records.events_with(species, within)
-        return Hidden(species, events | self._store.looks.events_with_people(within))
+        return Hidden(species, events | self._store.second_look.events_with_people(within))
 
     def is_visible(self, image: int) -> bool:
         alone = Selection(images=[image], hidden=self.hidden(self._store.images.event_of(image)))
         return bool(self._store.records.newest_images(alone, None, 1))
 
+    def shareable(self, images: Collection[int]) -> set[int]:
+        """Those whose picture may go to others, whatever the setting is.
+
+        No person was seen in its event, and it has been checked if there is a people detector. A
+        ranger's word that a frame shows none is enough.
+        """
+        store, species = self._store, self._store.metadata.people()
+        events = store.records.events_with(species) | store.second_look.events_found_with_people()
+        clear = Selection(images=images, hidden=Hidden(species, events))
+        shown = store.records.newest_images(clear, None, len(images)) if images else []
+        return set(shown) - store.second_look.unchecked(shown)
+
     def is_undecided(self, image: int) -> bool:
-        return self.hide and self._store.looks.awaits_check(self._store.images.event_of(image))
+        return self.hide and self._store.second_look.awaits_check(
+            self._store.images.event_of(image)
+        )
 
     def count_unchecked(self) -> int:
-        return self._store.looks.count_unchecked() if self.hide else 0
+        return self._store.second_look.count_unchecked() if self.hide else 0

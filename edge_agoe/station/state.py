@@ -17,9 +17,9 @@ from edge_agoe.store.database import DamagedDatabase, StoreError
 from edge_agoe.store.models import Model, ModelFile
 
 if TYPE_CHECKING:
-    from edge_agoe.inference.detector import Detector
-    from edge_agoe.inference.encoder import Encoder
-    from edge_agoe.inference.teacher import Teacher
+    from edge_agoe.models.detector import Detector
+    from edge_agoe.models.encoder import Encoder
+    from edge_agoe.models.teacher import Teacher
 
 
 class NoStation(Refusal):
@@ -43,19 +43,19 @@ class Station:
         return PeopleFilter(self.store, hide=self.settings.people == "hide")
 
     def load_encoder(self, model: Model) -> "Encoder":
-        from edge_agoe.vision.onnx_encoder import OnnxEncoder  # most commands never need it
+        from edge_agoe.models.onnx_encoder import OnnxEncoder  # most commands never need it
 
         onnx, crops = self.files.models.get(model.onnx), self.store.detections.views() > 1
         return OnnxEncoder(onnx, self.settings.provider, self.files.engines, crops=crops)
 
     def load_detector(self, file: ModelFile) -> "Detector":
-        from edge_agoe.vision.onnx_detector import OnnxDetector
+        from edge_agoe.models.onnx_detector import OnnxDetector
 
         onnx = self.files.models.get(file.onnx)
         return OnnxDetector(onnx, self.settings.provider, self.files.engines)
 
     def load_teacher(self, file: ModelFile) -> "Teacher":
-        from edge_agoe.vision.onnx_teacher import OnnxTeacher
+        from edge_agoe.models.onnx_teacher import OnnxTeacher
 
         onnx = self.files.models.get(file.onnx)
         return OnnxTeacher(onnx, self.settings.provider, self.files.engines)

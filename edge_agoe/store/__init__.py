@@ -17,7 +17,6 @@ from edge_agoe.store.files import Files
 from edge_agoe.store.heads import Heads
 from edge_agoe.store.images import Images
 from edge_agoe.store.labels import Labels
-from edge_agoe.store.looks import Looks
 from edge_agoe.store.metadata import Metadata
 from edge_agoe.store.models import Models
 from edge_agoe.store.outbox import Outbox
@@ -26,6 +25,7 @@ from edge_agoe.store.queue import Queue
 from edge_agoe.store.records import Records
 from edge_agoe.store.renames import Renames
 from edge_agoe.store.rounds import Rounds
+from edge_agoe.store.second_look import SecondLookState
 from edge_agoe.store.sync_state import SyncState
 from edge_agoe.store.waiting import Waiting
 
@@ -57,7 +57,7 @@ class Store:
         self.heads = Heads(database)
         self.images = Images(database)
         self.labels = Labels(database)
-        self.looks = Looks(database)
+        self.second_look = SecondLookState(database)
         self.metadata = Metadata(database)
         self.models = Models(database)
         self.outbox = Outbox(database)

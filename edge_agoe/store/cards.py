@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import astuple, replace
 
-from edge_agoe.formats.deployments import Card
+from edge_agoe.records.deployment import Card
 from edge_agoe.store.database import Table
 
 _SELECT = "select id, root, folder, body, model, serial from cards"

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from datetime import datetime, timedelta
 
-from edge_agoe.formats.deployments import Clock
+from edge_agoe.records.deployment import Clock
 from edge_agoe.store.database import Table
 from edge_agoe.store.heads import Heads
 

@@ -5,7 +5,7 @@ import zlib
 from collections.abc import Collection
 
 from edge_agoe.errors import Refusal
-from edge_agoe.formats.kinds import EMPTY
+from edge_agoe.records.kinds import EMPTY
 from edge_agoe.store.crops import Crops
 from edge_agoe.store.database import Table
 from edge_agoe.store.embeddings import Embeddings

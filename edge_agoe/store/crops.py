@@ -4,7 +4,7 @@ import json
 import zlib
 from collections.abc import Iterable
 
-from edge_agoe.boxes import Box
+from edge_agoe.records.boxes import Box
 from edge_agoe.store.database import Table
 
 CROP = "select id from crops where image = ? and box = ?"

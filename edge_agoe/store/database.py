@@ -10,7 +10,7 @@ from typing import Any
 
 from edge_agoe.errors import Refusal
 from edge_agoe.locks import exclusive
-from edge_agoe.store.schema import VERSION, migrations
+from edge_agoe.store.schema import VERSION, migration
 
 DAMAGE_NOTE = "station.damaged"
 
@@ -168,14 +168,12 @@ class Database:
                 "Upgrade edge-agoe."
             )
         if version < VERSION:
-            import sqlite_utils
-
             with exclusive(self._write_lock):
                 # Only an empty file can take this, and without it no space is ever given back.
                 self._db.execute("pragma auto_vacuum = incremental")
-                tables = sqlite_utils.Database(self._db, execute_plugins=False)
-                tables.enable_wal()
-                migrations().apply(tables)
+                self._db.execute("pragma journal_mode = wal")
+                while (version := self.value("pragma user_version")) < VERSION:
+                    self._db.executescript(migration(version + 1))
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
-from edge_agoe.formats.deployments import Contents, Deployment, first_second, last_second
+from edge_agoe.records.deployment import Contents, Deployment, first_second, last_second
 from edge_agoe.store.cards import Cards
 from edge_agoe.store.database import Table
 from edge_agoe.store.events import as_moment

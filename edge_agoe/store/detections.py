@@ -4,8 +4,8 @@ import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from edge_agoe.boxes import Box, Detection, as_boxes, as_detections
-from edge_agoe.formats.kinds import EMPTY
+from edge_agoe.records.boxes import Box, Detection, as_boxes, as_detections
+from edge_agoe.records.kinds import EMPTY
 from edge_agoe.store.database import Database, Table
 from edge_agoe.store.facts import Counter, Fact, record_fact
 from edge_agoe.store.heads import Heads

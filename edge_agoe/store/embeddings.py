@@ -4,8 +4,8 @@ import json
 from collections.abc import Collection
 from typing import TYPE_CHECKING
 
-from edge_agoe.boxes import WHOLE, Box
-from edge_agoe.inference.encoder import EMBEDDING_TYPE
+from edge_agoe.models.encoder import EMBEDDING_TYPE
+from edge_agoe.records.boxes import WHOLE, Box
 from edge_agoe.store.crops import CROP, crop_key
 from edge_agoe.store.database import Table
 

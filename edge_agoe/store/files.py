@@ -5,7 +5,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from edge_agoe.formats.names import folded_parts
+from edge_agoe.records.names import folded_parts
 from edge_agoe.store.database import Database, Table
 from edge_agoe.store.facts import Fact
 

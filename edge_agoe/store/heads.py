@@ -8,7 +8,7 @@ import json
 import math
 from collections.abc import Collection
 
-from edge_agoe.inference.prediction import PriorState
+from edge_agoe.records.prediction import PriorState
 from edge_agoe.store.database import Database, Table
 from edge_agoe.store.facts import Counter, Fact
 

@@ -5,9 +5,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from edge_agoe.boxes import Box, as_boxes
-from edge_agoe.formats.kinds import CANT_TELL, EMPTY
-from edge_agoe.formats.tags import (
+from edge_agoe.records.boxes import Box, as_boxes
+from edge_agoe.records.examples import Example
+from edge_agoe.records.kinds import CANT_TELL, EMPTY
+from edge_agoe.records.tags import (
     IDENTIFIED_BY,
     Group,
     Groups,
@@ -17,7 +18,6 @@ from edge_agoe.formats.tags import (
     gathered,
     updated,
 )
-from edge_agoe.inference.examples import Example
 from edge_agoe.store.database import Table, now, quoted
 from edge_agoe.store.detections import Detections
 from edge_agoe.store.heads import Heads

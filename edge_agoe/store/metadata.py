@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Mapping
 
-from edge_agoe.formats.kinds import HOMO_SAPIENS, PEOPLE
-from edge_agoe.formats.survey import Project
+from edge_agoe.records.images import Project
+from edge_agoe.records.kinds import HOMO_SAPIENS, PEOPLE
 from edge_agoe.store.database import Database, Table
 from edge_agoe.store.facts import Fact, record_fact
 from edge_agoe.store.heads import Heads

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from edge_agoe.models.manifest import Manifest
 from edge_agoe.store.database import Database, Table, now
 from edge_agoe.store.facts import Fact
 from edge_agoe.store.heads import Heads
-from edge_agoe.vision.manifest import Manifest
 
 _OfLearning = Literal["initial", "promoted", "refused", "reverted", "rollback", "fallback"]
 _OfReleases = Literal["adopted", "merged", "unmerged", "declined"]
@@ -55,6 +55,8 @@ class Models(Table):
         # Stored at `init`, so that an upgrade cannot change what the station's models are fed.
         self.manifest = Fact(db, "manifest", Manifest.from_json, Manifest.to_json)
         self.provider = Fact(db, "provider", str)  # the one that ONNX Runtime last used
+        # The default models that could not be fetched yet: a sentence for each, by its role.
+        self.lacking = Fact[dict[str, str]](db, "lacking_models", json.loads, json.dumps)
 
     def exist(self) -> bool:
         """False until `init` has finished."""

@@ -4,10 +4,10 @@ import json
 import math
 from collections.abc import Iterable, Sequence
 
-from edge_agoe.boxes import Box
-from edge_agoe.formats.kinds import CANT_TELL
-from edge_agoe.inference.prediction import Observation, Prediction, Sighting
-from edge_agoe.online.season import WEEK_SECONDS, EventTally, week_of, week_start
+from edge_agoe.accuracy.season import WEEK_SECONDS, EventTally, week_of, week_start
+from edge_agoe.records.boxes import Box
+from edge_agoe.records.kinds import CANT_TELL
+from edge_agoe.records.prediction import Observation, Prediction, Sighting
 from edge_agoe.store.database import Table, quoted
 from edge_agoe.store.heads import Heads
 

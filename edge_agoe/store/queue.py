@@ -4,7 +4,7 @@ import json
 from collections import defaultdict
 from collections.abc import Collection
 
-from edge_agoe.formats.kinds import ANIMAL, EMPTY
+from edge_agoe.records.kinds import ANIMAL, EMPTY
 from edge_agoe.store.database import Database, Table
 from edge_agoe.store.facts import Counter
 from edge_agoe.store.selection import BY_RANGER

@@ -6,11 +6,11 @@ from dataclasses import replace
 from itertools import chain
 from typing import Any
 
-from edge_agoe.boxes import Box, as_boxes
-from edge_agoe.formats.kinds import EMPTY, PEOPLE, VEHICLE
-from edge_agoe.formats.species import UNKNOWN
-from edge_agoe.formats.survey import Clip, FailedFile, Identification, ImageRecord, Source
-from edge_agoe.formats.tags import as_groups
+from edge_agoe.records.boxes import Box, as_boxes
+from edge_agoe.records.images import Clip, FailedFile, Identification, ImageRecord, Source
+from edge_agoe.records.kinds import EMPTY, PEOPLE, VEHICLE
+from edge_agoe.records.species import UNKNOWN
+from edge_agoe.records.tags import as_groups
 from edge_agoe.store.database import Table
 from edge_agoe.store.selection import BY_RANGER, COARSE, EVERYTHING, Selection
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from edge_agoe.store.benefit import Benefit
+from edge_agoe.accuracy.benefit import Benefit
 from edge_agoe.store.database import Database, Table, now
 from edge_agoe.store.facts import Fact, record_fact
 from edge_agoe.store.models import Models

@@ -3,9 +3,9 @@
 import json
 from dataclasses import dataclass
 
-from edge_agoe.boxes import as_boxes
-from edge_agoe.formats.names import folded_parts
-from edge_agoe.formats.tags import as_groups
+from edge_agoe.records.boxes import as_boxes
+from edge_agoe.records.names import folded_parts
+from edge_agoe.records.tags import as_groups
 from edge_agoe.store.database import Table
 from edge_agoe.store.files import named
 from edge_agoe.store.labels import Label

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from edge_agoe.errors import Refusal
-from edge_agoe.formats.deployments import Deployment, first_second, last_second
-from edge_agoe.formats.names import as_text
 from edge_agoe.ingest.evidence import SET_UP_MARGIN
+from edge_agoe.records.deployment import Deployment, first_second, last_second
+from edge_agoe.records.names import as_text
 from edge_agoe.store import Store
-from edge_agoe.survey.deployments import Changes, changed, start_anew
+from edge_agoe.survey.deployment_edits import Changes, changed, start_anew
 from edge_agoe.survey.descriptions import checked, parse_bound
 from edge_agoe.survey.editing import Edit, editing
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from edge_agoe.errors import Refusal
-from edge_agoe.formats.deployments import Clock
+from edge_agoe.records.deployment import Clock
 from edge_agoe.store import Store
 from edge_agoe.survey.cameras import find_by_camera
 from edge_agoe.survey.descriptions import parse_moment

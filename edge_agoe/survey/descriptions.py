@@ -5,8 +5,8 @@ from datetime import datetime
 from typing import Any
 
 from edge_agoe.errors import Refusal
-from edge_agoe.formats.deployments import time_zone
-from edge_agoe.formats.names import as_seen, as_text
+from edge_agoe.records.deployment import time_zone
+from edge_agoe.records.names import as_seen, as_text
 from edge_agoe.vision.exif import YEARS
 
 MAX_TEXT = 200

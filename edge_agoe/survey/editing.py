@@ -9,15 +9,15 @@ from functools import partial
 from itertools import groupby, pairwise
 
 from edge_agoe.errors import Refusal
-from edge_agoe.formats.deployments import (
+from edge_agoe.ingest.evidence import Evidence, clashes
+from edge_agoe.ingest.scene_matching import SceneMatcher
+from edge_agoe.records.deployment import (
     MAX_DEPLOYMENTS,
     Clock,
     Deployment,
     first_second,
     last_second,
 )
-from edge_agoe.ingest.evidence import Evidence, clashes
-from edge_agoe.ingest.scene_matching import SceneMatcher
 from edge_agoe.store import Store
 from edge_agoe.store.deployment_changes import DeploymentChange
 from edge_agoe.store.deployments import Member

@@ -22,14 +22,15 @@ from edge_agoe.formats import (
 from edge_agoe.formats.camtrap_dp import PACKAGE
 from edge_agoe.formats.camtrap_dp import writing as camtrap_dp
 from edge_agoe.formats.cells import Sheet, write_csv, write_json
-from edge_agoe.formats.effort import Effort
-from edge_agoe.formats.survey import Survey
-from edge_agoe.formats.visits import Visit, find_visits
+from edge_agoe.predict.completion import complete
+from edge_agoe.records.effort import Effort
+from edge_agoe.records.images import Survey
+from edge_agoe.records.visits import Visit, find_visits
 from edge_agoe.station.state import Station
 from edge_agoe.store import Store
 from edge_agoe.store.selection import Selection
 from edge_agoe.survey.folders import copy_into_folders
-from edge_agoe.survey.records import bring_up_to_date, read_efforts, read_survey
+from edge_agoe.survey.records import read_efforts, read_survey
 
 log = logging.getLogger(__name__)
 
@@ -59,7 +60,7 @@ def export(
     if format_ in _FOLDERS and not output:
         raise Refusal(f"{_FOLDERS[format_]}. Name one with --output.")
     if format_ not in _OF_EFFORT_ALONE:
-        bring_up_to_date(station)
+        selection = complete(station, selection)
     store = station.store
     if format_ == "camtrap-dp" and output:
         efforts = [each for each in _efforts(store, selection) if not each.is_outside]

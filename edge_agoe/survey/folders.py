@@ -8,12 +8,12 @@ from pathlib import Path, PurePosixPath
 
 from edge_agoe.disk import sha256_of
 from edge_agoe.errors import Refusal
-from edge_agoe.formats.names import as_text
-from edge_agoe.formats.species import UNKNOWN
-from edge_agoe.formats.survey import ImageRecord
 from edge_agoe.locks import exclusive_folder
+from edge_agoe.predict.originals import still_holds
 from edge_agoe.progress import Progress
-from edge_agoe.serving.originals import still_holds
+from edge_agoe.records.images import ImageRecord
+from edge_agoe.records.names import as_text
+from edge_agoe.records.species import UNKNOWN
 from edge_agoe.store import Store
 from edge_agoe.store.selection import Selection
 from edge_agoe.survey.records import read_survey

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from edge_agoe.formats.effort import Effort
+from edge_agoe.records.effort import Effort
 from edge_agoe.store import Store
 
 

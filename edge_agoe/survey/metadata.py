@@ -5,8 +5,8 @@ from contextlib import suppress
 from dataclasses import replace
 
 from edge_agoe.errors import Refusal
-from edge_agoe.formats.species import MAX_SPECIES, near_name
-from edge_agoe.formats.survey import Project
+from edge_agoe.records.images import Project
+from edge_agoe.records.species import MAX_SPECIES, near_name
 from edge_agoe.store import Store
 from edge_agoe.survey.descriptions import tidy_text
 

@@ -1,60 +1,16 @@
 """The station's records, gathered for an export."""
 
-import logging
 import posixpath
-import time
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from edge_agoe.errors import Refusal
-from edge_agoe.formats.effort import Effort
-from edge_agoe.formats.survey import ImageRecord, Survey
-from edge_agoe.formats.visits import cover, identify
-from edge_agoe.station.locks import daemon_pid
-from edge_agoe.station.state import Station
+from edge_agoe.records.effort import Effort
+from edge_agoe.records.images import ImageRecord, Survey
+from edge_agoe.records.visits import cover, identify
 from edge_agoe.store import Store
 from edge_agoe.store.selection import EVERYTHING, Selection
 from edge_agoe.survey.metadata import read_project
-
-log = logging.getLogger(__name__)
-
-DAEMON_PATIENCE_SECONDS = 10
-
-
-def bring_up_to_date(station: Station) -> None:
-    """With no daemon, this is when labels reach the predictions, so that labelling stays quick.
-
-    A daemon is given a little time. Neither it, a full disk nor a model that cannot run may keep
-    the labels from getting out.
-    """
-    outdated, deadline = (
-        station.store.predictions.count_outdated,
-        time.monotonic() + DAEMON_PATIENCE_SECONDS,
-    )
-    while daemon_pid(station.folder) and (count := outdated()):
-        if time.monotonic() > deadline:
-            log.warning(
-                "%d predictions are older than the latest labels or model. The daemon updates them "
-                "as its governor allows, so do this again later.",
-                count,
-            )
-            return
-        time.sleep(0.2)
-    if outdated():
-        try:
-            from edge_agoe.serving.scorer import rescore_all
-
-            rescore_all(station)
-        except (ImportError, Refusal) as cause:
-            log.warning("Some predictions are older than the latest labels. %s", cause)
-            return
-    if count := station.store.predictions.count_before_latest_labels():
-        log.warning(
-            "%d predictions are older than the last few labels, which would change few of them. "
-            "`edge-agoe adapt` updates them all.",
-            count,
-        )
 
 
 def read_efforts(store: Store, selection: Selection) -> list[Effort]:

@@ -13,10 +13,10 @@ from pydantic import ValidationError
 
 from edge_agoe.backoff import Backoff
 from edge_agoe.errors import Refusal
-from edge_agoe.formats.names import printable
 from edge_agoe.protocol.documents import MAX_BODY_BYTES, MAX_TEXT, File, Progress
 from edge_agoe.protocol.loopback import is_loopback
 from edge_agoe.protocol.signing import SIGNATURE_HEADER, Signed, Token
+from edge_agoe.records.names import printable
 from edge_agoe.station.link import Link
 
 SMALLEST_PIECE = 8 * 2**10

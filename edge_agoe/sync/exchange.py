@@ -6,12 +6,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from edge_agoe.errors import Refusal
-from edge_agoe.formats.names import as_text
 from edge_agoe.locks import exclusive
+from edge_agoe.predict.settle import rescore_all
 from edge_agoe.protocol.documents import MAX_IMAGES, MAX_MODELS, Offer
 from edge_agoe.protocol.signing import Token
 from edge_agoe.protocol.stick import Stick
-from edge_agoe.serving.scorer import rescore_all
+from edge_agoe.records.names import as_text
 from edge_agoe.station.layout import LINK
 from edge_agoe.station.link import Link, read_link, write_link
 from edge_agoe.station.state import Station

@@ -3,8 +3,8 @@
 import shutil
 
 from edge_agoe import __version__
-from edge_agoe.formats.names import as_text
 from edge_agoe.protocol.documents import MAX_MONTHS, MAX_TEXT, Health, ReleaseUse, Tally
+from edge_agoe.records.names import as_text
 from edge_agoe.station.state import Station
 from edge_agoe.status import read_status
 from edge_agoe.store import Store

@@ -9,10 +9,10 @@ import safetensors.numpy
 
 from edge_agoe.formats.head_file import pack_head
 from edge_agoe.online.sketch import Sketch
+from edge_agoe.predict.embeddings import EmbeddingCache
+from edge_agoe.predict.memory import replay_memory
+from edge_agoe.predict.retention import kept_models
 from edge_agoe.protocol.documents import MAX_TEXT, File, Judgement, ModelManifest, Weights
-from edge_agoe.serving.embeddings import EmbeddingCache
-from edge_agoe.serving.memory import replay_memory
-from edge_agoe.serving.retention import kept_models
 from edge_agoe.station.file_store import DamagedFile, FileStore
 from edge_agoe.station.state import Station
 from edge_agoe.store import Store

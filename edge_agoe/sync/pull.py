@@ -6,15 +6,15 @@ from pathlib import Path
 
 from edge_agoe.disk import flush
 from edge_agoe.errors import Refusal
-from edge_agoe.formats.names import printable
+from edge_agoe.learn.validation import ValidationSet
+from edge_agoe.predict.embeddings import EmbeddingCache
+from edge_agoe.predict.retention import prune
 from edge_agoe.protocol.documents import File, Offer
-from edge_agoe.serving.embeddings import EmbeddingCache
-from edge_agoe.serving.retention import prune
+from edge_agoe.records.names import printable
 from edge_agoe.station.files import StateFiles
 from edge_agoe.station.state import Station
 from edge_agoe.store import Store
 from edge_agoe.sync.outbox import enqueue, local_files, weight_files
-from edge_agoe.training.validation import ValidationSet
 
 # From a file and the bytes held of it, to the rest.
 Source = Callable[[File, int], Iterable[bytes]]
@@ -72,7 +72,7 @@ def judge_waiting(station: Station) -> str | None:
 
 
 def _adopt(station: Station, offer: Offer) -> str:
-    from edge_agoe.training.adoption import Published, Unusable, evaluate, record
+    from edge_agoe.learn.adoption import Published, Unusable, evaluate, record
 
     store, downloads = station.store, station.files.downloads
     _check_fit(store, downloads, offer)  # labels may have come since it was fetched

@@ -1,1 +1,1 @@
-"""Pixels to embeddings. Only `assembly`, `backbone`, `conversion` and `weights` import torch."""
+"""Pixels: decoding files, cutting crops, and comparing the frames of one camera."""

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from PIL import Image, ImageDraw
 
-from edge_agoe.boxes import Box
+from edge_agoe.records.boxes import Box
 from edge_agoe.vision.decode import as_small_copy
 
 CROP_SIDE = 224  # the most that is stored. A smaller crop is stored as it is.

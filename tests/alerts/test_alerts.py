@@ -11,8 +11,8 @@ from edge_agoe.alerts.sending import send_waiting
 from edge_agoe.errors import Refusal
 from edge_agoe.ingest.folders import image_files
 from edge_agoe.ingest.ingester import Ingester
-from edge_agoe.serving.detector import DetectorLoader
-from edge_agoe.serving.scorer import Scorer
+from edge_agoe.predict.detector import DetectorLoader
+from edge_agoe.predict.settle import Scorer
 from edge_agoe.status import read_status
 from edge_agoe.survey.metadata import name_species
 from tests.site import wait_until

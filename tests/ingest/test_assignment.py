@@ -7,7 +7,7 @@ import pytest
 
 from edge_agoe.errors import Refusal
 from edge_agoe.status import unassigned_cards
-from edge_agoe.survey import deployments
+from edge_agoe.survey import deployment_edits
 from edge_agoe.survey.clock_shift import shift_clocks
 from tests.site import GAP, picture
 
@@ -61,7 +61,7 @@ def test_a_formatted_card_is_known_by_its_serial_number_or_suggested_by_its_scen
     site.read_card(APRIL, folder, scene="ford")
     assert site.places() == ["1"] * 12 + ["2"] * 6 + [None] * 6
     assert questions(site) == {"card-3": (6, "2")}
-    deployments.accept(site.store, GAP, [])
+    deployment_edits.accept(site.store, GAP, [])
     assert site.places() == ["1"] * 12 + ["2"] * 12
 
 
@@ -126,7 +126,7 @@ def test_two_cards_cannot_have_been_in_one_camera_at_once(site):
 def test_an_answer_teaches_the_serial_number_to_the_other_cards(site):
     site.import_deployments(SHEET)
     site.read_card(MARCH[:1], "a", serial="S300")
-    deployments.reassign(site.store, GAP, "card-5", "M")
+    deployment_edits.reassign(site.store, GAP, "card-5", "M")
     site.read_card(APRIL[:1], "b", serial="S300")
     site.read_card(APRIL[:1], "marsh", serial="S400")
     assert site.places() == ["M", "M", None]
@@ -144,7 +144,7 @@ def test_a_date_is_enough_only_for_the_first_card_of_the_only_camera_that_was_ou
 def test_a_name_that_the_list_lacks_is_refused_and_a_named_card_follows_its_camera(site):
     site.import_deployments(SHEET)
     with pytest.raises(Refusal, match="no deployment 'Q'"):
-        deployments.deployment_to_watch(site.store, GAP, "Q", [site.inbox])
+        deployment_edits.deployment_to_watch(site.store, GAP, "Q", [site.inbox])
     site.read_card(["03-05 10:00", "04-05 10:00", "09-01 10:00"], into="V")
     assert site.places() == ["R", "V", "V"]
     assert site.deployments()["V"].images_outside_dates == 1

@@ -3,9 +3,9 @@ import unicodedata
 import pytest
 
 from edge_agoe.errors import Refusal
-from edge_agoe.formats.species import parse_species
 from edge_agoe.labelling import changes
 from edge_agoe.labelling.changes import apply_waiting, rename_species, undo
+from edge_agoe.records.species import parse_species
 from tests.site import picture
 
 FIRST, SECOND = "DCIM/100RECNX/IMG_1.JPG", "DCIM/101RECNX/IMG_1.JPG"

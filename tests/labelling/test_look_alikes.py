@@ -1,6 +1,6 @@
 from edge_agoe.labelling.changes import label_images
 from edge_agoe.labelling.queue import LabelQueue
-from edge_agoe.serving.scorer import Scorer
+from edge_agoe.predict.settle import Scorer
 from tests.detectors import LEFT, RIGHT, see
 from tests.teachers import teacher_file
 

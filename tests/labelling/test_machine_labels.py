@@ -5,10 +5,10 @@ import pytest
 from edge_agoe.errors import Refusal
 from edge_agoe.labelling.changes import apply_waiting, rename_species, undo
 from edge_agoe.labelling.queue import LabelQueue
-from edge_agoe.serving.scorer import rescore_all
+from edge_agoe.learn.schedule import learning_due
+from edge_agoe.learn.trainer import Trainer
+from edge_agoe.predict.settle import rescore_all
 from edge_agoe.status import read_status
-from edge_agoe.training.schedule import learning_due
-from edge_agoe.training.trainer import Trainer
 
 
 def tell(site, rows, score=0.9, **options):

@@ -3,7 +3,7 @@ import pytest
 from edge_agoe.labelling import queue as label_queue
 from edge_agoe.labelling.changes import label_images
 from edge_agoe.labelling.queue import LabelQueue
-from edge_agoe.serving.scorer import Scorer, rescore_all
+from edge_agoe.predict.settle import Scorer, rescore_all
 from edge_agoe.status import read_status
 from tests.site import picture
 

@@ -8,9 +8,9 @@ import pytest
 
 from edge_agoe.errors import Refusal
 from edge_agoe.formats.label_files import read_labels
-from edge_agoe.formats.tags import Group, flattened
 from edge_agoe.labelling.changes import label_files, rename_species, undo
 from edge_agoe.labelling.queue import LabelQueue
+from edge_agoe.records.tags import Group, flattened
 from edge_agoe.survey.cameras import describe_cameras
 from edge_agoe.survey.metadata import describe_project, list_species
 from tests.site import GAP, picture, table

@@ -8,15 +8,15 @@ import pytest
 
 from edge_agoe.disk import sha256_of
 from edge_agoe.errors import Refusal
+from edge_agoe.learn.trainer import Trainer
 from edge_agoe.maintenance import backup as backups
 from edge_agoe.maintenance.backup import back_up
 from edge_agoe.maintenance.restore import restore
-from edge_agoe.serving.loader import ModelLoader
+from edge_agoe.predict.loader import ModelLoader
 from edge_agoe.station.layout import DATABASE
 from edge_agoe.station.state import open_station
 from edge_agoe.store.schema import VERSION
 from edge_agoe.sync.exchange import Choices, sync
-from edge_agoe.training.trainer import Trainer
 from tests.site import COMMAND, picture, records_of, run
 from tests.store.test_migrations import older_database
 

@@ -8,8 +8,8 @@ import pytest
 from edge_agoe.labelling.queue import LabelQueue
 from edge_agoe.maintenance import evictor
 from edge_agoe.maintenance.evictor import Evictor
+from edge_agoe.predict.settle import Scorer, rescore_all
 from edge_agoe.report.render import render_report
-from edge_agoe.serving.scorer import Scorer, rescore_all
 from edge_agoe.station.layout import DATABASE
 from edge_agoe.station.storage import MIB
 from edge_agoe.status import read_status

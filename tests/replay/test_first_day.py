@@ -1,8 +1,8 @@
 import pytest
 
 from edge_agoe.labelling.dataset import read_dataset
+from edge_agoe.models.detector_files import read_detector
 from edge_agoe.replay.first_day import play_first_day
-from edge_agoe.vision.detector_files import read_detector
 
 
 @pytest.mark.slow

@@ -6,12 +6,12 @@ from PIL import Image
 
 from edge_agoe.errors import Refusal
 from edge_agoe.labelling.dataset import Dataset, read_dataset
+from edge_agoe.learn import gate
+from edge_agoe.models.onnx_detector import OnnxDetector
 from edge_agoe.replay import protocol
 from edge_agoe.replay.budget import Choice, LabelBudget
 from edge_agoe.replay.protocol import into_rounds, replay
 from edge_agoe.station.settings import Settings
-from edge_agoe.training import gate
-from edge_agoe.vision.onnx_detector import OnnxDetector
 from tests.detectors import LEFT, detector_file, scene
 from tests.site import INPUT_SIZE, picture
 from tests.teachers import teacher_file

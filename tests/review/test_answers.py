@@ -5,7 +5,7 @@ import random
 import pytest
 from playwright.sync_api import expect
 
-from edge_agoe.serving.scorer import rescore_all
+from edge_agoe.predict.settle import rescore_all
 from tests.browser import (
     DESKTOP,
     PHONE,

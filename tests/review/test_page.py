@@ -3,8 +3,8 @@
 import pytest
 from playwright.sync_api import expect
 
-from edge_agoe.boxes import Box
-from edge_agoe.serving.scorer import rescore_all
+from edge_agoe.predict.settle import rescore_all
+from edge_agoe.records.boxes import Box
 from tests.browser import (
     DESKTOP,
     MARKUP,

@@ -6,9 +6,9 @@ import pytest
 
 from edge_agoe.errors import Refusal
 from edge_agoe.online.ridge import softmax
+from edge_agoe.predict.embeddings import EmbeddingCache
+from edge_agoe.predict.fleet_head import fleet_head
 from edge_agoe.server import access, catalogue
-from edge_agoe.serving.embeddings import EmbeddingCache
-from edge_agoe.serving.fleet_head import fleet_head
 from edge_agoe.sync.exchange import Choices, sync
 from edge_agoe.vision.decode import model_input
 from tests.fleet import small_model

@@ -3,7 +3,7 @@ from itertools import count
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from edge_agoe.formats.deployments import Card, Deployment
+from edge_agoe.records.deployment import Card, Deployment
 from edge_agoe.store import Store
 from edge_agoe.store.events import from_moment
 from edge_agoe.store.images import Place

@@ -3,16 +3,17 @@ import sqlite3
 from contextlib import closing
 
 import pytest
-import sqlite_utils
 import torch
 
+from edge_agoe.errors import Refusal
 from edge_agoe.labelling.changes import apply_waiting
-from edge_agoe.serving.scorer import rescore_all
+from edge_agoe.learn.checkpoint import pack, unpack
+from edge_agoe.learn.trainer import Trainer
+from edge_agoe.predict.settle import rescore_all
 from edge_agoe.station.layout import DATABASE
 from edge_agoe.status import read_status
-from edge_agoe.store.schema import migrations
-from edge_agoe.training.checkpoint import pack, unpack
-from edge_agoe.training.trainer import Trainer
+from edge_agoe.store import Store
+from edge_agoe.store.schema import migration
 from tests.backbones import run_of
 from tests.site import picture
 
@@ -21,17 +22,14 @@ def older_database(site, version):
     """Replace the station's database by one of that format, with all that the format can hold."""
     site.close()
     newer = (site.state / DATABASE).rename(site.folder / "newer.db")
-    db = sqlite_utils.Database(site.state / DATABASE)
-    migrations().apply(db, stop_before=f"format_{version + 1}")
-    db.attach("newer", newer)
+    db = sqlite3.connect(site.state / DATABASE)
+    db.executescript("".join(map(migration, range(1, version + 1))))
+    db.execute("attach ? as newer", [str(newer)])
     db.execute("insert into cameras (id, folder, body) select id, found_in, '' from deployments")
-    for table in set(db.table_names()) - {
-        "sqlite_sequence",
-        "_sqlite_migrations",
-        "heads",
-        "cameras",
-    }:
-        columns = ", ".join("deployment" if c == "camera" else c for c in db[table].columns_dict)
+    tables = {name for (name,) in db.execute("select name from sqlite_master where type = 'table'")}
+    for table in tables - {"sqlite_sequence", "heads", "cameras"}:
+        names = (row[1] for row in db.execute(f"pragma main.table_info({table})"))
+        columns = ", ".join({"camera": "deployment"}.get(name, name) for name in names)
         db.execute(f"insert into main.{table} select {columns} from newer.{table}")
     db.execute("delete from main.facts where name = 'head_version'")
     db.commit()
@@ -99,10 +97,9 @@ def test_a_format_3_station_opens_whole_and_its_waiting_label_is_a_rangers(site)
 
 
 def test_a_migration_that_fails_leaves_the_first_format(tmp_path):
-    with closing(sqlite_utils.Database(tmp_path / DATABASE)) as db:
-        migrations().apply(db, stop_before="format_2")
-        db.execute("create index in_the_way on heads (bias)")
-        with pytest.raises(sqlite3.OperationalError):
-            migrations().apply(db)
+    with closing(sqlite3.connect(tmp_path / DATABASE)) as db:
+        db.executescript(f"{migration(1)} create index in_the_way on heads (bias);")
+        with pytest.raises(Refusal, match="in_the_way"):
+            Store(tmp_path / DATABASE)
         assert db.execute("pragma user_version").fetchone() == (1,)
-        assert "novel" not in db["predictions"].columns_dict
+        assert "novel" not in [row[1] for row in db.execute("pragma table_info(predictions)")]

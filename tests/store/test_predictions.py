@@ -3,9 +3,9 @@ from itertools import count
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from edge_agoe.inference.prediction import Prediction
+from edge_agoe.accuracy.season import EventTally, season_accuracy, week_of, week_start
 from edge_agoe.labelling.changes import label_images, rename_species
-from edge_agoe.online.season import EventTally, season_accuracy, week_of, week_start
+from edge_agoe.records.prediction import Prediction
 from edge_agoe.store import Store
 from tests.store.test_images import add
 

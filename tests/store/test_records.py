@@ -1,6 +1,6 @@
 from itertools import product
 
-from edge_agoe.serving.scorer import rescore_all
+from edge_agoe.predict.settle import rescore_all
 from edge_agoe.store import queue, records
 from edge_agoe.store.selection import Selection
 

@@ -5,11 +5,11 @@ from unittest.mock import patch
 
 import pytest
 
-from edge_agoe.boxes import Box
 from edge_agoe.labelling.changes import add_labels, apply_waiting, rename_species, undo
+from edge_agoe.predict.best_box import best_box_of
+from edge_agoe.predict.settle import rescore_all
+from edge_agoe.records.boxes import Box
 from edge_agoe.report.render import render_report
-from edge_agoe.serving.focus import focus_of
-from edge_agoe.serving.scorer import rescore_all
 from edge_agoe.store.labels import Label
 from edge_agoe.store.selection import EVERYTHING
 from edge_agoe.survey.cameras import describe_cameras
@@ -90,7 +90,7 @@ def test_imported_boxes_wait_for_their_image_and_are_its_crops(detecting):
     see(detecting, *FRAMES)
     apply_waiting(detecting.store)
     rescore_all(detecting.station)
-    assert focus_of(detecting.store, 1, "deer") == Box(*HERD[1], 0.9)
+    assert best_box_of(detecting.store, 1, "deer") == Box(*HERD[1], 0.9)
     assert all(detecting.store.crops.of(1, Box(*box)) for box in HERD)
 
 

@@ -7,8 +7,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from edge_agoe.errors import Refusal
-from edge_agoe.formats.visits import in_events
-from edge_agoe.survey import deployments, editing
+from edge_agoe.records.visits import in_events
+from edge_agoe.survey import deployment_edits, editing
 from edge_agoe.survey.cameras import describe_cameras, list_cameras
 from edge_agoe.survey.clock_shift import shift_clocks
 from edge_agoe.survey.metadata import describe_project
@@ -96,7 +96,7 @@ def test_a_merge_counts_the_gap_between_two_deployments_as_downtime(site):
     site.import_deployments(
         "deployment,start,end\nA,2025-03-01,2025-03-11\nB,2025-04-01,2025-04-21"
     )
-    deployments.merge(site.store, GAP, "B", ["A"])
+    deployment_edits.merge(site.store, GAP, "B", ["A"])
     assert [(d.start, d.end, d.trap_nights) for d in site.deployments().values()] == [
         ("2025-03-01", "2025-04-21", 30)
     ]
@@ -133,7 +133,7 @@ def test_a_card_takes_the_clock_of_the_camera_that_it_is_assigned_to(site):
     shift_clocks(site.store, GAP, ["1"], 3600, ongoing=True)
     site.read_card(SEASON[1:2])
     before = state_of(site)
-    deployments.reassign(site.store, GAP, "card-2", "1")
+    deployment_edits.reassign(site.store, GAP, "card-2", "1")
     assert site.records()[1].captured_at == "2025-04-10T11:00:00"
     editing.undo(site.store, GAP)
     assert state_of(site) == before
@@ -188,7 +188,7 @@ def test_any_edits_lose_no_image_keep_events_apart_and_can_be_undone(site):
                 "describe": ({"start": day, "camera_name": "x"},),
             }
             with suppress(Refusal):
-                getattr(deployments, kind)(site.store, GAP, name, *arguments[kind])
+                getattr(deployment_edits, kind)(site.store, GAP, name, *arguments[kind])
             assert sum(each.images for each in site.deployments().values()) == 10
             for event in in_events(site.store.records.select()):
                 assert len({record.deployment for record in event}) == 1

@@ -10,9 +10,9 @@ import jsonschema
 import pytest
 from referencing import Registry, Resource
 
-from edge_agoe.boxes import Box
 from edge_agoe.errors import Refusal
 from edge_agoe.labelling.changes import add_labels
+from edge_agoe.records.boxes import Box
 from edge_agoe.store.labels import Label
 from edge_agoe.store.selection import EVERYTHING, Selection
 from edge_agoe.survey.cameras import describe_cameras

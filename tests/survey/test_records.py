@@ -3,7 +3,6 @@
 import shutil
 import subprocess
 from dataclasses import replace
-from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -14,10 +13,8 @@ from edge_agoe.alerts.rules import Rule, add_rule, raise_alerts
 from edge_agoe.errors import Refusal
 from edge_agoe.labelling.changes import label_images, rename_species, undo
 from edge_agoe.online.sketch import Sketch
-from edge_agoe.station.locks import sole_daemon
 from edge_agoe.store.labels import Label
 from edge_agoe.store.selection import Selection
-from edge_agoe.survey import records
 from edge_agoe.survey.cameras import describe_cameras
 from edge_agoe.survey.metadata import describe_project, list_species
 from tests.site import COMMAND, GAP, picture, table
@@ -99,17 +96,6 @@ def test_a_fleet_heads_species_merge_as_if_they_had_been_labelled_so():
     direct = Sketch.of(features, list("zbz") * 3)
     assert merged.counts == direct.counts
     assert merged.head().logits(features) == pytest.approx(direct.head().logits(features), abs=1e-4)
-
-
-def test_an_export_beside_a_daemon_is_current_or_says_that_it_is_not(site, caplog):
-    site.teach(1, 3)
-    with sole_daemon(site.state), patch.object(records, "DAEMON_PATIENCE_SECONDS", 0):
-        site.exported("csv")
-    assert "12 predictions are older than the latest labels" in caplog.text
-    site.start_daemon("--no-learn")
-    site.label("000.jpg", "yeti")
-    done = site.run("export")
-    assert "older" in done.stderr or site.store.predictions.count_outdated() == 0
 
 
 @pytest.mark.parametrize("command", [["export"], ["export", "--format", "coco"], ["status"]])

@@ -12,7 +12,7 @@ from edge_agoe.labelling.changes import label_images
 from edge_agoe.report.render import render_report
 from edge_agoe.status import unassigned_cards
 from edge_agoe.store.selection import EVERYTHING, Selection
-from edge_agoe.survey import deployments
+from edge_agoe.survey import deployment_edits
 from edge_agoe.survey.metadata import describe_project, list_species
 from tests.site import GAP, Site, table
 
@@ -83,7 +83,7 @@ def season(tmp_path_factory, new_state, scenes):
             asked = {card.name: card.suggestion for card in unassigned_cards(site.store)}
             assert list(asked.values()) == ([None, None] if first == START else ["D3", "D4"])
             for card, camera in zip(asked, WITHOUT_SERIAL, strict=True):
-                deployments.reassign(site.store, GAP, card, f"D{camera}")
+                deployment_edits.reassign(site.store, GAP, card, f"D{camera}")
         label_images(site.store, labels, "test")
         list_species(site.store, {"fox": "Vulpes vulpes", "deer": "Cervus elaphus"})
         describe_project(site.store, title="Hills", contact="The park", sampling_design="targeted")

@@ -6,22 +6,22 @@ import safetensors.torch
 import torch
 
 from edge_agoe.errors import Refusal
+from edge_agoe.learn import adoption, gate, validation
+from edge_agoe.learn.adoption import record
+from edge_agoe.learn.compute import choose_compute
+from edge_agoe.learn.run import Run
+from edge_agoe.learn.trainer import Trainer
+from edge_agoe.models.conversion import to_onnx
+from edge_agoe.predict.fleet_head import drop_fleet_head
+from edge_agoe.predict.loader import ModelLoader
+from edge_agoe.predict.rollback import roll_back
 from edge_agoe.protocol.documents import File
 from edge_agoe.server import access
-from edge_agoe.serving.fleet_head import drop_fleet_head
-from edge_agoe.serving.loader import ModelLoader
-from edge_agoe.serving.rollback import roll_back
+from edge_agoe.setup.initialisation import initialise
 from edge_agoe.station.settings import Settings
 from edge_agoe.station.state import open_station
 from edge_agoe.status import read_status
 from edge_agoe.sync.exchange import Choices, sync
-from edge_agoe.training import adoption, gate, validation
-from edge_agoe.training.adoption import record
-from edge_agoe.training.compute import choose_compute
-from edge_agoe.training.initialisation import initialise
-from edge_agoe.training.run import Run
-from edge_agoe.training.trainer import Trainer
-from edge_agoe.vision.conversion import to_onnx
 from tests.backbones import LAST_LAYER, run_of, serve_backbone
 
 

@@ -3,9 +3,9 @@ import pytest
 from benchmarks.fleet.proxy import BreakingLink
 from edge_agoe.errors import Refusal
 from edge_agoe.labelling.dataset import read_dataset
+from edge_agoe.predict.retention import prune
 from edge_agoe.protocol.signing import Token
 from edge_agoe.server import access, catalogue
-from edge_agoe.serving.retention import prune
 from edge_agoe.station.layout import LINK
 from edge_agoe.station.link import read_link
 from edge_agoe.status import read_status

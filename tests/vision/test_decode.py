@@ -155,7 +155,7 @@ def test_importing_it_leaves_pillows_limit_and_warnings_to_the_host_program():
     program = (
         "import warnings, numpy, PIL.Image as image\n"
         "before = image.MAX_IMAGE_PIXELS, list(warnings.filters)\n"
-        "import edge_agoe.inference.classifier, edge_agoe.vision.decode\n"
+        "import edge_agoe.models.classifier, edge_agoe.vision.decode\n"
         "print(before == (image.MAX_IMAGE_PIXELS, warnings.filters))"
     )
     assert subprocess.check_output([sys.executable, "-c", program]) == b"True\n"

@@ -1,6 +1,6 @@
 """Camtrap DP 1.0.2, the exchange format that GBIF takes."""
 
-from edge_agoe.formats.kinds import ANIMAL, CANT_TELL, EMPTY, HUMAN, VEHICLE
+from edge_agoe.records.kinds import ANIMAL, CANT_TELL, EMPTY, HUMAN, VEHICLE
 
 PACKAGE = "datapackage.json"
 PROGRAM = "edge-agoe"

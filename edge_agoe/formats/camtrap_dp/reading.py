@@ -25,7 +25,8 @@ from edge_agoe.formats.camtrap_dp.package import Package
 from edge_agoe.formats.camtrap_dp.tags import from_columns
 from edge_agoe.formats.cells import unprotect
 from edge_agoe.formats.label_rows import LabelRow, as_box, as_count
-from edge_agoe.formats.tags import IDENTIFIED_BY, read_tags
+from edge_agoe.records.names import heading_key
+from edge_agoe.records.tags import IDENTIFIED_BY, read_tags
 
 _MISSING = ("", "NA", "NaN", "nan")
 _KINDS = {kind: name for name, kind in OBSERVATION_TYPES.items()}
@@ -184,9 +185,9 @@ def _table(package: Package, folder: Path, name: str, kind: type[Row]) -> Iterat
 
 def _header(path: Path, text: str, kind: type[Row]) -> tuple[int, str, list[str]]:
     """Its line, its delimiter, and its headings as the standard spells them."""
-    fields = {text_table.heading_key(name): name for name in kind.model_fields}
+    fields = {heading_key(name): name for name in kind.model_fields}
     for line, delimiter, cells in text_table.possible_headers(text):
-        header = [fields.get(text_table.heading_key(cell), "") for cell in cells]
+        header = [fields.get(heading_key(cell), "") for cell in cells]
         if "deploymentID" in header:
             return line, delimiter, header
     raise Refusal(f"{path} has no header that names deploymentID. Export the package again.")

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from urllib.parse import unquote
 
 from edge_agoe.formats.camtrap_dp import BOX_TAG, COUNT_TAG, LABEL_TAG
-from edge_agoe.formats.tags import Tags, is_tag_name, read_tags, tag_name
+from edge_agoe.records.tags import Tags, is_tag_name, read_tags, tag_name
 
 # What is in observationTags with no name of its own.
 KEYWORDS = "keywords"

@@ -23,18 +23,18 @@ from edge_agoe.formats.camtrap_dp import (
     OBSERVATION_TYPES,
     PACKAGE,
     PROGRAM,
-    deployments,
+    deployment_table,
 )
 from edge_agoe.formats.camtrap_dp.columns import COLUMNS
-from edge_agoe.formats.camtrap_dp.deployments import Part, on_clock
+from edge_agoe.formats.camtrap_dp.deployment_table import Part, on_clock
 from edge_agoe.formats.camtrap_dp.tags import as_columns, escaped
 from edge_agoe.formats.cells import Cell, write_csv, write_json
-from edge_agoe.formats.deployments import Deployment
-from edge_agoe.formats.effort import Effort
-from edge_agoe.formats.kinds import ANIMAL, CANT_TELL, HOMO_SAPIENS, HUMAN
-from edge_agoe.formats.survey import Identification, ImageRecord, Survey
-from edge_agoe.formats.tags import IDENTIFIED_BY
-from edge_agoe.formats.visits import identify, in_events
+from edge_agoe.records.deployment import Deployment
+from edge_agoe.records.effort import Effort
+from edge_agoe.records.images import Identification, ImageRecord, Survey
+from edge_agoe.records.kinds import ANIMAL, CANT_TELL, HOMO_SAPIENS, HUMAN
+from edge_agoe.records.tags import IDENTIFIED_BY
+from edge_agoe.records.visits import identify, in_events
 
 _STANDARD = "https://raw.githubusercontent.com/tdwg/camtrap-dp/1.0.2"
 
@@ -64,14 +64,14 @@ def write(
     survey = replace(survey, files=[record for *_, media in chosen for record in media])
     if missing := list(_missing(survey, [each.deployment for each in efforts])):
         raise Refusal("Camtrap DP needs more than the station knows:\n" + "\n".join(missing))
-    parts = deployments.parts_of(efforts)
+    parts = deployment_table.parts_of(efforts)
     events = [_Event(*each, _part_of(each[0][0], parts)) for each in chosen]
     undated = {record.deployment for record in survey.files if not record.dated}
     tables = {
         "deployments": (
             row
             for id_, own in parts.items()
-            for row in deployments.rows(own, undated=id_ in undated)
+            for row in deployment_table.rows(own, undated=id_ in undated)
         ),
         "media": (
             _medium(record, event.part, survey) for event in events for record in event.media

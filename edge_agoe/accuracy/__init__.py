@@ -1,0 +1,1 @@
+"""How often the predictions were right, for `status`, the page and the report."""

@@ -1,0 +1,94 @@
+"""Estimating a whole season's accuracy from the parts of it that were labelled."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import accumulate, groupby, pairwise
+from typing import NamedTuple
+
+from edge_agoe.accuracy.intervals import accuracy_interval
+
+# So many labelled events in a row are a period that was labelled for its own sake.
+LEAST_RUN = 8
+WEEK_SECONDS = 7 * 86400
+
+_FIRST_MONDAY = -3 * 86400  # 1970 began on a Thursday
+
+
+class EventTally(NamedTuple):
+    week: int | None  # None will do where that week has an unlabelled event
+    frames: int
+    checked: int
+    right: int
+    drawn: bool  # it is in the random sample
+    events: int = 1  # unlabelled events in a row may share a tally
+
+
+@dataclass(frozen=True)
+class SeasonAccuracy:
+    """`right` is the estimated share of the `checked` frames, so the two give that share too."""
+
+    right: int = 0
+    checked: int = 0
+    events: int = 0
+    share: float | None = None
+    low: float | None = None
+    high: float | None = None
+    coverage: float = 0.0  # the share of the season's frames that it speaks for
+
+
+def week_of(seconds: float) -> int:
+    return int((seconds - _FIRST_MONDAY) // WEEK_SECONDS)
+
+
+def week_start(week: int) -> int:
+    return _FIRST_MONDAY + week * WEEK_SECONDS
+
+
+def season_accuracy(events: Sequence[EventTally]) -> SeasonAccuracy:
+    """`events` is in order of arrival.
+
+    A fully labelled period stands for itself. Each other event is stood for by the nearest that was
+    drawn, so a week with many draws counts no more than a week with few.
+    """
+    whole = _in_labelled_periods(events)
+    rest = [event for place, event in enumerate(events) if place not in whole]
+    stands_for = _nearest_counts(rest)
+    scale = sum(event.frames for event in rest) / max(
+        sum(count * rest[place].checked for place, count in stands_for.items()), 1
+    )
+    weighted = [(events[place], 1.0) for place in sorted(whole)]
+    weighted += [(rest[place], scale * count) for place, count in stands_for.items()]
+    if not weighted:
+        return SeasonAccuracy()
+    tallies = [(weight * event.right, weight * event.checked) for event, weight in weighted]
+    right, covered = map(sum, zip(*tallies, strict=True))
+    checked, share = sum(event.checked for event, _ in weighted), right / covered
+    low, high = accuracy_interval(tallies, checked)
+    coverage = min(1, covered / sum(event.frames for event in events))
+    return SeasonAccuracy(round(share * checked), checked, len(tallies), share, low, high, coverage)
+
+
+def _in_labelled_periods(events: Sequence[EventTally]) -> set[int]:
+    """The places of the events in a long run, or in a week, that has no unlabelled frame."""
+
+    def is_labelled(place: int) -> bool:
+        return events[place].checked == events[place].frames
+
+    weeks = defaultdict(list)
+    for place, event in enumerate(events):
+        weeks[event.week].append(place)
+    weeks.pop(None, None)
+    runs = (list(run) for _, run in groupby(range(len(events)), is_labelled))
+    periods = [*weeks.values(), *(run for run in runs if len(run) >= LEAST_RUN)]
+    return {place for period in periods if all(map(is_labelled, period)) for place in period}
+
+
+def _nearest_counts(events: Sequence[EventTally]) -> dict[int, int]:
+    """For the place of each that was drawn, how many events have no nearer one. Ties go back."""
+    starts = [0, *accumulate(event.events for event in events)]
+    drawn = [place for place, event in enumerate(events) if event.drawn and event.checked]
+    borders = [0, *((starts[a] + starts[b]) // 2 + 1 for a, b in pairwise(drawn)), starts[-1]]
+    return {
+        place: end - start for place, (start, end) in zip(drawn, pairwise(borders), strict=False)
+    }

@@ -1,0 +1,67 @@
+"""The labelled events that no round has trained on, and how a model does on them."""
+
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from typing import Any
+
+from edge_agoe.models.heads.head import Head, classes
+from edge_agoe.models.heads.held_out import HeldOut
+from edge_agoe.online.sketch import Sketch
+from edge_agoe.predict.embeddings import EmbeddingCache
+from edge_agoe.predict.heads import labelled_set
+from edge_agoe.predict.memory import replay_memory
+from edge_agoe.store import Store
+from edge_agoe.store.models import Model
+
+MIN_EVENTS = 2
+
+
+@dataclass(frozen=True, order=True)
+class Score:
+    """Lower is better. The Brier score settles equal errors."""
+
+    error: float
+    brier: float
+
+    @classmethod
+    def of(cls, held_out: HeldOut) -> "Score":
+        return cls(float(held_out.errors().mean()), float(held_out.brier_scores().mean()))
+
+
+class ValidationSet:
+    def __init__(self, store: Store, capacity: int, embeddings: EmbeddingCache) -> None:
+        self.memory, self.views = replay_memory(store, capacity), embeddings.views
+        self._trained = trained = store.rounds.trained_events()
+        judged = [example for example in self.memory if example.event not in trained]
+        self._judged, self._counts = {each.label for each in judged}, store.labels.species_counts()
+        self.figures: dict[str, Any] = {
+            "frames": len(judged),
+            "events": len({example.event for example in judged}),
+            "machine_frames": sum(example.machine for example in judged),
+        }
+        self._labelled = cache(partial(labelled_set, store, embeddings, memory=self.memory))
+
+    @property
+    def shortfall(self) -> str | None:
+        if (events := self.figures["events"]) < MIN_EVENTS:
+            return f"Too few held-out events to judge on: {events} of {MIN_EVENTS}."
+        return None
+
+    def has_head(self, fleet: Sketch | None) -> bool:
+        return len(classes(self.memory, fleet)[0]) > 1
+
+    def carry(self, fleet: Sketch | None, source: Model, target: Model) -> Sketch | None:
+        """Without this, a new backbone would lose the species that only the fleet has seen."""
+        if fleet is None or source == target:
+            return fleet
+        return fleet.carried(self._labelled(source).features, self._labelled(target).features)
+
+    def predict(self, model: Model, fleet: Sketch | None) -> HeldOut:
+        """Each judged event, by the head that would serve if it were fitted on all the others.
+
+        Every model is calibrated on the same events, or a candidate would have that advantage.
+        """
+        labelled = replace(self._labelled(model), trained=self._trained)
+        held_out = Head(labelled, self._counts, fleet).held_out
+        assert held_out, "The memory has labels"
+        return held_out.of_labels(self._judged)

@@ -1,0 +1,91 @@
+"""DETR (Carion et al. 2020) on ResNet-50, as a detector of animals, people and vehicles.
+
+Its tensors have the names of the hub's facebook/detr-resnet-50.
+"""
+
+import math
+from collections.abc import Mapping
+
+import timm
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from edge_agoe.models.conversion import standardise
+from edge_agoe.records.boxes import KINDS
+
+_BACKBONE = "model.backbone.conv_encoder.model."
+_LAYERS, _HEADS = 6, 8
+# COCO's category ids: bird to giraffe; person; and bicycle, car, motorcycle, bus and truck.
+_COCO = {"animal": list(range(16, 26)), "human": [1], "vehicle": [2, 3, 4, 6, 8]}
+
+
+class Detr(nn.Module):
+    """Pixels from 0 to 1 in; YOLOv8's layout out, with a column for each of its queries."""
+
+    def __init__(self, tensors: Mapping[str, Tensor]) -> None:
+        super().__init__()
+        self._tensors = tensors
+        self.resnet = timm.create_model("resnet50", num_classes=0, global_pool="")
+        own = {name.removeprefix(_BACKBONE): values for name, values in tensors.items()}
+        blank = self.resnet.state_dict()
+        self.resnet.load_state_dict({n: v if not v.ndim else own[n] for n, v in blank.items()})
+        self.eval()
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        maps = self.resnet(standardise(pixels))
+        maps = functional.conv2d(maps, *self._pair("model.input_projection"))
+        places = _sine_positions(*map(int, maps.shape[1:]))
+        memory = maps[0].flatten(1).T
+        for layer in (f"model.encoder.layers.{number}" for number in range(_LAYERS)):
+            memory = self._attend(f"{layer}.self_attn", memory, places, memory, places)
+            memory = self._feed_forward(layer, memory)
+        queries = self._tensors["model.query_position_embeddings.weight"]
+        state = torch.zeros_like(queries)
+        for layer in (f"model.decoder.layers.{number}" for number in range(_LAYERS)):
+            state = self._attend(f"{layer}.self_attn", state, queries, state, queries)
+            state = self._attend(f"{layer}.encoder_attn", state, queries, memory, places)
+            state = self._feed_forward(layer, state)
+        boxes = state = self._norm("model.decoder.layernorm", state)
+        for number in range(2):
+            boxes = self._linear(f"bbox_predictor.layers.{number}", boxes).relu()
+        height, width = map(int, pixels.shape[2:])
+        boxes = self._linear("bbox_predictor.layers.2", boxes).sigmoid()
+        coco = self._linear("class_labels_classifier", state).softmax(dim=1)
+        scores = torch.stack([coco[:, _COCO[kind]].sum(dim=1) for kind in KINDS], dim=1)
+        return torch.cat([boxes * torch.tensor([width, height] * 2), scores], dim=1).T[None]
+
+    def _attend(
+        self, name: str, state: Tensor, places: Tensor, source: Tensor, source_places: Tensor
+    ) -> Tensor:
+        """Positions are added to the queries and the keys, and not to the values."""
+        inputs = {"q": state + places, "k": source + source_places, "v": source}
+        query, key, value = (
+            self._linear(f"{name}.{part}_proj", x).view(int(x.shape[0]), _HEADS, -1).transpose(0, 1)
+            for part, x in inputs.items()
+        )
+        mixed = functional.scaled_dot_product_attention(query, key, value)
+        state = state + self._linear(f"{name}.out_proj", mixed.transpose(0, 1).flatten(1))
+        return self._norm(f"{name}_layer_norm", state)
+
+    def _feed_forward(self, layer: str, state: Tensor) -> Tensor:
+        hidden = self._linear(f"{layer}.fc1", state).relu()
+        return self._norm(f"{layer}.final_layer_norm", state + self._linear(f"{layer}.fc2", hidden))
+
+    def _linear(self, name: str, values: Tensor) -> Tensor:
+        return functional.linear(values, *self._pair(name))
+
+    def _norm(self, name: str, values: Tensor) -> Tensor:
+        gain, bias = self._pair(name)
+        return functional.layer_norm(values, [int(gain.shape[0])], gain, bias)
+
+    def _pair(self, name: str) -> tuple[Tensor, Tensor]:
+        return self._tensors[f"{name}.weight"], self._tensors[f"{name}.bias"]
+
+
+def _sine_positions(width: int, rows: int, columns: int) -> Tensor:
+    """A row for each cell of the map: half for how far down it is, and half for how far across."""
+    periods = 10000 ** (torch.arange(width // 4) / (width // 4))
+    down, across = (torch.arange(1, n + 1) / n * 2 * math.pi for n in (rows, columns))
+    angles = torch.cartesian_prod(down, across)[:, :, None] / periods
+    return torch.stack([angles.sin(), angles.cos()], dim=3).flatten(1)

@@ -1,0 +1,96 @@
+"""A backbone from its weights, with PyTorch or without. No graph or pickle comes from elsewhere."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import safetensors.numpy
+
+from edge_agoe.errors import Refusal
+from edge_agoe.models.architectures import mobilenet
+from edge_agoe.models.installation import HAS_TORCH
+from edge_agoe.models.manifest import Manifest, manifest_of
+from edge_agoe.models.model_files import download_backbone, model_file
+from edge_agoe.models.network import Values
+from edge_agoe.models.onnx_encoder import OnnxEncoder, sample_image
+
+
+@dataclass(frozen=True)
+class Start:
+    manifest: Manifest
+    weights: bytes  # as safetensors
+    source: str
+
+
+@dataclass(frozen=True)
+class Assembled:
+    trained: bytes  # the tensors that AGOE adapts, as safetensors
+    onnx: bytes
+    width: int  # of its embedding
+    disagreement: float  # between ONNX Runtime and PyTorch, or 0 where there is no PyTorch
+
+
+def read_start(path: Path | None, architecture: str = "") -> Start:
+    """With no `path`, the weights are downloaded."""
+    if HAS_TORCH:
+        from edge_agoe.models.weights import download_weights, read_weights
+
+        read = read_weights(path, architecture) if path else download_weights(architecture)
+        tensors = {name: each.contiguous().numpy() for name, each in read.tensors.items()}
+        return Start(read.manifest, safetensors.numpy.save(tensors), read.source)
+    manifest = _buildable(manifest_of(architecture or mobilenet.ARCHITECTURE))
+    with model_file(path or download_backbone([manifest])[1], "weights") as data:
+        weights = safetensors.numpy.save(mobilenet.as_stored(mobilenet.load(data)))
+    return Start(manifest, weights, path.name if path else manifest.hub_repository)
+
+
+def assemble(manifest: Manifest, base: bytes, tensors: Mapping[str, bytes]) -> Assembled:
+    """`base` holds the starting weights, and each of `tensors` a trained one, as safetensors."""
+    try:
+        weights = safetensors.numpy.load(base)
+        for name, data in tensors.items():
+            if (values := safetensors.numpy.load(data)[name]).shape != weights[name].shape:
+                raise KeyError(name)
+            weights[name] = values.astype(np.float32)
+        if not all(np.isfinite(values).all() for values in weights.values()):
+            raise Refusal("Its weights are not finite.")
+        onnx, names, expected = (_with_torch if HAS_TORCH else _without_torch)(manifest, weights)
+        if not tensors.keys() <= set(names):
+            raise KeyError
+    except (safetensors.SafetensorError, KeyError, RuntimeError, TypeError, ValueError) as error:
+        raise Refusal(f"Its weights are not those of {manifest.architecture}.") from error
+    (embedding,) = OnnxEncoder(onnx, "cpu").embed([sample_image()])
+    if not np.isfinite(embedding).all():
+        raise Refusal("Its embeddings are not finite.")
+    distance = 0.0 if expected is None else float(np.linalg.norm(embedding - expected))
+    trained = safetensors.numpy.save({name: weights[name] for name in names})
+    return Assembled(trained, onnx, len(embedding), distance)
+
+
+# The ONNX file, the trained tensors' names, and PyTorch's embedding of the sample image.
+_Built = tuple[bytes, list[str], Values | None]
+
+
+def _with_torch(manifest: Manifest, weights: mobilenet.Tensors) -> _Built:
+    import torch
+
+    from edge_agoe.models.backbone import Backbone
+    from edge_agoe.models.conversion import embedding_of, to_onnx
+
+    backbone = Backbone(manifest, {name: torch.tensor(each) for name, each in weights.items()})
+    return to_onnx(backbone), list(backbone.trained()), embedding_of(backbone, sample_image())
+
+
+def _without_torch(manifest: Manifest, weights: mobilenet.Tensors) -> _Built:
+    onnx = mobilenet.to_onnx(_buildable(manifest), mobilenet.as_stored(weights))
+    return onnx, mobilenet.trained_names(manifest), None
+
+
+def _buildable(manifest: Manifest) -> Manifest:
+    if manifest.architecture != mobilenet.ARCHITECTURE:
+        raise Refusal(
+            f"{manifest.architecture} needs PyTorch, which is not installed. Without it, a "
+            f"station runs only {mobilenet.ARCHITECTURE}."
+        )
+    return manifest

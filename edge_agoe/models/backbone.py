@@ -1,0 +1,112 @@
+"""The PyTorch copy of a backbone: a frozen trunk, and a tail that AGOE trains."""
+
+import copy
+from collections import OrderedDict
+from collections.abc import Mapping
+from itertools import takewhile
+
+import timm
+import torch
+import torchvision
+from torch import Tensor, nn
+from torch.nn import functional
+
+from edge_agoe.errors import Refusal
+from edge_agoe.models.manifest import Manifest
+
+_HEADS = "global_pool", "head"  # where timm's networks stop being maps
+
+
+class Backbone(nn.Module):
+    """Pixels from 0 to 1 in; mean- and max-pooled features out, each half of unit length."""
+
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self, manifest: Manifest, weights: Mapping[str, Tensor]) -> None:
+        """`weights` has the stored names, as `weights()` returns them."""
+        super().__init__()
+        self.input_size = manifest.input_size
+        self.body = build_body(manifest)
+        self._names = stored_names(manifest, self.body)
+        timm_names = {stored: name for name, stored in self._names.items()}
+        self.body.load_state_dict({timm_names[name]: values for name, values in weights.items()})
+        names, stages = zip(*_stages(self.body).items(), strict=True)
+        split = names.index(manifest.first_trained)
+        self._trunk, self._tail = stages[:split], stages[split:]
+        for name, values in (("mean", manifest.mean), ("std", manifest.std)):
+            self.register_buffer(name, torch.tensor(values).view(1, 3, 1, 1), persistent=False)
+        # Batch norm stays frozen: a burst of near-equal frames says little about its statistics.
+        self.eval().requires_grad_(False)
+        for module in nn.Sequential(*self._tail).modules():
+            if isinstance(module, nn.Conv2d):
+                module.requires_grad_(True)
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        return self.tail(self.trunk(pixels))
+
+    def trunk(self, pixels: Tensor) -> Tensor:
+        maps = (pixels - self.mean) / self.std
+        for stage in self._trunk:
+            maps = stage(maps)
+        return maps
+
+    def tail(self, maps: Tensor) -> Tensor:
+        for stage in self._tail:
+            maps = stage(maps)
+        # The maximum notices a small animal that the mean would drown in background.
+        pooled = (maps.mean(dim=(2, 3)), maps.amax(dim=(2, 3)))
+        return torch.cat([functional.normalize(half, dim=1) for half in pooled], dim=1)
+
+    def weights(self) -> dict[str, Tensor]:
+        return {self._names[name]: values for name, values in self.body.state_dict().items()}
+
+    def trained(self) -> dict[str, nn.Parameter]:
+        params = self.body.named_parameters()
+        return {self._names[name]: param for name, param in params if param.requires_grad}
+
+    @torch.no_grad()
+    def rounded(self) -> "Backbone":
+        """A copy whose trained weights fit float16, so they travel exactly in half the bytes."""
+        rounded = copy.deepcopy(self)
+        for param in rounded.trained().values():
+            param.copy_(param.half())
+        return rounded
+
+
+def build_body(manifest: Manifest) -> nn.Sequential:
+    """timm's network up to its pooling, under timm's names."""
+    if not timm.is_model(manifest.timm_model):
+        raise Refusal(f"timm has no {manifest.timm_model}. Correct the manifest, or upgrade timm.")
+    network = timm.create_model(manifest.timm_model, exportable=True)
+    children = takewhile(lambda child: child[0] not in _HEADS, network.named_children())
+    body = nn.Sequential(OrderedDict(children))
+    if manifest.first_trained not in _stages(body) or any(True for _ in network.parameters(False)):
+        raise Refusal(
+            f"{manifest.timm_model} must be a chain of convolutional stages, and first_trained one "
+            f"of {', '.join(_stages(body))}. Correct the manifest."
+        )
+    return body
+
+
+def stored_names(manifest: Manifest, body: nn.Module) -> dict[str, str]:
+    """For each of timm's names of a tensor, the one that files and other stations use."""
+    names = list(body.state_dict())
+    if not manifest.torchvision_names:
+        return {name: name for name in names}
+    if manifest.architecture not in torchvision.models.list_models():
+        raise Refusal(f"torchvision has no {manifest.architecture}. Correct the manifest.")
+    with torch.device("meta"):  # both libraries list the same tensors in the same order
+        theirs = torchvision.models.get_model(manifest.architecture).state_dict()
+    return dict(zip(names, theirs, strict=False))  # which leaves out torchvision's classifier
+
+
+def _stages(body: nn.Module) -> dict[str, nn.Module]:
+    """A child that is only a list of stages, such as `blocks`, becomes `blocks.0` and so on."""
+    stages: dict[str, nn.Module] = {}
+    for name, child in body.named_children():
+        if isinstance(child, nn.Sequential) and not name[-1].isdigit():
+            stages |= {f"{name}.{number}": part for number, part in child.named_children()}
+        else:
+            stages[name] = child
+    return stages

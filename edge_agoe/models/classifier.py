@@ -1,0 +1,179 @@
+"""A whole model: an encoder, and a head that was fitted on its embeddings."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+
+import numpy as np
+
+from edge_agoe.models.detector import PRESENT, Detector, best_box, detect, presence, select, sigmoid
+from edge_agoe.models.encoder import EMBEDDING_TYPE, Encoder, embed, embed_crops
+from edge_agoe.models.heads.head import Head, Labelled, classes
+from edge_agoe.models.heads.prior_tracker import PriorTracker
+from edge_agoe.models.heads.teacher_head import TeacherHead
+from edge_agoe.models.motion import Motion
+from edge_agoe.online.ridge import Floats
+from edge_agoe.online.sketch import Sketch
+from edge_agoe.online.views import frame_view, join
+from edge_agoe.records.boxes import Box, Detection
+from edge_agoe.records.kinds import ANIMAL, EMPTY, HUMAN, PEOPLE
+from edge_agoe.records.prediction import CONTEXT_FRAMES, Observation, Prediction
+from edge_agoe.records.species import UNKNOWN
+from edge_agoe.vision.crops import crop, side_needed
+from edge_agoe.vision.decode import Frame, Unreadable, decode, upright
+from edge_agoe.vision.thumbnails import thumbnail
+
+# In a larger herd, the other boxes take the species of the best one.
+MOST_CROPS = 6
+# Two boxes in a frame are far more often one species than two.
+_SECOND_SPECIES = 0.6
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A frame to classify. Only the crops that are asked for get cut and embedded."""
+
+    features: Callable[[Box], Floats]
+    detections: Sequence[Detection] | None = None  # None if no detector has seen it
+    # The teacher's features, once it has seen the frame: this one's, and then the earlier ones'.
+    teachers_features: Sequence[Floats] = ()
+
+
+@dataclass(frozen=True)
+class Classifier:
+    encoder: Encoder
+    species: Sequence[str] = ()
+    head: Head | None = None  # None until two species are known
+    # To a head that reads crops, a frame with no box looks empty. This one is for frames that no
+    # detector has seen, and is fitted only when one comes.
+    frames_head: Callable[[], Head] | None = None
+    teacher_head: TeacherHead | None = None
+
+    @classmethod
+    def fit(
+        cls,
+        encoder: Encoder,
+        labelled: Labelled,
+        counts: Mapping[str, int] | None = None,
+        fleet: Sketch | None = None,
+    ) -> "Classifier":
+        """`counts` is of all the labels, if these are only a sample of them."""
+        species, _ = classes(labelled.examples, fleet)
+        counts = counts or Counter(example.species for example in labelled.examples)
+        if len(species) < 2:
+            return cls(encoder, species)
+
+        head = Head(labelled, counts, fleet)
+        if not encoder.takes_crops:
+            return cls(encoder, species, head)
+        # All of `labelled` would be four times as much to hold, for a head that is seldom wanted.
+        examples, frames = labelled.examples, frame_view(labelled.features, EMBEDDING_TYPE)
+
+        @cache
+        def frames_head() -> Head:
+            alone = Labelled(examples, frames.astype(np.float32))
+            return Head(alone, counts, fleet and fleet.with_views(1))
+
+        return cls(encoder, species, head, frames_head)
+
+    def predict(
+        self, images: Iterable[bytes], detector: Detector | None = None, *, burst: bool = False
+    ) -> list[Prediction | Unreadable]:
+        """For each image file's bytes. In a `burst`, the frames before each one are its context."""
+        results: list[Prediction | Unreadable] = []
+        earlier: list[Floats] = []
+        seen: list[tuple[Floats, Sequence[Detection] | None]] = []  # thumbnails, and their boxes
+        for data in images:
+            if isinstance(frame := decode(data), Unreadable):
+                results.append(frame)
+                continue
+            found = detect(detector, frame.small_copy) if detector else None
+            own, candidates = thumbnail(frame.small_copy), found
+            if found is not None and seen:
+                others, their_boxes = zip(*seen, strict=True)
+                candidates = Motion(own, np.array(others)).candidates(found, their_boxes)
+            subject = self._subject(data, frame, None if candidates is None else select(candidates))
+            results.append(self.classify(subject, earlier))
+            if burst:
+                earlier = [subject.features(best_box(subject.detections)), *earlier][
+                    :CONTEXT_FRAMES
+                ]
+                seen = [(own, found), *seen][:CONTEXT_FRAMES]
+        return results
+
+    def classify(
+        self, subject: Subject, earlier: Sequence[Floats] = (), tracker: PriorTracker | None = None
+    ) -> Prediction:
+        """A `tracker` adjusts the prediction to the current class prior, and learns from it."""
+        best = best_box(subject.detections)
+        if self.frames_head and subject.detections is None:
+            head, frame = self.frames_head(), frame_view(subject.features(best))
+            prediction = head.decide(head.posterior(frame, list(map(frame_view, earlier))))
+        elif self.head:
+            box, disputed = None if subject.detections is None else best, False
+            posterior = first = self.head.posterior(subject.features(best), earlier, box)
+            if tracker:
+                posterior = tracker.adjust(first)
+                tracker.observe(first)
+            if self.teacher_head and subject.teachers_features:
+                own, *before = subject.teachers_features
+                posterior, disputed = self.teacher_head.second_look(posterior, own, before, box)
+            prediction = replace(self.head.decide(posterior), disputed=disputed)
+        elif subject.detections is None:
+            prediction = Prediction(UNKNOWN)
+        else:
+            chance = sigmoid(presence(best))
+            species = ANIMAL if chance >= 0.5 else EMPTY
+            prediction = Prediction(species, max(chance, 1 - chance), without_head=True)
+        return self._with_observations(prediction, subject) if subject.detections else prediction
+
+    def _with_observations(self, prediction: Prediction, subject: Subject) -> Prediction:
+        detections, observations = subject.detections or (), list[Observation]()
+        for place, each in enumerate(detections):
+            if each.kind != ANIMAL and each.box.score >= PRESENT:
+                said = Prediction(self._name_of(each), each.box.score)
+            elif place == 0:
+                said = prediction
+            else:
+                # The frame's own prediction is of the best box, which may be a person.
+                same = prediction
+                if detections[0].kind != ANIMAL:
+                    same = Prediction(ANIMAL, each.box.score)
+                said = self._other_species(subject, each.box, same) if place < MOST_CROPS else same
+            if said.species != EMPTY:
+                observations.append(
+                    Observation(each.box, said.species, said.confidence, each.source)
+                )
+        if not observations:
+            return prediction
+        first, boxes = observations[0], tuple(observations)
+        return replace(
+            prediction, species=first.species, confidence=first.confidence, observations=boxes
+        )
+
+    def _other_species(self, subject: Subject, box: Box, same: Prediction) -> Prediction:
+        """With no context, which would only repeat the best box's species."""
+        if self.head is None or same.species == EMPTY:
+            return same
+        said = self.head.decide(self.head.posterior(subject.features(box), (), box))
+        is_sure = (said.confidence or 0) >= _SECOND_SPECIES and said.species != ANIMAL
+        return said if is_sure else same
+
+    def _name_of(self, detection: Detection) -> str:
+        """A person gets the rangers' own word, if they have one."""
+        words = PEOPLE.intersection(self.species) if detection.kind == HUMAN else ()
+        return min(words, default=detection.kind)
+
+    def _subject(self, data: bytes, frame: Frame, detections: list[Detection] | None) -> Subject:
+        (embedding,) = embed(self.encoder, [frame.small_copy])
+
+        def features(box: Box) -> Floats:
+            if not self.encoder.takes_crops:
+                return embedding
+            side = side_needed(box, frame.width, frame.height)
+            picture = None if box.is_whole else upright(data, side)
+            (cut,) = embed_crops(self.encoder, [crop(picture, box)]) if picture else [embedding]
+            return join(embedding, cut, box)
+
+        return Subject(features, detections)

@@ -1,0 +1,107 @@
+"""Getting a detector as ONNX: from a user's file, or the default from its makers."""
+
+import hashlib
+import io
+import os
+import zipfile
+import zlib
+from contextlib import suppress
+from pathlib import Path
+
+import httpx
+import platformdirs
+
+from edge_agoe.disk import write_durably
+from edge_agoe.errors import Refusal
+from edge_agoe.models.installation import require_torch_to_convert
+from edge_agoe.models.model_files import MAX_BYTES, from_hub, is_safetensors, model_file
+from edge_agoe.models.network import Network
+from edge_agoe.models.onnx_detector import PADDING, OnnxDetector
+
+# DrivenData publishes MegadetectorLite only inside the wheel of its zamba package.
+DEFAULT_NAME = "MegadetectorLite"
+WHEEL_URL = (
+    "https://files.pythonhosted.org/packages/6d/02/"
+    "e7abffcda7b6e141f89c837a9c87b47afab3b8a68328a09d2d53f7c0e1b1/zamba-2.7.2-py3-none-any.whl"
+)
+CHECKPOINT = "zamba/object_detection/yolox/assets/yolox_tiny_640_20220528.pth"
+CHECKPOINT_SHA256 = "31f8690fc62f9d0756f1e8c09b0b02e5ade106173ed0a30743d47c004f88f4e0"
+PEOPLE_DETECTOR = "facebook/detr-resnet-50"
+
+_DAMAGE = zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError
+
+
+def read_detector(path: Path, role: str = "detector") -> bytes:
+    """From ONNX, DETR's tensors, a YOLOX checkpoint, or the wheel that holds the default one."""
+    with model_file(path, role) as data:
+        if is_safetensors(data):
+            data = _converted(data)
+        elif data.startswith(b"PK"):
+            data = _converted(_unwrapped(data))
+        OnnxDetector(data, "cpu")
+    return data
+
+
+def is_one_class(detector: bytes) -> bool:
+    """Of all that can be read, only a YOLOX checkpoint cannot tell people from animals."""
+    return PADDING in Network(detector).metadata
+
+
+def default_people_detector() -> bytes:
+    require_torch_to_convert()
+    return read_detector(from_hub(PEOPLE_DETECTOR), "people detector")
+
+
+def default_detector() -> bytes:
+    require_torch_to_convert()
+    return _converted(default_checkpoint())
+
+
+def default_checkpoint() -> bytes:
+    """It is downloaded once for each user."""
+    cached = platformdirs.user_cache_path("edge-agoe") / Path(CHECKPOINT).name
+    with suppress(OSError, Refusal):
+        return _checked(cached.read_bytes())
+    checkpoint = _checked(_unwrapped(_download()))
+    with suppress(OSError):
+        write_durably(cached, checkpoint)
+    return checkpoint
+
+
+def _download() -> bytes:
+    if os.environ.get("HF_HUB_OFFLINE", "").lower() in ("1", "on", "yes", "true"):
+        raise Refusal("HF_HUB_OFFLINE is set, so nothing is downloaded.")
+    try:
+        return httpx.get(WHEEL_URL, follow_redirects=True, timeout=20).raise_for_status().content
+    except httpx.HTTPError as error:
+        cause = str(error).partition("\n")[0].rstrip(".") or type(error).__name__
+        raise Refusal(f"Its download failed: {cause}.") from error
+
+
+def _checked(checkpoint: bytes) -> bytes:
+    if hashlib.sha256(checkpoint).hexdigest() != CHECKPOINT_SHA256:
+        raise Refusal("Its download does not have the published SHA-256.")
+    return checkpoint
+
+
+def _unwrapped(data: bytes) -> bytes:
+    """A wheel and a checkpoint are both zip files."""
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
+                raise Refusal(f"It unpacks to over {MAX_BYTES >> 20} MiB.")
+            if archive.testzip():  # torch would load a changed bit without a word
+                raise Refusal("It is damaged: a checksum inside it is wrong.")
+            return archive.read(CHECKPOINT) if CHECKPOINT in archive.namelist() else data
+    except _DAMAGE as error:
+        raise Refusal("It is damaged or cut short.") from error
+
+
+def _converted(data: bytes) -> bytes:
+    require_torch_to_convert()
+    from edge_agoe.models.published import from_detr, from_yolox
+
+    if is_safetensors(data):
+        return from_detr(data)
+    # The ranges for 8 bits have been tried on the default checkpoint alone.
+    return from_yolox(data, quantised=hashlib.sha256(data).hexdigest() == CHECKPOINT_SHA256)

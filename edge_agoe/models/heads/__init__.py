@@ -1,0 +1,1 @@
+"""From embeddings to calibrated probabilities."""

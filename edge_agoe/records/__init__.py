@@ -1,0 +1,1 @@
+"""The domain's types: images, boxes, species, deployments and effort. It does no I/O."""

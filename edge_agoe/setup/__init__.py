@@ -1,0 +1,1 @@
+"""Giving a station its models."""

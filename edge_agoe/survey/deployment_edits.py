@@ -1,0 +1,230 @@
+"""Listing and editing deployments. Each call is one change, which can be undone."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from edge_agoe.errors import Refusal
+from edge_agoe.formats.deployment_sheet import DeploymentRow
+from edge_agoe.ingest.evidence import is_present
+from edge_agoe.records.deployment import Deployment, first_second, last_second, midpoint
+from edge_agoe.records.names import as_seen, as_text
+from edge_agoe.store import Store
+from edge_agoe.survey.descriptions import checked
+from edge_agoe.survey.editing import Edit, editing
+
+Changes = Mapping[str, Any]  # by Deployment's field
+
+
+def find_deployment(deployments: Mapping[int, Deployment], name: str) -> Deployment:
+    if found := _named(deployments, name):
+        return found
+    raise Refusal(f"There is no deployment {name!r}. `edge-agoe deployments list` has their names.")
+
+
+def import_rows(store: Store, gap: float, rows: Sequence[DeploymentRow], path: Path) -> Edit:
+    """A row with a known name updates that deployment. Its empty cells change nothing."""
+    with editing(store, gap, f"import {as_text(path.name)}") as edit:
+        known = {each.name.casefold(): each for each in edit.deployments.values() if each.named}
+        for row in rows:
+            try:
+                changes = checked(row.fields)
+                before = known.get(changes["name"].casefold(), Deployment())
+                changes["details"] = {**before.details, **changes.get("details", {})}
+                edit.put(replace(before, **changes, state="listed", named=True))
+            except Refusal as error:
+                raise Refusal(f"{row.origin}{error}") from error
+        edit.settle(gap)
+        # What no row accounts for may be one of them, and would count twice in the effort.
+        for each in list(edit.deployments.values()):
+            if each.state == "found" and not each.is_described:
+                edit.put(replace(each, state="unassigned"))
+    return edit
+
+
+def add(store: Store, gap: float, name: str, changes: Changes) -> Edit:
+    with editing(store, gap, f"add {as_text(name)}") as edit:
+        edit.put(Deployment(named=True, **checked({**changes, "name": name})))
+    return edit
+
+
+def describe(store: Store, gap: float, name: str, changes: Changes) -> Edit:
+    """An unassigned card becomes a deployment of its own."""
+    if not changes:
+        raise Refusal("Give something to set, such as --site or --start. See --help.")
+    with editing(store, gap, f"edit {as_text(name)}") as edit:
+        edit.put(changed(find_deployment(edit.deployments, name), changes))
+    return edit
+
+
+def changed(deployment: Deployment, changes: Changes) -> Deployment:
+    state = "found" if deployment.is_unassigned else deployment.state
+    named = deployment.named or "name" in changes
+    return replace(deployment, **checked(changes), state=state, named=named, suggestion=None)
+
+
+def split(store: Store, gap: float, name: str, at: str, changes: Changes) -> Edit:
+    """`changes` are to the later part."""
+    with editing(store, gap, f"split {as_text(name)} at {at}") as edit:
+        whole = find_deployment(edit.deployments, name)
+        if not whole.covers(first_second(at)) or at == whole.start:
+            raise Refusal(f"{at} is not within {whole.name!r}. See `edge-agoe deployments list`.")
+        named = {"name": f"{whole.name} from {at}"} if whole.named else {}
+        start_anew(store, edit, whole, {**named, **changes, "start": at})
+    return edit
+
+
+def start_anew(store: Store, edit: Edit, earlier: Deployment, changes: Changes) -> Deployment:
+    """The camera goes on in a new deployment, with its images from that one's start on."""
+    at = changes["start"]
+    kept = replace(earlier, id=0, name="", named=False)
+    if changes.get("site", earlier.site) != earlier.site:
+        kept = replace(kept, latitude=None, longitude=None, details={})
+    has_ended = not earlier.covers(first_second(at)) and earlier.end
+    kept = replace(kept, end=None if has_ended else kept.end)
+    kept = replace(kept, downtime=tuple(span for span in kept.downtime if span[1] >= at[:10]))
+    if earlier.is_unassigned and changes.keys() == {"start"}:
+        later = edit.put(replace(kept, start=None, camera=0))
+    else:
+        later = edit.put(changed(kept, changes))
+    if not earlier.is_unassigned:
+        downtime = tuple(span for span in earlier.downtime if span[0] < at)
+        edit.put(replace(earlier, end=earlier.end if has_ended else at, downtime=downtime))
+    edit.move(_between(store, earlier, first_second(at), None), earlier.id, later.id)
+    return later
+
+
+def merge(store: Store, gap: float, name: str, others: Sequence[str]) -> Edit:
+    """The first takes the others' images and periods. A gap between them becomes downtime."""
+    with editing(store, gap, as_text(f"merge {', '.join(others)} into {name}")) as edit:
+        target = find_deployment(edit.deployments, name)
+        for source in {
+            each.id: each for each in (find_deployment(edit.deployments, n) for n in others)
+        }.values():
+            if source.id == target.id:
+                raise Refusal(f"{target.name!r} cannot be merged into itself. Name another.")
+            edit.move(_between(store, source, None, None), source.id, target.id)
+            edit.inherit(source, edit.deployments[target.id])
+            target = edit.put(_spanning(edit.deployments[target.id], source))
+            edit.remove(source)
+    return edit
+
+
+def reassign(
+    store: Store,
+    gap: float,
+    name: str,
+    to: str,
+    span: tuple[str | None, str | None] = (None, None),
+    card: int | None = None,
+) -> Edit:
+    with editing(store, gap, as_text(f"reassign {name} to {to}")) as edit:
+        source, target = (find_deployment(edit.deployments, each) for each in (name, to))
+        since, until = span[0] and first_second(span[0]), span[1] and last_second(span[1])
+        images = _between(store, source, since or None, until or None, card)
+        if not images or source.id == target.id:
+            raise Refusal(
+                f"No image of {source.name!r} would move. See `edge-agoe deployments list`."
+            )
+        edit.move(images, source.id, target.id)
+    return edit
+
+
+def accept(store: Store, gap: float, names: Sequence[str]) -> Edit:
+    """The suggestions for these cards, or for all that have one."""
+    with editing(store, gap, "accept the suggestions") as edit:
+        known = edit.deployments
+        cards = [find_deployment(known, name) for name in names]
+        cards = cards or [
+            each for each in known.values() if each.is_unassigned and each.suggestion in known
+        ]
+        if not cards or not all(each.is_unassigned and each.suggestion in known for each in cards):
+            raise Refusal("There is no such suggestion. Use `edge-agoe deployments reassign`.")
+        for each in cards:
+            edit.move(_between(store, each, None, None), each.id, each.suggestion or 0)
+    return edit
+
+
+def remove(store: Store, gap: float, name: str) -> Edit:
+    """Its images become an unassigned card."""
+    with editing(store, gap, f"remove {as_text(name)}") as edit:
+        deployment = find_deployment(edit.deployments, name)
+        if card := store.deployments.contents(deployment).card:
+            edit.put(Deployment(deployment.id, "unassigned", found_in=card.folder))
+        else:
+            edit.remove(deployment)
+    return edit
+
+
+def place_images(store: Store, gap: float, names: Mapping[int, str]) -> int:
+    """Images that no user has placed go to the deployments of these names. Returns how many."""
+    deployments, moves = store.deployments.all(), defaultdict(list)
+    named = {each.name: each.id for each in deployments.values() if each.named}
+    for image, name in names.items():
+        source = deployments.get(store.deployments.of_image(image))
+        if name in named and source and not source.named:
+            moves[source.id, named[name]].append(image)
+    if moves:
+        with editing(store, gap, "place images as a file of labels has them") as edit:
+            for (source_id, target_id), images in moves.items():
+                edit.move(images, source_id, target_id)
+    return sum(map(len, moves.values()))
+
+
+def deployment_to_watch(store: Store, gap: float, name: str, roots: Sequence[Path]) -> str:
+    """For `watch --deployment`. It also takes a card that is in those folders and was read before.
+
+    A name that is not known is a new deployment, unless the station has a list that lacks it.
+    """
+    with editing(store, gap, f"watch --deployment {as_text(name)}") as edit:
+        known = edit.deployments
+        if _named(known, name) or any(each.state == "listed" for each in known.values()):
+            target = find_deployment(known, name)
+        else:
+            target = edit.put(Deployment(state="found", named=True, **checked({"name": name})))
+        for source in [each for each in known.values() if not each.is_described]:
+            for card in store.cards.in_deployment(source.id):
+                is_here = any(Path(card.folder).is_relative_to(as_text(root)) for root in roots)
+                if is_here and is_present(store, card):
+                    edit.move(_between(store, source, None, None, card.id), source.id, target.id)
+    return target.name
+
+
+def _named(deployments: Mapping[int, Deployment], name: str) -> Deployment | None:
+    wanted = " ".join(as_seen(as_text(name)).split()).casefold()
+    by_name = (each for each in deployments.values() if each.name.casefold() == wanted)
+    by_id = (each for each in deployments.values() if not each.named and wanted == str(each.id))
+    return next(by_name, None) or next(by_id, None)
+
+
+def _between(
+    store: Store,
+    deployment: Deployment,
+    since: datetime | None,
+    until: datetime | None,
+    card: int | None = None,
+) -> list[int]:
+    """Its images from then. An undated one is within no bound."""
+    return [
+        each.image
+        for each in store.deployments.members(deployment.id)
+        if card in (None, each.card)
+        and (not since or (each.taken and each.taken >= since))
+        and (not until or (each.taken and each.taken <= until))
+    ]
+
+
+def _spanning(one: Deployment, other: Deployment) -> Deployment:
+    """A card that has no dates of its own leaves the other's as they are."""
+    if not (other.start or other.end):
+        return one
+    first, second = sorted((one, other), key=lambda each: each.start or "")
+    downtime = {*one.downtime, *other.downtime}
+    if first.end and second.start and midpoint(first.end) < midpoint(second.start):
+        downtime.add((midpoint(first.end).isoformat(), midpoint(second.start).isoformat()))
+    ends = [each.end for each in (first, second) if each.end]
+    end = max(ends, key=last_second) if second.end else None
+    return replace(one, start=first.start, end=end, downtime=tuple(sorted(downtime)))

@@ -1,0 +1,43 @@
+from dataclasses import replace
+
+import onnx
+import pytest
+import torch
+
+from edge_agoe.models.backbone import Backbone
+from edge_agoe.models.conversion import disagreement, to_onnx
+from edge_agoe.models.manifest import manifest_of, registry
+from edge_agoe.models.onnx_encoder import OnnxEncoder
+from edge_agoe.models.weights import read_weights
+from edge_agoe.vision.decode import decode
+from tests.backbones import random_weights
+from tests.site import picture
+
+
+@pytest.mark.slow
+def test_onnx_and_pytorch_agree_on_real_frames(data, device):
+    start = read_weights(data / "weights" / "mobilenet_v2.safetensors")
+    backbone = Backbone(start.manifest, start.tensors).to(device)
+    paths = [*sorted((data / "trail" / "images").iterdir())[::100], *data.glob("cameras/b*.jpg")]
+    frames = [decode(path.read_bytes()).small_copy for path in paths]
+    encoder = OnnxEncoder(to_onnx(backbone))
+    # CUDA convolutions round to TF32.
+    assert disagreement(backbone, encoder, frames) < {"cpu": 1e-4, "cuda": 2e-2}[device]
+
+    with torch.no_grad():
+        backbone.trained()["features.18.0.weight"].neg_()
+    assert disagreement(backbone, encoder, frames) > 0.5
+
+
+@pytest.mark.parametrize("architecture", registry())
+def test_a_backbone_becomes_one_file_that_jetpack_6_can_read(architecture):
+    backbone = Backbone(
+        replace(manifest_of(architecture), input_size=64), random_weights(architecture)
+    )
+    converted = to_onnx(backbone)
+    model = onnx.load_from_string(converted)
+    onnx.checker.check_model(model)
+    assert model.ir_version <= 11
+    assert [opset.version for opset in model.opset_import] == [17]
+    assert disagreement(backbone, OnnxEncoder(converted), [decode(picture(1)).small_copy]) < 1e-4
+    assert to_onnx(backbone.to(memory_format=torch.channels_last)) == converted

@@ -1,0 +1,135 @@
+import hashlib
+import io
+import threading
+import zipfile
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from edge_agoe.errors import Refusal
+from edge_agoe.models import detector_files
+from edge_agoe.models.architectures.yolox import _without_slicing
+from edge_agoe.models.conversion import export
+from edge_agoe.models.detector_files import CHECKPOINT, default_detector, read_detector
+from edge_agoe.models.onnx_detector import OnnxDetector
+from edge_agoe.records.boxes import Box
+from firmware_scripts import detector as bundled
+from tests.detectors import LEFT, PERSON, RIGHT, detector_file, scene
+
+
+@pytest.mark.parametrize("layout", ["v5", "v8", "v10"])
+@pytest.mark.parametrize("size", [(256, 192), (320, 120), (200, 260)])
+def test_each_layout_gives_boxes_in_shares_of_the_frame(layout, size):
+    frame = scene(0, ("red", LEFT), (PERSON, RIGHT), size=size)
+    animal, person = OnnxDetector(detector_file(layout)).detect(frame)
+    assert (animal.kind, person.kind, animal.box.score) == ("animal", "human", 0.9)
+    assert animal.box.overlap(Box(*LEFT)) > 0.85 < person.box.overlap(Box(*RIGHT))
+    assert OnnxDetector(detector_file(layout)).detect(scene(0, size=size)) == []
+
+
+def test_the_files_own_names_say_which_class_is_which():
+    detector = OnnxDetector(detector_file(names="{0: 'vehicle', 1: 'animal', 2: 'person'}"))
+    assert [each.kind for each in detector.detect(scene(0, ("red", LEFT)))] == ["vehicle"]
+
+
+def saved(value):
+    torch.save(value, file := io.BytesIO())
+    return file.getvalue()
+
+
+def with_output(*shape):
+    class Zeros(torch.nn.Module):
+        def forward(self, pixels):
+            return pixels.sum() * torch.zeros(shape)
+
+    return export(Zeros(), (1, 3, 32, 32), "output")
+
+
+@pytest.mark.parametrize(
+    ("make", "cause"),
+    [
+        (lambda: b"", "not a whole ONNX"),
+        (lambda: b"<html>Not found</html>", "not a whole ONNX"),
+        (lambda: detector_file()[:500], "not a whole ONNX"),
+        (lambda: with_output(1, 84, 8400), r"\[1, 84, 8400\], which is no known layout"),
+        (lambda: with_output(1, 25200, 6), "no known layout"),
+        (lambda: with_output(1, 1000), "no known layout"),
+        (lambda: export(torch.nn.ReLU(), (1, 32, 32, 3), "output"), "Its input has the shape"),
+        (lambda: export(torch.nn.ReLU(), (1, 3, 9000, 9), "output"), "the limit is 2048"),
+        (lambda: detector_file(names="{0: 'cat', 1: 'dog', 2: 'cow'}"), "cat, dog, cow"),
+        (lambda: saved({"model": {"stem": torch.ones(1)}}), "not a YOLOX checkpoint"),
+        (lambda: saved({"model": torch.nn.ReLU()}), "to ONNX first"),
+        (lambda: saved(torch.ones(900))[:-99], "cut short"),
+        (lambda: saved(torch.ones(900)).replace(b"\x80?", b"\x81?", 1), "checksum"),
+    ],
+    ids=range(13),
+)
+def test_a_file_that_is_no_detector_is_refused_with_the_cause(tmp_path, make, cause):
+    (tmp_path / "file").write_bytes(make())
+    with pytest.raises(Refusal, match=f"file cannot be the detector.*{cause}"):
+        read_detector(tmp_path / "file")
+
+
+@given(st.integers(0, 3000), st.binary(min_size=1, max_size=3))
+def test_a_damaged_file_is_refused_or_has_run(place, junk):
+    whole = detector_file()
+    try:
+        detector = OnnxDetector(whole[:place] + junk + whole[place + len(junk) :])
+    except Refusal:
+        return
+    assert 0 < detector.side <= 2048
+
+
+@pytest.fixture
+def published(tmp_path, monkeypatch):
+    """Serves a wheel as its makers do. Its checkpoint is converted by reversing it."""
+
+    def publish(checkpoint):
+        with zipfile.ZipFile(tmp_path / "zamba.whl", "w") as wheel:
+            wheel.writestr(CHECKPOINT, checkpoint)
+
+    with HTTPServer(
+        ("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)
+    ) as site:
+        threading.Thread(target=site.serve_forever, args=[0.01]).start()
+        url = f"http://127.0.0.1:{site.server_port}/zamba.whl"
+        monkeypatch.setattr(detector_files, "WHEEL_URL", url)
+        monkeypatch.setattr(detector_files, "CHECKPOINT_SHA256", hashlib.sha256(b"ok").hexdigest())
+        monkeypatch.setattr(detector_files, "_converted", lambda data: data[::-1])
+        monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+        monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+        monkeypatch.delenv("HF_HUB_OFFLINE")
+        yield publish
+        site.shutdown()
+
+
+def test_the_default_is_checked_and_downloaded_only_once(published, tmp_path):
+    with pytest.raises(Refusal, match=r"download failed.*404"):
+        default_detector()
+    published(b"altered")
+    with pytest.raises(Refusal, match="SHA-256"):
+        default_detector()
+    with pytest.raises(SystemExit, match="SHA-256"):
+        bundled.download(tmp_path / "bundled", detector_files.WHEEL_URL)
+    published(b"ok")
+    assert default_detector() == b"ko"
+    (tmp_path / "zamba.whl").unlink()
+    assert default_detector() == b"ko"
+
+
+def test_a_bundle_gets_the_same_wheel():
+    assert bundled.WHEEL_URL == detector_files.WHEEL_URL
+
+
+def test_the_stem_gives_what_yolox_gets_by_slicing_the_image():
+    torch.manual_seed(0)
+    weight, pixels = torch.randn(4, 12, 3, 3), torch.rand(1, 3, 8, 12)
+    slices = [pixels[..., y::2, x::2] for x in (0, 1) for y in (0, 1)]
+    torch.testing.assert_close(
+        torch.conv2d(pixels, _without_slicing(weight), stride=2, padding=2),
+        torch.conv2d(torch.cat(slices, 1), weight, padding=1),
+    )

@@ -1,0 +1,81 @@
+"""What a station learns of its site with no labels, and from `empty`."""
+
+import pytest
+
+from edge_agoe.labelling.changes import undo
+from edge_agoe.predict.box_revision import BoxReviser
+from edge_agoe.predict.settle import rescore_all
+from tests.detectors import LEFT, RIGHT, detector_file, said, see
+
+HOUR, DAY = 3600, 86400
+ROCK = "red", LEFT, "the same in every frame"
+
+
+def now(site):
+    rescore_all(site.station)
+    return [record.prediction for record in site.records()]
+
+
+def test_a_thing_that_stays_for_days_becomes_scenery_in_its_first_frames_too(detecting):
+    records = see(detecting, *[(day * DAY, ROCK) for day in range(4)])
+    assert said(records) == ["animal", "animal", "empty", "empty"]
+    assert now(detecting) == ["empty"] * 4
+    (visit,) = see(detecting, (5 * DAY, ROCK, ("yellow", RIGHT)))
+    assert [box.x > 0.5 for box in visit.prediction.boxes] == [True]
+    assert said(see(detecting, (6 * DAY, ("red", LEFT)))) == ["animal"], "the same place is not all"
+
+
+def test_a_doubtful_thing_is_scenery_within_hours(site):
+    site.use_detector(detector_file(score=0.5))
+    assert said(see(site, *[(hour * HOUR, ROCK) for hour in range(3)]))[-1] == "empty"
+
+
+@pytest.mark.parametrize("score", [0.5, 0.9])
+def test_an_animal_that_arrives_and_rests_for_hours_survives(site, score):
+    site.use_detector(detector_file(score=score))
+    see(site, (0,), (DAY,))
+    see(site, *[(2 * DAY + hour * HOUR + shot, ROCK) for hour in range(8) for shot in range(2)])
+    assert now(site) == ["empty"] * 2 + ["animal"] * 16
+
+
+def test_an_animal_that_returns_to_one_spot_survives(detecting):
+    see(detecting, *[(half * DAY // 2, *[ROCK] * (half % 2)) for half in range(12)])
+    assert now(detecting) == ["empty", "animal"] * 6
+
+
+def test_an_animal_that_a_ranger_has_named_is_never_scenery(detecting):
+    (first,) = see(detecting, (0, ROCK))
+    detecting.label(first.file, "owl")
+    assert said(see(detecting, *[(day * DAY, ROCK) for day in range(1, 4)])) == ["animal"] * 3
+
+
+def test_one_empty_label_teaches_it_and_an_undo_takes_that_back(detecting):
+    first, _ = see(detecting, (0, ROCK), (600, ROCK))
+    detecting.label(first.file, "empty")
+    assert said(see(detecting, (1200, ROCK), (1800, ("red", LEFT)))) == ["empty", "animal"]
+    assert now(detecting)[1:] == ["empty", "empty", "animal"]
+    undo(detecting.store)
+    assert now(detecting) == ["animal"] * 4
+
+
+def test_a_first_prediction_uses_no_later_frame_and_a_revised_one_does(detecting):
+    """The detector is blind to grey."""
+    records = see(detecting, (0, ("grey", LEFT)), (1,), (2,), (3, ("grey", RIGHT)))
+    assert said(records) == ["empty", "empty", "empty", "animal"]
+    assert now(detecting) == ["animal", "empty", "empty", "animal"]
+    assert detecting.records()[0].first_prediction == "empty"
+    assert [each.source for each in detecting.store.predictions.observations(1)] == ["motion"]
+
+
+def test_a_card_of_scenery_is_revised_in_one_pass(detecting, monkeypatch):
+    monkeypatch.setattr("edge_agoe.predict.box_revision._REVISED_AT_ONCE", 1)
+    shots = [(day * DAY + shot, ROCK) for day in range(3) for shot in range(3)]
+    see(detecting, *shots, *[(3 * DAY + shot, ("red", LEFT)) for shot in range(2)])
+    revised, revise = [], BoxReviser.revise
+    monkeypatch.setattr(
+        BoxReviser,
+        "revise",
+        lambda site, image, **how: revised.append(image) or revise(site, image, **how),
+    )
+    assert now(detecting) == ["empty"] * 9 + ["animal"] * 2
+    assert revised == sorted(set(revised), reverse=True)

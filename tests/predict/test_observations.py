@@ -1,0 +1,168 @@
+import io
+import shutil
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from edge_agoe.alerts.rules import Rule, add_rule, raise_alerts
+from edge_agoe.labelling.changes import add_labels
+from edge_agoe.learn.samples import draw_training_set
+from edge_agoe.learn.trainer import Trainer
+from edge_agoe.models.classifier import Classifier
+from edge_agoe.models.onnx_detector import OnnxDetector
+from edge_agoe.predict import originals
+from edge_agoe.predict.originals import crop_of
+from edge_agoe.predict.settle import rescore_all
+from edge_agoe.records.boxes import Box
+from edge_agoe.store.labels import Label
+from edge_agoe.store.selection import Selection
+from tests.backbones import run_of
+from tests.detectors import LEFT, PERSON, RIGHT, detector_file, said, scene, see, teach
+from tests.teachers import teacher_file
+
+LATER = 10**6
+
+
+def test_the_first_day_has_animals_empties_people_and_counts(detecting):
+    two = ("red", LEFT), ("red", RIGHT)
+    see(detecting, (0,), (100, ("red", LEFT)), (200, *two), (300, (PERSON, LEFT)))
+    rows = detecting.records()
+    assert [(row.prediction, row.detections) for row in rows] == [
+        *[("empty", 0), ("animal", 1), ("animal", 2), ("human", 1)]
+    ]
+    assert all(0.5 < row.confidence < 1 for row in rows)
+    detecting.label_rows([(row.file, "fox") for row in rows])
+    assert detecting.store.predictions.accuracy() == (0, 0), "no species was predicted"
+
+
+@pytest.mark.parametrize(
+    ("name", "other"), [("bobcat", ""), ("bobcat", "empty"), ("human", "empty")]
+)
+def test_one_known_species_is_not_the_answer_to_everything(detecting, name, other):
+    known, nothing = see(detecting, (0, ("red", LEFT)), (100,))
+    detecting.label_rows([(known.file, name), (nothing.file, other)])
+    assert said(see(detecting, (200, ("yellow", RIGHT)), (300,))) == ["animal", "empty"]
+
+
+def test_with_no_empty_label_the_detector_still_says_what_is_empty(detecting):
+    rows = see(detecting, *[(100 * n, (("red", "yellow")[n % 2], LEFT)) for n in range(8)])
+    detecting.label_rows([(r.file, ("fox", "lion")[n % 2]) for n, r in enumerate(rows)])
+    assert said(see(detecting, (LATER,), (LATER + 100, ("red", LEFT)))) == ["empty", "fox"]
+
+
+def test_two_species_in_one_frame_are_predicted_found_and_alerted(detecting):
+    teach(detecting)
+    (record,) = see(detecting, (LATER, ("red", LEFT), ("yellow", RIGHT)))
+    places = {each.species: [box.x > 0.5 for box in each.boxes] for each in record.best}
+    assert places == {"red deer": [False], "yellow deer": [True]}
+    second, store = record.also_predicted[0].species, detecting.store
+    assert record.image in store.records.newest_images(Selection(species=[second]), None, 1)
+    rule = add_rule(store, detecting.state, Rule("json://host", [second], 0.5, 0, False))
+    with store.transaction():
+        raise_alerts(store, detecting.state, detecting.station.people, [record.image])
+    assert [alert.species for alert in store.alerts.waiting(rule.id)] == [second]
+
+
+def test_two_species_are_learned_from_frames_that_only_ever_show_both(detecting):
+    labels = {}
+    for number in range(8):
+        red, yellow = (LEFT, RIGHT)[:: 1 if number % 2 else -1]
+        (record,) = see(detecting, (100 * number, ("red", red), ("yellow", yellow)))
+        boxes = {"fox": (Box(*red),), "lion": (Box(*yellow),)}
+        labels[record.image] = Label(frozenset(boxes), boxes=boxes)
+    add_labels(detecting.store, labels, "test")
+    alone = (LATER, ("red", LEFT)), (LATER + 100, ("yellow", LEFT))
+    assert said(see(detecting, *alone)) == ["fox", "lion"]
+
+
+def test_a_person_beside_an_animal_is_hidden(make_site):
+    site = make_site(people="hide")
+    site.use_detector(detector_file())
+    both, alone = see(site, (0, ("red", LEFT), (PERSON, RIGHT)), (100, ("red", LEFT)))
+    assert [site.station.people.is_visible(each.image) for each in (both, alone)] == [False, True]
+
+
+@pytest.mark.parametrize("orientation", [1, 6])
+def test_a_crop_is_cut_from_the_original_at_ingest_and_outlives_the_card(detecting, orientation):
+    small = 0.7, 0.5, 0.06, 0.08
+    detecting.put("a.jpg", scene(0, ("red", small), size=(3072, 2304), orientation=orientation))
+    detecting.ingest()
+    shutil.rmtree(detecting.inbox)
+    (box,) = detecting.store.records.get(1).prediction.boxes
+    crop = Image.open(io.BytesIO(crop_of(detecting.store, 1, box)))
+    assert min(crop.size) >= 180, "the small copy has 25 pixels of it"
+    red, green, _ = np.asarray(crop).mean(axis=(0, 1))
+    assert red > 1.5 * green
+
+
+def test_crops_are_evicted_with_their_copy_and_the_boxes_stay(detecting):
+    (record,) = see(detecting, (0, ("red", LEFT)))
+    store, (box,) = detecting.store, record.prediction.boxes
+    assert store.embeddings.get(record.model, 1, box) is not None
+    with store.transaction():
+        store.copies.evict(1)
+    assert store.crops.of(1, box) is store.embeddings.get(record.model, 1, box) is None
+    rescore_all(detecting.station)
+    assert store.records.get(1).prediction.boxes == (box,)
+
+
+def test_a_detector_that_fails_on_a_frame_costs_only_its_boxes(detecting, monkeypatch, caplog):
+    teach(detecting)
+    real, calls = OnnxDetector.detect, []
+
+    def fail_once(detector, jpeg):
+        calls.append(jpeg)
+        return real(detector, jpeg) if len(calls) > 1 else 1 / 0
+
+    monkeypatch.setattr(OnnxDetector, "detect", fail_once)
+    (failed,), (whole,) = (see(detecting, (LATER + at, ("red", LEFT))) for at in (0, 100))
+    assert said([failed, whole]) == ["red deer"] * 2
+    assert (len(failed.prediction.boxes), len(whole.prediction.boxes)) == (0, 1)
+    assert "failed on a frame" in caplog.text
+
+
+def test_rounds_learn_from_the_crops_that_the_head_reads(detecting):
+    teach(detecting)
+    trainer, run = Trainer(detecting.station), run_of(detecting)
+    samples = draw_training_set(detecting.store, detecting.memory(), (), run.random).samples
+    assert {sample.species for sample in samples} == {"red deer", "yellow deer"}
+    frozen = detecting.store.models.frozen().id
+    served = [detecting.store.embeddings.get(frozen, each.image, each.box) for each in samples]
+    np.testing.assert_allclose(run.embed(samples).cpu(), served, atol=0.01)
+    trainer.catch_up(judge_now=True)
+    assert detecting.store.models.decisions()[-1].figures["candidate"]["error"] == 0
+    assert said(see(detecting, (LATER, ("yellow", RIGHT)))) == ["yellow deer"]
+
+
+def test_the_classifier_finds_boxes_with_no_database(detecting):
+    teach(detecting)
+    classifier, detector = detecting.loaded().classifier, OnnxDetector(detector_file())
+    images = [scene(0, ("yellow", LEFT)), scene(1)]
+    for each, name in ((classifier, "yellow deer"), (Classifier(classifier.encoder), "animal")):
+        found = each.predict(images, detector, burst=True)
+        assert [(p.species, len(p.observations)) for p in found] == [(name, 1), ("empty", 0)]
+
+
+def test_novelty_is_judged_on_the_crop_and_not_on_the_scenery(detecting):
+    teach(detecting, events=8)
+    small, litter = (0.1, 0.1, 0.15, 0.2), ("white", (0.55, 0, 0.45, 1))
+    frames = [("lime", small)], [("red", LEFT, 7), litter], [("red", LEFT, 7)], [litter]
+    records = see(detecting, *((LATER + 1000 * n, *things) for n, things in enumerate(frames)))
+    assert [record.novel for record in records[1:]] == [False] * 3
+    detecting.use_teacher(teacher_file())
+    detecting.look()
+    assert detecting.store.records.get(records[0].image).novel, "the teacher can tell its colour"
+
+
+def test_the_small_animals_of_a_frame_are_cut_from_one_decode(site, monkeypatch):
+    site.ingest(
+        [site.put("herd.jpg", scene(0, ("red", LEFT), ("yellow", RIGHT), size=(2048, 1536)))]
+    )
+    sides, upright = [], originals.upright
+    monkeypatch.setattr(
+        originals, "upright", lambda *given: sides.append(given[1]) or upright(*given)
+    )
+    crops = originals.crops_of(site.store, 1, [Box(*LEFT), Box(0.7, 0.4, 0.12, 0.12)])
+    assert [Image.open(io.BytesIO(each)).size for each in crops] == [(224, 224)] * 2
+    assert sides == [1864]
