@@ -14,7 +14,7 @@ from edge_agoe.predict.box_revision import BoxReviser
 from edge_agoe.predict.detector import DetectorLoader
 from edge_agoe.predict.embeddings import EmbeddingCache
 from edge_agoe.predict.loader import ModelLoader
-from edge_agoe.predict.settle import Scorer
+from edge_agoe.predict.settle import Settler
 from edge_agoe.records.boxes import WHOLE
 from edge_agoe.records.deployment import Card, Deployment
 from edge_agoe.replay.scenes import BURST, write_scenes
@@ -65,9 +65,9 @@ def populate(station: Station, scenes: Scenes, count: int, fresh: int) -> None:
 
 def store_images(station: Station, inbox: Path, count: int, small_copy: bytes = b"") -> None:
     """Every row that an image has, but with empty files, and one small copy for them all."""
-    store, scorer, random = station.store, Scorer.of(station), Random(0)
+    store, settler, random = station.store, Settler.of(station), Random(0)
     samples = range(1, min(_SAMPLES, store.images.counts().images) + 1)
-    predictions, loaded = scorer.update(samples), scorer.loader.current
+    predictions, loaded = settler.update(samples), settler.loader.current
     embeddings = EmbeddingCache(store, station.load_encoder, 1).of(
         loaded.model, [(i, WHOLE) for i in samples]
     )

@@ -27,7 +27,7 @@ from edge_agoe.predict.detector import DetectorLoader
 from edge_agoe.predict.loader import ModelLoader
 from edge_agoe.predict.memory import replay_memory
 from edge_agoe.predict.second_look import finish_second_look
-from edge_agoe.predict.settle import Scorer, rescore_all
+from edge_agoe.predict.settle import Settler, settle_all
 from edge_agoe.records.species import parse_species
 from edge_agoe.review.views import Views
 from edge_agoe.setup.detector_choice import DetectorChoice, install_detector
@@ -182,7 +182,7 @@ class Site:
 
     def look(self):
         count = finish_second_look(self.station)
-        rescore_all(self.station)
+        settle_all(self.station)
         return count
 
     def ingest(self, order=None):
@@ -200,7 +200,7 @@ class Site:
                 f"{folder}/IMG_{number:04}.JPG", picture(f"{known} {number}", on(moment), **camera)
             )
         detectors = DetectorLoader(self.store, self.station.load_detector)
-        ingester = Ingester(self.store, Scorer.of(self.station), detectors, GAP, deployment=into)
+        ingester = Ingester(self.store, Settler.of(self.station), detectors, GAP, deployment=into)
         ingester.ingest_dataset(self.inbox, list(image_files(self.inbox)), one_camera=False)
         while SceneMatcher(self.store).compare_next(GAP):
             pass

@@ -24,7 +24,7 @@ from benchmarks.scale import Scale
 from edge_agoe.labelling.changes import label_images
 from edge_agoe.models.teacher import as_embedding
 from edge_agoe.predict.best_box import best_box_of
-from edge_agoe.predict.settle import Scorer, rescore_all
+from edge_agoe.predict.settle import Settler, settle_all
 from edge_agoe.records.boxes import WHOLE
 from edge_agoe.setup.initialisation import initialise
 from edge_agoe.station.settings import Settings
@@ -85,7 +85,7 @@ def measure_beside_teacher(
 def _look_at_most(station: Station) -> None:
     """Enough for the teacher to have a head. To save time, a frame's output serves its crop too."""
     store, images = station.store, range(1, station.store.images.counts().images + 1)
-    Scorer.of(station).update(images)
+    Settler.of(station).update(images)
     file, model = store.second_look.teacher(), store.second_look.teacher_model()
     assert file
     assert model
@@ -97,7 +97,7 @@ def _look_at_most(station: Station) -> None:
                     model.id, image, as_embedding(run(store.copies.of(image))), box
                 )
             store.second_look.mark(image)
-    rescore_all(station)
+    settle_all(station)
 
 
 def _arrivals(station: Station, card: Card, inbox: Path) -> Callable[[], float]:

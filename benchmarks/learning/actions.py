@@ -11,7 +11,7 @@ from collections.abc import Mapping, Sequence
 from benchmarks.report import Results
 from edge_agoe.labelling.changes import Species, label_images, undo
 from edge_agoe.labelling.queue import LabelQueue
-from edge_agoe.predict.settle import Scorer, rescore_all
+from edge_agoe.predict.settle import Settler, settle_all
 from edge_agoe.records.kinds import ANIMAL, EMPTY
 from edge_agoe.records.species import UNKNOWN
 from edge_agoe.station.state import Station
@@ -26,9 +26,11 @@ _RESCORED_EVERY = 10  # events, as the daemon does meanwhile
 class _Event:
     """As the page drafts it: one species, and some empty frames."""
 
-    def __init__(self, images: Sequence[int], scorer: Scorer, truth: Mapping[int, Species]) -> None:
+    def __init__(
+        self, images: Sequence[int], settler: Settler, truth: Mapping[int, Species]
+    ) -> None:
         self.labels = {image: truth[image] for image in images}
-        guesses, votes = scorer.update(images), Counter[str]()
+        guesses, votes = settler.update(images), Counter[str]()
         for each in (each for each in guesses if each.species not in (EMPTY, ANIMAL, UNKNOWN)):
             votes[each.species] += round(1000 * (each.confidence or 0))
         self.guess = frozenset(name for name, _ in votes.most_common(1))
@@ -58,21 +60,21 @@ def count_actions(station: Station, truth: Mapping[int, Species]) -> Results:
         for change in station.store.labels.changes():
             if not change.undone_at:
                 undo(station.store, change.id)
-        rescore_all(station)
+        settle_all(station)
     return rows
 
 
 def _label_all(
     station: Station, truth: Mapping[int, Species], *, has_sheets: bool
 ) -> tuple[int, int]:
-    store, scorer = station.store, Scorer.of(station)
+    store, settler = station.store, Settler.of(station)
     answers = _NEW_SPECIES * len(set().union(*truth.values()) - {EMPTY})
     scrolls, since_rescored, was_sheet = 0, 0, False
     while True:
-        numbers, are_alike = LabelQueue(store, scorer).next_sheet() if has_sheets else ([], False)
-        query = None if numbers else LabelQueue(store, scorer).next()
+        numbers, are_alike = LabelQueue(store, settler).next_sheet() if has_sheets else ([], False)
+        query = None if numbers else LabelQueue(store, settler).next()
         frames = [query.images] if query else list(map(store.queue.unlabelled, numbers))
-        if not (events := [_Event(images, scorer, truth) for images in frames]):
+        if not (events := [_Event(images, settler, truth) for images in frames]):
             return answers, scrolls
         answers += was_sheet != bool(numbers)  # the other tab
         if was_sheet := bool(numbers):
@@ -87,7 +89,7 @@ def _label_all(
         )
         if (since_rescored := since_rescored + len(events)) >= _RESCORED_EVERY:
             since_rescored = 0
-            while scorer.rescore():
+            while settler.rescore():
                 pass
 
 

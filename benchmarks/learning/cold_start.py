@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from benchmarks.report import Results
 from edge_agoe.labelling.changes import Species, undo
 from edge_agoe.labelling.queue import LabelQueue, Query
-from edge_agoe.predict.settle import Scorer, rescore_all
+from edge_agoe.predict.settle import Settler, settle_all
 from edge_agoe.replay.learning_curve import learning_curve
 from edge_agoe.station.state import Station
 
@@ -35,7 +35,7 @@ def compare_queues(
     """The station has no labels, and is left with none."""
     store, rows = station.store, {}
     for name, queue in QUEUES.items():
-        *points, everything = learning_curve(store, Scorer.of(station), truth, answers, queue)
+        *points, everything = learning_curve(store, Settler.of(station), truth, answers, queue)
         enough = [point for point in points if point.error <= everything.error + NEAR_ENOUGH][:1]
         rows[name] = {f"{point.answers}": [point.error] for point in points} | {
             "All": [everything.error],
@@ -45,5 +45,5 @@ def compare_queues(
         for change in store.labels.changes():
             if not change.undone_at:
                 undo(store, change.id)
-        rescore_all(station)
+        settle_all(station)
     return rows

@@ -11,7 +11,7 @@ from edge_agoe.ingest.ingester import Ingester
 from edge_agoe.labelling.changes import label_images
 from edge_agoe.labelling.dataset import Dataset, ingest
 from edge_agoe.predict.second_look import finish_second_look
-from edge_agoe.predict.settle import rescore_all
+from edge_agoe.predict.settle import settle_all
 from edge_agoe.replay.cache import scratch_stations
 from edge_agoe.replay.protocol import into_rounds
 from edge_agoe.station.settings import Settings
@@ -34,10 +34,10 @@ def weigh_learning(
             peaks = {"The second look": memory.peak_of(memory.some_looks, station)}
         finish_second_look(station)
         if "cold-start" in parts:
-            rescore_all(station)
+            settle_all(station)
             results.append(cold_start.compare_queues(station, truth, scale.answers))
         if "actions" in parts:
-            rescore_all(station)
+            settle_all(station)
             results.append(actions.count_actions(station, truth))
         label_images(station.store, truth, "a benchmark")
         if "gate" in parts:

@@ -150,12 +150,10 @@ def set_species(
 def rename(old: str, new: str, state: State = DEFAULT_STATE) -> None:
     """Rename a species, or merge it into another. `label --undo` takes it back."""
     from edge_agoe.labelling.changes import rename_species
-    from edge_agoe.predict.settle import rescore_all
 
     names = _one(old), _one(new)
     with opened(state) as station:
         print_summary(rename_species(station.store, *names))
-        rescore_all(station)
 
 
 def project(

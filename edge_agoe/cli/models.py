@@ -54,12 +54,10 @@ def rollback(
 ) -> None:
     """Serve an earlier model, and train on from it."""
     from edge_agoe.predict.rollback import roll_back
-    from edge_agoe.predict.settle import rescore_all
 
     with opened(state) as station:
         serving = roll_back(station.store, station.files.models, model)
-        print(f"Model {serving.id} serves.", flush=True)
-        rescore_all(station)
+        print(f"Model {serving.id} serves.")
 
 
 @app.command()
@@ -81,9 +79,7 @@ def export(
 def drop_fleet(state: State = DEFAULT_STATE) -> None:
     """Predict from this station's own labels alone, until it takes another release."""
     from edge_agoe.predict.fleet_head import drop_fleet_head
-    from edge_agoe.predict.settle import rescore_all
 
     with opened(state) as station:
         drop_fleet_head(station.store)
-        print("The fleet head is dropped.", flush=True)
-        rescore_all(station)
+        print("The fleet head is dropped.")

@@ -11,7 +11,7 @@ from edge_agoe.errors import Refusal
 from edge_agoe.labelling.changes import Species, label_images, undo
 from edge_agoe.labelling.queue import LabelQueue, Query
 from edge_agoe.predict.originals import original_of
-from edge_agoe.predict.settle import Scorer
+from edge_agoe.predict.settle import Settler
 from edge_agoe.records.kinds import ANIMAL, CANT_TELL, EMPTY
 from edge_agoe.records.names import as_text
 from edge_agoe.records.species import UNKNOWN, near_name, require_species
@@ -36,8 +36,8 @@ WHY = {
 class Prompts:
     def __init__(self, station: Station, *, in_order: bool = False) -> None:
         self._store = station.store
-        self._scorer = Scorer.of(station)
-        self._queue = LabelQueue(self._store, self._scorer, in_order=in_order)
+        self._settler = Settler.of(station)
+        self._queue = LabelQueue(self._store, self._settler, in_order=in_order)
         self._again: list[Query] = []
         self._answered: list[tuple[int | None, Query]] = []
 
@@ -65,7 +65,7 @@ class Prompts:
         """List the frames, and return what Enter would call each: empty, or one animal."""
         first = self._store.records.get(query.images[0])
         _say(f"\nEvent {first.event}, {first.captured_at or 'undated'}{WHY[query.reason]}")
-        predictions = self._scorer.update(query.images)
+        predictions = self._settler.update(query.images)
         for image, each in zip(query.images, predictions, strict=True):
             sureness = "" if each.confidence is None else f" {each.confidence:.0%}"
             _say(f"  {as_text(self._viewable(image, previews))}  {each.species}{sureness}")

@@ -59,12 +59,12 @@ def second_look(state: State = DEFAULT_STATE) -> None:
     options.configure_pillow()
     from edge_agoe.learn.benefit import update_benefit
     from edge_agoe.predict.second_look import finish_second_look
-    from edge_agoe.predict.settle import rescore_all
+    from edge_agoe.predict.settle import settle_all
 
     with opened(state) as station:
         count = finish_second_look(station)
         update_benefit(station)
-        rescore_all(station)
+        settle_all(station)
         print(f"Took a second look at {count} image(s).")
 
 

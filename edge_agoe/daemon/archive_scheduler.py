@@ -6,7 +6,7 @@ import time
 from edge_agoe.daemon.learning_scheduler import SENSE_SECONDS
 from edge_agoe.governor.limits import Governor
 from edge_agoe.predict.detector import Backfill
-from edge_agoe.predict.settle import Scorer
+from edge_agoe.predict.settle import Settler
 
 log = logging.getLogger(__name__)
 
@@ -15,15 +15,15 @@ PAUSE_SECONDS = 30
 
 
 class ArchiveScheduler:
-    def __init__(self, scorer: Scorer, backfill: Backfill, governor: Governor) -> None:
-        self._scorer, self._backfill, self._governor = scorer, backfill, governor
+    def __init__(self, settler: Settler, backfill: Backfill, governor: Governor) -> None:
+        self._settler, self._backfill, self._governor = settler, backfill, governor
         self._reason: str | None = None
         self._sense_at, self._running = 0.0, False
 
     def step(self) -> bool:
         """Do a short piece of the work, and say whether there was any that it could do."""
         self._running = bool(
-            self._scorer.rescore(self._is_allowed)
+            self._settler.rescore(self._is_allowed)
             or (self._backfill.is_due() and self._is_allowed() and self._backfill.step())
         )
         return self._running

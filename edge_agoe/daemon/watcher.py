@@ -30,7 +30,7 @@ from edge_agoe.maintenance.evictor import Evictor
 from edge_agoe.models.providers import share_arena
 from edge_agoe.predict.detector import Backfill, DetectorLoader
 from edge_agoe.predict.loader import ModelLoader
-from edge_agoe.predict.settle import Scorer
+from edge_agoe.predict.settle import Settler
 from edge_agoe.progress import Progress
 from edge_agoe.station.locks import sole_daemon, write_daemon_error
 from edge_agoe.station.state import Station
@@ -135,12 +135,12 @@ class Daemon:
         self._loader_thread = LoaderThread()
         self._loader = ModelLoader(station, self._loader_thread)
         self._announced = self._loader.current.model
-        self._scorer = Scorer(store, self._loader)
+        self._settler = Settler(store, self._loader)
         self._crash_log = CrashLog(state)
         detectors = DetectorLoader(store, station.load_detector)
         self._ingester = Ingester(
             store,
-            self._scorer,
+            self._settler,
             detectors,
             settings.event_gap_seconds,
             on_added=partial(raise_alerts, store, state, station.people),
@@ -158,7 +158,7 @@ class Daemon:
         self._learning = LearningScheduler(store, governor, jobs)
         self._sync = SyncScheduler(store, state, settings.sync_seconds, child(commands.sync))
         self._alerts = AlertScheduler(store.alerts, station.people, child(commands.alerts))
-        self._archive = ArchiveScheduler(self._scorer, Backfill(store, detectors), governor)
+        self._archive = ArchiveScheduler(self._settler, Backfill(store, detectors), governor)
         self._evictor = Evictor(store, station.files, settings)
         self._progress = Progress("Classified")
         self._batch: Batch | None = None

@@ -19,7 +19,7 @@ from edge_agoe.models.encoder import Encoder, embed
 from edge_agoe.online.ridge import Floats
 from edge_agoe.predict.detector import DetectorLoader, LoadedDetector
 from edge_agoe.predict.originals import read_picture
-from edge_agoe.predict.settle import Scorer
+from edge_agoe.predict.settle import Settler
 from edge_agoe.progress import Progress
 from edge_agoe.records.boxes import Detection
 from edge_agoe.records.names import as_text, folded_parts
@@ -57,7 +57,7 @@ class Ingester:
     def __init__(
         self,
         store: Store,
-        scorer: Scorer,
+        settler: Settler,
         detectors: DetectorLoader,
         event_gap: float,
         *,
@@ -71,20 +71,20 @@ class Ingester:
         `deployment` names the one that every file is from.
         """
         self._assigner, self._on_keywords = Assigner(store, event_gap, deployment), on_keywords
-        self._store, self._scorer, self._event_gap = store, scorer, event_gap
+        self._store, self._settler, self._event_gap = store, settler, event_gap
         self._detectors, self._on_added, self._suspects = detectors, on_added, suspects
 
     @classmethod
-    def of(cls, station: Station, scorer: Scorer | None = None) -> "Ingester":
+    def of(cls, station: Station, settler: Settler | None = None) -> "Ingester":
         store, gap = station.store, station.settings.event_gap_seconds
         detectors = DetectorLoader(store, station.load_detector)
-        return cls(store, scorer or Scorer.of(station), detectors, gap)
+        return cls(store, settler or Settler.of(station), detectors, gap)
 
     def is_recorded(self, source: SourceFile) -> bool:
         return self._store.files.signature_at(source.path) == source.signature
 
     def begin(self, sources: Sequence[SourceFile]) -> Batch:
-        encoder = self._scorer.loader.refresh().classifier.encoder
+        encoder = self._settler.loader.refresh().classifier.encoder
         detector = self._detectors.refresh()
         files = [(source, self._store.files.at(source.path)) for source in sources]
         jobs = [
@@ -100,7 +100,7 @@ class Ingester:
 
         Those changed while they were read, or failed within `patience` seconds of a change.
         """
-        if batch.encoder is not self._scorer.loader.current.classifier.encoder:  # after a swap
+        if batch.encoder is not self._settler.loader.current.classifier.encoder:  # after a swap
             batch = self.begin(batch.sources)
         readings = [reading for job in batch.readings for reading in job.result()]
         whole, unfinished = [], []
@@ -120,8 +120,8 @@ class Ingester:
                     keywords[image] = reading.keywords
             if batch.detector:
                 for image, (_, found) in new.items():
-                    self._scorer.site.add(image, batch.detector.onnx, found)
-            self._scorer.score_new({image: embedding for image, (embedding, _) in new.items()})
+                    self._settler.site.add(image, batch.detector.onnx, found)
+            self._settler.score_new({image: embedding for image, (embedding, _) in new.items()})
             self._on_added(new)
             self._on_keywords(keywords)
         return unfinished

@@ -7,7 +7,7 @@ from typing import Literal
 
 from edge_agoe.labelling.look_alikes import LookAlikes
 from edge_agoe.predict.fleet_head import known_species
-from edge_agoe.predict.settle import Scorer
+from edge_agoe.predict.settle import Settler
 from edge_agoe.records.kinds import ANIMAL, EMPTY
 from edge_agoe.records.prediction import Prediction
 from edge_agoe.records.species import UNKNOWN
@@ -50,13 +50,13 @@ class LabelQueue:
     def __init__(
         self,
         store: Store,
-        scorer: Scorer | None,
+        settler: Settler | None,
         *,
         in_order: bool = False,
         passed: Collection[int] = (),
     ) -> None:
-        """With no `scorer` it reads the stored predictions, and another thread updates them."""
-        self._store, self._scorer, self._in_order = store, scorer, in_order
+        """With no `settler` it reads the stored predictions, and another thread updates them."""
+        self._store, self._settler, self._in_order = store, settler, in_order
         self._offset = random.Random(str(store.rounds.seed.require())).getrandbits(32)
         self._passed = set(passed)
 
@@ -135,14 +135,14 @@ class LabelQueue:
         return query
 
     def _predict(self, images: Sequence[int]) -> list[Prediction]:
-        return (self._scorer.update if self._scorer else self._store.predictions.current)(images)
+        return (self._settler.update if self._settler else self._store.predictions.current)(images)
 
     def _earliest(self) -> Query | None:
         return self._query(self._store.queue.earliest(self._passed), "earliest")
 
     def _species_known(self) -> int:
-        if self._scorer:
-            return len(self._scorer.loader.refresh().classifier.species)
+        if self._settler:
+            return len(self._settler.loader.refresh().classifier.species)
         return len(known_species(self._store))
 
     def _query(self, event: int | None, reason: Reason) -> Query | None:

@@ -8,7 +8,7 @@ from edge_agoe.learn.schedule import needs
 from edge_agoe.models.installation import HAS_TORCH, NO_TORCH
 from edge_agoe.predict.detector import Backfill, DetectorLoader
 from edge_agoe.predict.second_look import finish_second_look
-from edge_agoe.predict.settle import rescore_all
+from edge_agoe.predict.settle import settle_all
 from edge_agoe.station.locks import daemon_pid
 from edge_agoe.station.state import Station
 
@@ -34,7 +34,7 @@ def learn(station: Station, *, judge_now: bool, back_off: bool = False) -> str:
     if not back_off:
         with store.transaction():
             store.heads.make_all_due()
-    rescore_all(station)
+    settle_all(station)
     labels, frames = needs(store, station.settings, back_off=back_off)
     taught = (
         f", or {frames} new frames that the teacher has seen" if store.second_look.teacher() else ""

@@ -58,7 +58,7 @@ class Evictor:
         current = store.heads.version(), store.files.latest_id()
         if not self._wanted and current != self._considered:
             self._considered = current
-            if store.labels.any_evicted():
+            if store.predictions.count_fixed():
                 memory = memory_of(store.labels.examples(), self._settings.memory_size)
                 self._wanted = [example.image for example in memory if example.evicted]
         if not self._wanted:

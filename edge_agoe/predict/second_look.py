@@ -1,6 +1,6 @@
 """The second look's heavy half: running the teacher and the people detector on stored images.
 
-It stores only what these models output. The scorer turns that into predictions, so a new label
+It stores only what these models output. The settler turns that into predictions, so a new label
 changes the teacher's verdicts as quickly as the backbone's.
 """
 

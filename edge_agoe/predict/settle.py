@@ -22,13 +22,13 @@ from edge_agoe.store import Store
 RESCORE_BATCH = 24
 
 
-class Scorer:
+class Settler:
     def __init__(self, store: Store, loader: ModelLoader) -> None:
         self._store, self.loader, self.site = store, loader, BoxReviser(store)
         self._trackers = PriorTrackers(store)
 
     @classmethod
-    def of(cls, station: Station) -> "Scorer":
+    def of(cls, station: Station) -> "Settler":
         return cls(station.store, ModelLoader(station))
 
     def score_new(self, embeddings: Mapping[int, Floats]) -> None:
@@ -107,12 +107,12 @@ class Scorer:
         return EmbeddingCache(self._store, lambda _: loaded.classifier.encoder, loaded.views)
 
 
-def rescore_all(station: Station) -> None:
+def settle_all(station: Station) -> None:
     """Bring every prediction up to date, unless a daemon is there to do it."""
     if daemon_pid(station.folder):
         return
-    scorer, progress, done = Scorer.of(station), Progress("Rescored"), 0
+    settler, progress, done = Settler.of(station), Progress("Rescored"), 0
     total = station.store.predictions.count_outdated()
-    while count := scorer.rescore():
+    while count := settler.rescore():
         done += count
         progress.update(done, max(done, total))

@@ -13,7 +13,7 @@ from edge_agoe.labelling import lookup
 from edge_agoe.labelling.changes import Species
 from edge_agoe.labelling.dataset import Dataset, ingest
 from edge_agoe.online.calibration import calibration_error
-from edge_agoe.predict.settle import Scorer, rescore_all
+from edge_agoe.predict.settle import Settler, settle_all
 from edge_agoe.records.boxes import Box
 from edge_agoe.records.images import ImageRecord
 from edge_agoe.records.kinds import EMPTY
@@ -45,7 +45,7 @@ def play_first_day(station: Station, dataset: Dataset, paths: Sequence[Path]) ->
     labels = ingest(store, Ingester.of(station), dataset, paths)
     boxes = _true_boxes(store, dataset.root)
     at_arrival = _measure(store, labels, boxes)
-    rescore_all(station)
+    settle_all(station)
     return [at_arrival, _measure(store, labels, boxes)]
 
 
@@ -86,13 +86,13 @@ def _measure(
     )
 
 
-def contact_sheet(store: Store, scorer: Scorer, images: Sequence[int]) -> Image.Image:
+def contact_sheet(store: Store, settler: Settler, images: Sequence[int]) -> Image.Image:
     """Frames from all through these, as the station sees them now that it has their labels."""
     places = np.linspace(0, len(images) - 1, min(_TILES, len(images))).astype(int)
     shown = [images[place] for place in places]
     (width, height), rows = _TILE, -(-len(shown) // _COLUMNS)
     sheet = Image.new("RGB", (width * _COLUMNS, height * rows))
-    for place, (image, now) in enumerate(zip(shown, scorer.update(shown), strict=True)):
+    for place, (image, now) in enumerate(zip(shown, settler.update(shown), strict=True)):
         boxes = [(each.box, each.species) for each in now.observations]
         tile = with_boxes(store.copies.of(image), boxes).resize(_TILE)
         sheet.paste(tile, (place % _COLUMNS * width, place // _COLUMNS * height))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from edge_agoe.labelling.changes import Species, label_images
 from edge_agoe.labelling.queue import LabelQueue
-from edge_agoe.predict.settle import Scorer
+from edge_agoe.predict.settle import Settler
 from edge_agoe.replay.measures import measure
 from edge_agoe.store import Store
 
@@ -24,7 +24,7 @@ class Point:
 
 def learning_curve(
     store: Store,
-    scorer: Scorer,
+    settler: Settler,
     truth: Mapping[int, Species],
     answers: Sequence[int] = ANSWERS,
     make_queue: type[LabelQueue] = LabelQueue,
@@ -39,17 +39,17 @@ def learning_curve(
     images = [image for image in truth if events[image] in tested]
 
     def point(given: int, left_out: int) -> Point:
-        guesses = [each.species for each in scorer.update(images)]
+        guesses = [each.species for each in settler.update(images)]
         error = measure([truth[image] for image in images], guesses).error
         return Point(given, len(store.queue.labelled_events()), left_out, error)
 
-    points, queue = [], make_queue(store, scorer, passed=tested)
+    points, queue = [], make_queue(store, settler, passed=tested)
     for given, left_out in zip(
         range(1, max(answers) + 1), _answer(store, queue, truth), strict=False
     ):
         if given in answers:
             points.append(point(given, left_out))
-            while scorer.rescore():  # as the daemon does meanwhile
+            while settler.rescore():  # as the daemon does meanwhile
                 pass
     label_images(store, {i: truth[i] for i in truth if events[i] not in tested}, "replay")
     return [*points, point(len(ordered) - len(tested), 0)]

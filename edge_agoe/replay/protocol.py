@@ -16,7 +16,7 @@ from edge_agoe.labelling.dataset import Dataset, ingest
 from edge_agoe.labelling.queue import is_novel
 from edge_agoe.online.calibration import calibration_error
 from edge_agoe.predict.second_look import SecondLook
-from edge_agoe.predict.settle import Scorer
+from edge_agoe.predict.settle import Settler
 from edge_agoe.replay.budget import ALL_LABELS, LabelBudget
 from edge_agoe.replay.cache import scratch_stations
 from edge_agoe.replay.first_day import FirstDay, contact_sheet, play_first_day
@@ -89,7 +89,7 @@ def replay(
             report = _report(station, stream, frames)
             if picture:
                 images = [frame.image for frame in frames]
-                sheet = contact_sheet(station.store, Scorer.of(station), images)
+                sheet = contact_sheet(station.store, Settler.of(station), images)
                 sheet.save(picture, "JPEG", quality=90)
         if report.promotions:  # until one, rounds change no prediction
             log.info("Playing it again with no rounds.")
@@ -209,6 +209,6 @@ def _with_cold_start(report: Report, station: Station, stream: Stream) -> Report
     if store.detections.detector():
         report = replace(report, first_day=days[0], first_day_revised=days[1])
     SecondLook(station).finish()
-    scorer = Scorer.of(station)
-    truth = ingest(store, Ingester.of(station, scorer), stream.dataset, paths)
-    return replace(report, learning_curve=learning_curve(store, scorer, truth))
+    settler = Settler.of(station)
+    truth = ingest(store, Ingester.of(station, settler), stream.dataset, paths)
+    return replace(report, learning_curve=learning_curve(store, settler, truth))

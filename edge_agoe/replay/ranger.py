@@ -5,15 +5,15 @@ from collections.abc import Mapping
 
 from edge_agoe.labelling.changes import Species, label_images
 from edge_agoe.labelling.queue import LabelQueue
-from edge_agoe.predict.settle import Scorer
+from edge_agoe.predict.settle import Settler
 from edge_agoe.replay.budget import Choice, LabelBudget
 from edge_agoe.store import Store
 
 
 class SimulatedRanger:
-    def __init__(self, store: Store, scorer: Scorer, budget: LabelBudget) -> None:
-        self._store, self._scorer, self._budget = store, scorer, budget
-        self._queue = LabelQueue(store, scorer)
+    def __init__(self, store: Store, settler: Settler, budget: LabelBudget) -> None:
+        self._store, self._settler, self._budget = store, settler, budget
+        self._queue = LabelQueue(store, settler)
         self._random = random.Random(store.rounds.seed.require())
         self._truth: dict[int, Species] = {}
         # Drawn once for each event, so that an old one has had no more chances than a new one.
@@ -39,7 +39,7 @@ class SimulatedRanger:
                 self._store.queue.unlabelled, sorted(self._ranks, key=self._ranks.__getitem__)
             )
             return next(filter(None, events), [])
-        while self._scorer.rescore():  # as the daemon does between visits
+        while self._settler.rescore():  # as the daemon does between visits
             pass
         query = self._queue.next()
         return list(query.images) if query else []

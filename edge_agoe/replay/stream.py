@@ -14,7 +14,7 @@ from edge_agoe.learn.trainer import Trainer
 from edge_agoe.models.heads.head import classes
 from edge_agoe.predict.embeddings import EmbeddingCache
 from edge_agoe.predict.second_look import SecondLook
-from edge_agoe.predict.settle import Scorer
+from edge_agoe.predict.settle import Settler
 from edge_agoe.records.examples import Example
 from edge_agoe.records.prediction import Prediction
 from edge_agoe.records.species import UNKNOWN
@@ -57,8 +57,8 @@ def measure_of(frames: Sequence[Scored], which: str) -> Measure:
 def play(
     station: Station, stream: Stream, *, adapts: bool, baselines: bool = False
 ) -> list[Scored]:
-    store, scorer, second_look = station.store, Scorer.of(station), SecondLook(station)
-    ingester, ranger = Ingester.of(station, scorer), SimulatedRanger(store, scorer, stream.budget)
+    store, settler, second_look = station.store, Settler.of(station), SecondLook(station)
+    ingester, ranger = Ingester.of(station, settler), SimulatedRanger(store, settler, stream.budget)
     baseline = partial(Baseline, EmbeddingCache(store, station.load_encoder), store.models.frozen())
     trainer = Trainer(station)
 
@@ -80,7 +80,7 @@ def play(
         heads = {"frozen_ridge": baseline(store.labels.examples()), "fix": fix} if baselines else {}
         guesses = {name: head.guesses(images) for name, head in heads.items()}
         second_look.finish()
-        for place, (image, final) in enumerate(zip(images, scorer.update(images), strict=True)):
+        for place, (image, final) in enumerate(zip(images, settler.update(images), strict=True)):
             truth, said = labels[image], {name: each[place] for name, each in guesses.items()}
             event, arrival = store.images.event_of(image), store.predictions.first(image)
             scored.append(

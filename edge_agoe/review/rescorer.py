@@ -7,7 +7,7 @@ from pathlib import Path
 
 from edge_agoe.errors import Refusal
 from edge_agoe.labelling.queue import SHORTLIST
-from edge_agoe.predict.settle import Scorer
+from edge_agoe.predict.settle import Settler
 from edge_agoe.station.locks import daemon_pid
 from edge_agoe.station.settings import Settings
 from edge_agoe.station.state import open_station
@@ -48,23 +48,23 @@ class Rescorer:
 
     def _run(self) -> None:
         with open_station(self._state, self._settings) as station:
-            scorer = Scorer.of(station)
+            settler = Settler.of(station)
             while not self._stopping:
                 self._woken.clear()
                 try:
-                    self._catch_up(station.store, scorer)
+                    self._catch_up(station.store, settler)
                 except (Refusal, OSError) as error:  # labels are still taken meanwhile
                     log.error("Predictions are not being updated. %s", error)
                 self._woken.wait(LOOK_SECONDS)
 
-    def _catch_up(self, store: Store, scorer: Scorer) -> None:
+    def _catch_up(self, store: Store, settler: Settler) -> None:
         version = store.heads.version()
         if version != self._version:
             start = time.monotonic()
             events = store.queue.least_certain((), SHORTLIST)
-            scorer.update([image for each in events for image in store.queue.unlabelled(each)])
+            settler.update([image for each in events for image in store.queue.unlabelled(each)])
             with self._progress:
                 self._version, self._took = version, time.monotonic() - start
                 self._progress.notify_all()
-        while not (self._woken.is_set() or daemon_pid(self._state)) and scorer.rescore():
+        while not (self._woken.is_set() or daemon_pid(self._state)) and settler.rescore():
             pass

@@ -19,7 +19,6 @@ from edge_agoe.records.tags import (
     updated,
 )
 from edge_agoe.store.database import Table, now, quoted
-from edge_agoe.store.detections import Detections
 from edge_agoe.store.heads import Heads
 from edge_agoe.store.predictions import Predictions
 from edge_agoe.store.selection import COARSE
@@ -150,10 +149,6 @@ class Labels(Table):
         """
         return [Example(*row) for row in self._db.stream(sql, with_copy)]
 
-    def any_evicted(self) -> bool:
-        sql = "select 1 from labels join images on images.id = image where current and evicted"
-        return bool(self._db.value(f"{sql} limit 1"))
-
     def changed_after(self, place: int, limit: int) -> dict[int, int]:
         """Images whose ranger's label was given or undone later, by their places in that order."""
         sql = """
@@ -202,7 +197,7 @@ class Labels(Table):
 
     def add(self, change: int, image: int, label: Label) -> None:
         """A species that the image has already keeps its round."""
-        label = label.after(earlier := self.current(image))
+        label = label.after(self.current(image))
         for name in sorted(label.species):
             self._db.write(
                 """
@@ -216,7 +211,7 @@ class Labels(Table):
                 *(label.model, dump_groups(label.tags.get(name, ()))),
             )
         self._mark_current([image])
-        Heads(self._db).advance(label.species | earlier.species)
+        Heads(self._db).advance()
 
     def changes(self, number: int | None = None) -> list[Change]:
         """All of them, or only that one."""
@@ -261,8 +256,4 @@ class Labels(Table):
         """
         for image in images:
             self._db.write(sql, image)
-            ever_empty = "select 1 from labels where image = ? and +species = ? and not machine"
-            if self._db.value(ever_empty, image, EMPTY):  # which bears on what is scenery
-                Detections(self._db).mark_stale([image], relabelled=True)
-            if self._db.value("select 1 from labels where image = ? and boxes is not null", image):
-                Predictions(self._db).outdate(image)
+            Predictions(self._db).note_label(image)

@@ -47,6 +47,13 @@ class Predictions(Table):
         """For when its boxes have changed. The teacher sees it again too."""
         self._db.write("update predictions set head = 0, looked = 0 where image = ?", image)
 
+    def note_label(self, image: int) -> None:
+        ever_empty = "select 1 from labels where image = ? and +species = 'empty' and not machine"
+        if self._db.value(ever_empty, image):  # which bears on what is scenery
+            self._db.write("update detections set stale = 2 where image = ?", image)
+        if self._db.value("select 1 from labels where image = ? and boxes is not null", image):
+            self.outdate(image)
+
     def evidence(self, images: Sequence[int]) -> set[tuple[int, bool, str | None]]:
         """Each image, with whether the teacher has seen it, and its boxes as they are stored."""
         sql = """

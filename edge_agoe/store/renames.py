@@ -52,9 +52,12 @@ class Renames(Table):
             self._db.write(sql, new, taxon)
             self._db.write("delete from renames where change = ?", change)
 
-    def present(self, names: Iterable[str]) -> list[str]:
-        """What each of these is called now."""
-        names = list(names)
-        for old, new in self._db.stream("select old, new from renames order by change"):
+    def latest(self) -> int:
+        return int(self._db.value("select max(change) from renames") or 0)
+
+    def present(self, names: Iterable[str], after: int = 0) -> list[str]:
+        """What each of these is called now, if it had that name after that change."""
+        names, sql = list(names), "select old, new from renames where change > ? order by change"
+        for old, new in self._db.stream(sql, after):
             names = [new if name == old else name for name in names]
         return names

@@ -41,12 +41,15 @@ class Selection:
     images: Collection[int] = ()
     hidden: Hidden | None = None
     with_copy: bool = False
+    through: int | None = None  # the last image. Later ones came after the output was asked for.
 
     def where(self) -> tuple[str, list[object]]:
         """A condition, and its parameters. The cheap tests come first."""
         tests: list[tuple[str, list[object]]] = []
         among = {"images.id": self.images, "event": self.events, "+deployment": self.deployments}
         tests += [(f"{column} {_AMONG}", [_json(ids)]) for column, ids in among.items() if ids]
+        if self.through is not None:
+            tests.append(("+images.id <= ?", [self.through]))
         if self.with_copy:
             tests.append(("not evicted", []))
         if self.since:

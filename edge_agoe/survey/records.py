@@ -28,7 +28,7 @@ def read_efforts(store: Store, selection: Selection) -> list[Effort]:
 def read_survey(store: Store, selection: Selection) -> Survey:
     """Paths start from the watched folder, or from the folder that holds all the watched ones."""
     files = _as_files(store.records.select(selection))
-    failures = store.records.failures() if selection == EVERYTHING else []
+    failures = store.records.failures() if replace(selection, through=None) == EVERYTHING else []
     folders = {record.folder for record in files} | {each.folder for each in failures}
     root = posixpath.commonpath(list(folders or ["/"]))
     inside = {folder: folder.removeprefix(root).strip("/") for folder in folders}

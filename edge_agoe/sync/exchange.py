@@ -7,7 +7,6 @@ from pathlib import Path
 
 from edge_agoe.errors import Refusal
 from edge_agoe.locks import exclusive
-from edge_agoe.predict.settle import rescore_all
 from edge_agoe.protocol.documents import MAX_IMAGES, MAX_MODELS, Offer
 from edge_agoe.protocol.signing import Token
 from edge_agoe.protocol.stick import Stick
@@ -182,7 +181,6 @@ class _Exchange:
     def _judge_waiting(self) -> None:
         if outcome := pull.judge_waiting(self._station):
             self.summary.release = outcome
-            rescore_all(self._station)
 
     def _pack(self) -> None:
         if self._station.store.models.exist():

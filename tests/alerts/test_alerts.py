@@ -12,7 +12,7 @@ from edge_agoe.errors import Refusal
 from edge_agoe.ingest.folders import image_files
 from edge_agoe.ingest.ingester import Ingester
 from edge_agoe.predict.detector import DetectorLoader
-from edge_agoe.predict.settle import Scorer
+from edge_agoe.predict.settle import Settler
 from edge_agoe.status import read_status
 from edge_agoe.survey.metadata import name_species
 from tests.site import wait_until
@@ -54,7 +54,7 @@ def watch(site, first, last):
     on_added = partial(raise_alerts, site.store, site.state, site.station.people)
     ingester = Ingester(
         site.store,
-        Scorer.of(site.station),
+        Settler.of(site.station),
         DetectorLoader(site.store, site.station.load_detector),
         60,
         on_added=on_added,

@@ -7,7 +7,7 @@ from edge_agoe.labelling.changes import apply_waiting, rename_species, undo
 from edge_agoe.labelling.queue import LabelQueue
 from edge_agoe.learn.schedule import learning_due
 from edge_agoe.learn.trainer import Trainer
-from edge_agoe.predict.settle import rescore_all
+from edge_agoe.predict.settle import settle_all
 from edge_agoe.status import read_status
 
 
@@ -74,7 +74,7 @@ def test_a_detectors_animal_teaches_only_until_a_species_is_named(site):
     rows = site.put_scenes(1, 3)
     site.ingest()
     tell(site, [(file, "animal" if "red" in name else "blank") for file, name in rows])
-    rescore_all(site.station)
+    settle_all(site.station)
     assert site.records()[0].prediction == "animal"
     site.label("000.jpg", "fox")
     assert {each.species for each in site.memory()} == {"fox", "empty"}

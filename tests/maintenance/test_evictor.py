@@ -8,7 +8,7 @@ import pytest
 from edge_agoe.labelling.queue import LabelQueue
 from edge_agoe.maintenance import evictor
 from edge_agoe.maintenance.evictor import Evictor
-from edge_agoe.predict.settle import Scorer, rescore_all
+from edge_agoe.predict.settle import Settler, settle_all
 from edge_agoe.report.render import render_report
 from edge_agoe.station.layout import DATABASE
 from edge_agoe.station.storage import MIB
@@ -26,7 +26,7 @@ def crowded(make_site, mobilenet_state, monkeypatch):
     site.teach(1, 12)
     site.put_scenes(13, 20)
     site.ingest()
-    rescore_all(site.station)
+    settle_all(site.station)
     return site
 
 
@@ -90,11 +90,11 @@ def test_an_evicted_image_holds_up_nothing(crowded):
     (site.inbox / gone.file).unlink()
     assert views.picture(gone.sha256, full=False) != from_card
     site.label(gone.file, "fox")
-    rescore_all(site.station)
+    settle_all(site.station)
     assert site.records()[60] == SimpleNamespace(
         **vars(gone) | {"label": "fox", "label_source": "ranger"}
     )
-    queue = LabelQueue(site.store, Scorer.of(site.station))
+    queue = LabelQueue(site.store, Settler.of(site.station))
     assert [query.images for query in iter(queue.next, None)] == [[77, 78, 79, 80]]
     assert "fox" in render_report(site.station, EVERYTHING, 30)
 
@@ -110,7 +110,7 @@ def test_an_evicted_image_that_gets_a_label_is_learned_from_when_its_card_return
     away.rename(site.inbox / "again.jpg")
     site.ingest()
     settle(station)
-    rescore_all(station)
+    settle_all(station)
     assert (site.store.copies.of(61), site.records()[60].prediction) == (copy, "fox")
 
 

@@ -8,7 +8,7 @@ from edge_agoe.models.classifier import Classifier
 from edge_agoe.models.encoder import embed
 from edge_agoe.models.heads.head import Labelled
 from edge_agoe.models.onnx_encoder import OnnxEncoder
-from edge_agoe.predict.settle import Scorer
+from edge_agoe.predict.settle import Settler
 from edge_agoe.records.examples import Example
 from edge_agoe.records.prediction import Prediction
 from edge_agoe.vision.decode import Unreadable, decode
@@ -42,7 +42,7 @@ def test_a_burst_gets_the_predictions_that_the_station_stores(site):
     site.teach(1, 9)
     files = [picture(number, 10**6 + number, tint="purple") for number in range(4)]
     site.ingest([site.put(f"new{number}.jpg", data) for number, data in enumerate(files)])
-    stored, classifier = Scorer.of(site.station).update([37, 38, 39, 40]), site.loaded().classifier
+    stored, classifier = Settler.of(site.station).update([37, 38, 39, 40]), site.loaded().classifier
     assert classifier.predict(files, burst=True) == stored != classifier.predict(files)
 
 

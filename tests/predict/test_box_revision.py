@@ -4,7 +4,7 @@ import pytest
 
 from edge_agoe.labelling.changes import undo
 from edge_agoe.predict.box_revision import BoxReviser
-from edge_agoe.predict.settle import rescore_all
+from edge_agoe.predict.settle import settle_all
 from tests.detectors import LEFT, RIGHT, detector_file, said, see
 
 HOUR, DAY = 3600, 86400
@@ -12,7 +12,7 @@ ROCK = "red", LEFT, "the same in every frame"
 
 
 def now(site):
-    rescore_all(site.station)
+    settle_all(site.station)
     return [record.prediction for record in site.records()]
 
 

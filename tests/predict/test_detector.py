@@ -12,7 +12,7 @@ from edge_agoe.maintenance.backup import back_up
 from edge_agoe.maintenance.restore import restore
 from edge_agoe.predict.detector import Backfill, DetectorLoader
 from edge_agoe.predict.retention import prune
-from edge_agoe.predict.settle import Scorer, rescore_all
+from edge_agoe.predict.settle import Settler, settle_all
 from edge_agoe.station.state import NoStation, open_station
 from edge_agoe.status import read_status
 from tests.detectors import LEFT, RIGHT, detector_file, said, scene, see, teach
@@ -36,7 +36,7 @@ def test_the_archive_catches_up_with_its_labels_first_and_no_card(site):
         assert backfill.step()
     assert read_status(site.station).waiting_for_boxes == 2
     backfill.finish()
-    rescore_all(site.station)
+    settle_all(site.station)
     assert read_status(site.station).waiting_for_boxes == 0
     assert [(r.prediction[-4:], r.detections) for r in site.records()[-6:]] == [("deer", 1)] * 6
 
@@ -46,7 +46,7 @@ def test_it_waits_for_the_governor(site):
     site.use_detector(detector_file())
     for least, works in ((10**9, False), (0, True)):
         governor = Governor(site.settings.model_copy(update={"min_free_mib": least}), site.state)
-        scheduler = ArchiveScheduler(Scorer.of(site.station), backfill_of(site), governor)
+        scheduler = ArchiveScheduler(Settler.of(site.station), backfill_of(site), governor)
         while scheduler.step():
             pass
         assert read_status(site.station).waiting_for_boxes == (not works)
@@ -55,7 +55,7 @@ def test_it_waits_for_the_governor(site):
 def test_without_its_detector_a_station_goes_back_to_whole_frames(detecting):
     teach(detecting)
     detecting.use_detector(None)
-    rescore_all(detecting.station)
+    settle_all(detecting.station)
     assert detecting.loaded().views == 1
     assert not any(record.detections for record in detecting.records())
     assert said(see(detecting, (LATER, ("red", LEFT)))) == ["red deer"]

@@ -13,7 +13,7 @@ from edge_agoe.models.classifier import Classifier
 from edge_agoe.models.onnx_detector import OnnxDetector
 from edge_agoe.predict import originals
 from edge_agoe.predict.originals import crop_of
-from edge_agoe.predict.settle import rescore_all
+from edge_agoe.predict.settle import settle_all
 from edge_agoe.records.boxes import Box
 from edge_agoe.store.labels import Label
 from edge_agoe.store.selection import Selection
@@ -103,7 +103,7 @@ def test_crops_are_evicted_with_their_copy_and_the_boxes_stay(detecting):
     with store.transaction():
         store.copies.evict(1)
     assert store.crops.of(1, box) is store.embeddings.get(record.model, 1, box) is None
-    rescore_all(detecting.station)
+    settle_all(detecting.station)
     assert store.records.get(1).prediction.boxes == (box,)
 
 

@@ -6,7 +6,7 @@ from edge_agoe.errors import Refusal
 from edge_agoe.learn.trainer import Trainer
 from edge_agoe.predict.retention import prune
 from edge_agoe.predict.rollback import drop_damaged_models, roll_back
-from edge_agoe.predict.settle import rescore_all
+from edge_agoe.predict.settle import settle_all
 from edge_agoe.status import read_status
 from tests.backbones import serve_backbone
 
@@ -38,9 +38,9 @@ def test_the_gates_return_to_the_frozen_backbone_can_be_rolled_back(site):
 
 def test_a_rollback_restores_the_predictions(site):
     site.teach(1, 6)
-    rescore_all(site.station)
+    settle_all(site.station)
     before, blind = site.records(), serve_backbone(site, 0)
-    rescore_all(site.station)
+    settle_all(site.station)
     assert {record.model for record in site.records()} == {blind.id}
     site.run("models", "rollback")
     assert site.records() == before

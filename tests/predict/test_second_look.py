@@ -5,7 +5,7 @@ from edge_agoe.labelling.changes import add_labels
 from edge_agoe.labelling.queue import LabelQueue
 from edge_agoe.models.onnx_teacher import OnnxTeacher
 from edge_agoe.predict import second_look
-from edge_agoe.predict.settle import Scorer
+from edge_agoe.predict.settle import Settler
 from edge_agoe.records.boxes import Box
 from edge_agoe.status import read_status
 from edge_agoe.store.labels import Label
@@ -45,17 +45,17 @@ def test_a_look_that_lands_while_the_daemon_rescores_is_not_lost(pupil, monkeypa
     with pupil.store.transaction():
         for image in images:
             pupil.store.predictions.outdate(image)
-    classify = Scorer._classify
+    classify = Settler._classify
 
-    def interrupted(scorer, loaded, image):
-        prediction = classify(scorer, loaded, image)
+    def interrupted(settler, loaded, image):
+        prediction = classify(settler, loaded, image)
         if image == images[-1]:
             with pupil.store.transaction():
                 pupil.store.second_look.mark(images[1])
         return prediction
 
-    monkeypatch.setattr(Scorer, "_classify", interrupted)
-    Scorer.of(pupil.station).update(images)
+    monkeypatch.setattr(Settler, "_classify", interrupted)
+    Settler.of(pupil.station).update(images)
     assert sorted(pupil.store.predictions.older_than(1, 9)) == images[1:]
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from edge_agoe.ingest.ingester import Ingester
 from edge_agoe.labelling.changes import undo
 from edge_agoe.predict.loader import ModelLoader
-from edge_agoe.predict.settle import Scorer, rescore_all
+from edge_agoe.predict.settle import Settler, settle_all
 from edge_agoe.status import read_status
 from edge_agoe.store import heads
 from tests.backbones import serve_backbone
@@ -17,7 +17,7 @@ from tests.site import picture
 
 
 def predictions(site):
-    rescore_all(site.station)
+    settle_all(site.station)
     return [(record.prediction, record.confidence) for record in site.records()]
 
 
@@ -49,7 +49,7 @@ def test_accuracy_is_the_first_prediction_against_the_later_label(site):
     site.ingest()
     right, wrong = site.records()[-2:]
     site.label_rows([(right.file, right.prediction), (wrong.file, "yeti")])
-    rescore_all(site.station)
+    settle_all(site.station)
     assert site.store.predictions.accuracy() == (1, 2)
 
 
@@ -100,7 +100,7 @@ def test_an_image_unlike_any_label_is_flagged_until_one_like_it_is_labelled(site
     sure = [r.confidence for r, odd in zip(records, strange, strict=True) if not odd]
     assert max(r.confidence for r in compress(records, strange)) < np.median(sure)
     site.label_rows(list(compress(rows, strange))[:4])
-    rescore_all(site.station)
+    settle_all(site.station)
     assert sum(r.novel == "true" for r in compress(site.records()[-len(rows) :], strange)) <= 1
 
 
@@ -112,7 +112,7 @@ def test_the_old_model_serves_until_the_new_one_is_warm(site):
         old, new = loader.current.model, serve_backbone(site, 2)
         background.submit(warming.wait)
         path = site.put("meanwhile.jpg", picture("meanwhile"))
-        Ingester.of(site.station, Scorer(site.store, loader)).ingest_dataset(
+        Ingester.of(site.station, Settler(site.store, loader)).ingest_dataset(
             site.inbox, [path], one_camera=False
         )
         warming.set()
@@ -132,14 +132,14 @@ def test_in_a_large_archive_a_few_labels_rewrite_nothing_and_the_export_says_so(
     rows = site.put_scenes(1, 30)
     site.ingest()
     site.label_rows(rows[:-16])
-    rescore_all(site.station)
+    settle_all(site.station)
     monkeypatch.setattr(heads, "SMALL_ARCHIVE", 100)
     due, outdated = [], site.store.predictions.count_outdated
     for row in rows[-16:-12]:
         site.label_rows([row])
         due.append(outdated())
     assert due == [0, 0, 120, 120], "a species with 24 labels may gain a tenth"
-    rescore_all(site.station)
+    settle_all(site.station)
     site.label_rows(rows[-1:])
     assert "120 predictions are older than the last few labels" in site.run("export").stderr
     site.label(rows[-2][0], "yeti")
@@ -150,12 +150,12 @@ def test_after_a_promotion_the_archive_is_embedded_only_if_that_is_allowed(site)
     site.teach(1, 4)
     site.put_scenes(5, 6)
     site.ingest()
-    rescore_all(site.station)
+    settle_all(site.station)
     serve_backbone(site, 1.5)
-    scorer, outdated = Scorer.of(site.station), site.store.predictions.count_outdated
-    while scorer.rescore(lambda: False):
+    settler, outdated = Settler.of(site.station), site.store.predictions.count_outdated
+    while settler.rescore(lambda: False):
         pass
     assert outdated() == 8
-    while scorer.rescore(lambda: True):
+    while settler.rescore(lambda: True):
         pass
     assert outdated() == 0

@@ -5,7 +5,7 @@ import random
 import pytest
 from playwright.sync_api import expect
 
-from edge_agoe.predict.settle import rescore_all
+from edge_agoe.predict.settle import settle_all
 from tests.browser import (
     DESKTOP,
     PHONE,
@@ -43,7 +43,7 @@ def with_empties(site):
         [site.put(f"{n:02}.jpg", picture(n, 1000 * n, tint=t)) for n, t in enumerate(tints)]
     )
     site.label_rows([(f"{n:02}.jpg", "empty" if n > 1 else "fox") for n in range(8)])
-    rescore_all(site.station)
+    settle_all(site.station)
     return site
 
 

@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from edge_agoe.predict.settle import rescore_all
+from edge_agoe.predict.settle import settle_all
 from edge_agoe.records.boxes import Box
 from tests.browser import (
     DESKTOP,
@@ -261,7 +261,7 @@ def test_every_view_fits_the_screen_and_passes_the_accessibility_checker(
     )
     site.label_rows([(f"grey/{n}.jpg", "empty") for n in range(4)])
     site.read_card(["03-01 10:00"], "grey")
-    rescore_all(site.station)
+    settle_all(site.station)
     page = visit(site.start_review(), size)
     page.locator("#you").click()
     page.get_by_label("Colours").select_option(theme)

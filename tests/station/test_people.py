@@ -1,7 +1,7 @@
 import pytest
 
 from edge_agoe.errors import Refusal
-from edge_agoe.predict.settle import rescore_all
+from edge_agoe.predict.settle import settle_all
 from edge_agoe.report.render import render_report
 from edge_agoe.server.access import station_named
 from edge_agoe.store.selection import EVERYTHING
@@ -14,7 +14,7 @@ def teach_hikers(site):
     site.ingest()
     site.label_rows([(file, species.replace("red bird", "hiker")) for file, species in rows[:24]])
     name_species(site.store, "hiker", "Homo sapiens")
-    rescore_all(site.station)
+    settle_all(site.station)
 
 
 @pytest.mark.parametrize("setting", ["show", "hide"])

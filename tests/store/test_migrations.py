@@ -9,7 +9,7 @@ from edge_agoe.errors import Refusal
 from edge_agoe.labelling.changes import apply_waiting
 from edge_agoe.learn.checkpoint import pack, unpack
 from edge_agoe.learn.trainer import Trainer
-from edge_agoe.predict.settle import rescore_all
+from edge_agoe.predict.settle import settle_all
 from edge_agoe.station.layout import DATABASE
 from edge_agoe.status import read_status
 from edge_agoe.store import Store
@@ -57,13 +57,13 @@ def test_a_format_1_station_opens_whole_and_goes_on_learning(site):
     rows = site.put_scenes(5, 8)
     site.ingest()
     Trainer(site.station).catch_up()
-    rescore_all(site.station)
+    settle_all(site.station)
     before = site.records()
     to_format_1(site)
 
     site.open()
     assert [vars(r) for r in site.records()] == [vars(r) | {"novel": None} for r in before]
-    rescore_all(site.station)
+    settle_all(site.station)
     assert [r.novel for r in site.records()] == [r.novel for r in before]
     site.label_rows(rows)
     Trainer(site.station).catch_up()
@@ -72,7 +72,7 @@ def test_a_format_1_station_opens_whole_and_goes_on_learning(site):
 
 
 def test_a_format_2_station_opens_whole_and_sends_the_models_that_it_had(adapted, server):
-    rescore_all(adapted.station)
+    settle_all(adapted.station)
     before = adapted.records(), read_status(adapted.station)
     older_database(adapted, 2).close()
 

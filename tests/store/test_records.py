@@ -1,6 +1,6 @@
 from itertools import product
 
-from edge_agoe.predict.settle import rescore_all
+from edge_agoe.predict.settle import settle_all
 from edge_agoe.store import queue, records
 from edge_agoe.store.selection import Selection
 
@@ -9,7 +9,7 @@ def test_the_indexes_find_the_events_that_a_walk_through_all_would(site, monkeyp
     site.teach(1, 6)
     site.put_scenes(7, 20)
     site.ingest()
-    rescore_all(site.station)
+    settle_all(site.station)
     monkeypatch.setattr(records, "WALKED_FRAMES", 9)
     choices = [(), ["red bird"]], [None, 0.9], [None, 0.99], [None, True, False], [None, 44]
     sizes = set()

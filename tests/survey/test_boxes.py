@@ -7,7 +7,7 @@ import pytest
 
 from edge_agoe.labelling.changes import add_labels, apply_waiting, rename_species, undo
 from edge_agoe.predict.best_box import best_box_of
-from edge_agoe.predict.settle import rescore_all
+from edge_agoe.predict.settle import settle_all
 from edge_agoe.records.boxes import Box
 from edge_agoe.report.render import render_report
 from edge_agoe.store.labels import Label
@@ -89,7 +89,7 @@ def test_imported_boxes_wait_for_their_image_and_are_its_crops(detecting):
     assert three_deer(detecting).waiting
     see(detecting, *FRAMES)
     apply_waiting(detecting.store)
-    rescore_all(detecting.station)
+    settle_all(detecting.station)
     assert best_box_of(detecting.store, 1, "deer") == Box(*HERD[1], 0.9)
     assert all(detecting.store.crops.of(1, Box(*box)) for box in HERD)
 
