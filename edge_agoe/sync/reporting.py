@@ -44,7 +44,7 @@ class Reporter:
         serving = [each for each in entries if health and each.model == health.serving]
         unsent = [each for each in entries if not each.sent and each not in serving]
         changed = self._changed_images(most_images)
-        shared = [image for image in changed.values() if self._may_share(image)]
+        shared = self._may_share(changed.values())
         withdrawn = (store.copies.of(image) for image in changed.values() if image not in shared)
         with store.transaction():
             number = store.sync.report_number.add(1)
@@ -109,9 +109,11 @@ class Reporter:
             return {}
         return self._store.labels.changed_after(self._store.sync.images_through.get(), most)
 
-    def _may_share(self, image: int) -> bool:
-        label, hidden = self._store.labels.current(image), self._station.people.hidden_species()
-        return bool(label.species) and not label.machine and hidden.isdisjoint(label.species)
+    def _may_share(self, images: Collection[int]) -> list[int]:
+        """Those that still have a ranger's label, and show no person."""
+        labelled = [image for image in images if self._store.labels.ranger_change(image)]
+        clear = self._station.people.shareable(labelled) if labelled else set()
+        return [image for image in labelled if image in clear]
 
     def _shared(self, image: int) -> SharedImage:
         copy, record = File.of(self._store.copies.of(image)), self._store.records.get(image)

@@ -2,6 +2,7 @@
 
 import shutil
 import time
+from pathlib import Path
 from unittest.mock import patch
 
 from edge_agoe.labelling.changes import undo
@@ -97,3 +98,22 @@ def test_the_servers_images_follow_an_undo_and_a_correction_to_a_person(server, 
     assert on_the_server() == {"000.jpg": ["fox"], "001.jpg": ["fox"]}
     site.label("001.jpg", "human")
     assert on_the_server() == {"000.jpg": ["fox"]}
+
+
+def test_no_picture_of_a_person_leaves_under_the_default_people_setting(
+    server, make_site, tmp_path
+):
+    def pictures(files):
+        return {data for data in map(Path.read_bytes, files) if data[:2] == b"\xff\xd8"}
+
+    site = make_site(sync_images="labelled")
+    site.put_scenes(1, 1)
+    site.ingest()
+    site.label_rows([("000.jpg", "fox"), ("001.jpg", "human"), ("002.jpg", "dog; human")])
+    (fox,) = site.store.labels.images_of("fox")
+    token, stick = access.add_station(server.fleet, "ridge"), tmp_path / "stick"
+    stick.mkdir()
+    sync(site.station, Choices(token=token, stick=stick))
+    assert pictures(stick.glob("edge-agoe/files/*")) == {site.store.copies.of(fox)}
+    sync(site.station, Choices(server.url))
+    assert pictures(server.data.glob("files/*/*")) == {site.store.copies.of(fox)}
