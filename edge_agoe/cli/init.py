@@ -33,24 +33,20 @@ def init(
     file_column: options.FileColumn = None,
     species_column: options.SpeciesColumn = None,
 ) -> None:
-    """Create the station, or give it another detector or teacher."""
+    """Create the station, fetch the models that it lacks, or give it others."""
     from edge_agoe.ingest.ingester import Ingester
     from edge_agoe.labelling.dataset import add_dataset, read_dataset
     from edge_agoe.learn.pipeline import learn
+    from edge_agoe.setup.initialisation import initialise
 
     options.configure_pillow()
     sheet = SheetOptions(encoding, file_column, species_column)
     labelled = read_dataset(dataset, sheet) if dataset else None
-    flags = {"weights": weights, "backbone": backbone, "detector": detector, "seed": seed}
-    flags |= {
-        "teacher": teacher,
-        "teacher_labels": teacher_labels,
-        "people_detector": people_detector,
-    }
-    with opened(state, create=True, brief=False, **flags) as station:
-        from edge_agoe.setup.initialisation import initialise
-
-        new = initialise(station, labelled.input_size() if labelled else 0)
+    named = {"weights": weights, "backbone": backbone, "detector": detector, "teacher": teacher}
+    named |= {"teacher_labels": teacher_labels, "people_detector": people_detector}
+    with opened(state, create=True, brief=False, seed=seed, **named) as station:
+        size = labelled.input_size() if labelled else 0
+        new = initialise(station, size, is_plain=not any(named.values()))
         verb = "Created a" if new else "There is already a"
         architecture = station.store.models.manifest.require().architecture
         table = station.store.detections

@@ -7,7 +7,7 @@ from edge_agoe.errors import Refusal
 from edge_agoe.formats.head_file import unpack_remote_head
 from edge_agoe.learn import gate
 from edge_agoe.learn.validation import ValidationSet
-from edge_agoe.models.assembly import assemble
+from edge_agoe.models.assembly import Start, assemble
 from edge_agoe.models.manifest import Manifest
 from edge_agoe.predict.embeddings import EmbeddingCache
 from edge_agoe.predict.fleet_head import set_fleet_head
@@ -60,7 +60,7 @@ def evaluate(station: Station, published: Published) -> Evaluation:
         fleet = None
         notes.append(f"Its head was left out: it is for {published.manifest.input_size} pixels.")
     if blank:
-        start_from(store, files, station.settings, manifest, published.base, published.title)
+        start_from(station, Start(manifest, published.base, published.title))
     rollback = store.models.latest_rollback()
     weights = files.models.put(built.trained, ".safetensors")
     # Weights that are here already stay one model, though another version made their ONNX file.

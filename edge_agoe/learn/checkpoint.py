@@ -11,8 +11,8 @@ from edge_agoe.errors import Refusal
 from edge_agoe.models.backbone import Backbone
 from edge_agoe.online.agoe import AGOE
 
-# The learners of formats 1 and 2 summed gradients that were not balanced, so they start afresh.
 VERSION = 3
+_STATE = "owner", "gradient_sum"
 
 
 def pack(tensors: Mapping[str, Tensor]) -> bytes:
@@ -38,6 +38,7 @@ def save_checkpoint(backbone: Backbone, optimizer: AGOE) -> bytes:
 
 @torch.no_grad()
 def load_checkpoint(data: bytes, backbone: Backbone, optimizer: AGOE) -> None:
+    """An earlier format gives its weights alone, and the optimizer starts afresh."""
     tensors = unpack(data)
     header = json.loads(tensors["header"].numpy().tobytes())
     if header["version"] > VERSION:
@@ -45,11 +46,9 @@ def load_checkpoint(data: bytes, backbone: Backbone, optimizer: AGOE) -> None:
             f"The checkpoint has format {header['version']}, and this edge-agoe reads up to "
             f"{VERSION}. Upgrade edge-agoe."
         )
-    state = {}
-    for index, (name, param) in enumerate(backbone.trained().items()):
+    trained = backbone.trained()
+    for name, param in trained.items():
         param.copy_(tensors[f"weight/{name}"])
-        state[index] = {kind: tensors[f"{kind}/{name}"] for kind in ("owner", "gradient_sum")}
     if header["version"] == VERSION:
-        optimizer.load_state_dict({"state": state, "param_groups": header["param_groups"]})
-    else:
-        optimizer.param_groups[0]["step"] = header["param_groups"][0]["step"]
+        state = ({kind: tensors[f"{kind}/{name}"] for kind in _STATE} for name in trained)
+        optimizer.load_state_dict(header | {"state": dict(enumerate(state))})

@@ -1,5 +1,6 @@
 """A backbone from its weights, with PyTorch or without. No graph or pickle comes from elsewhere."""
 
+import logging
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,11 +10,14 @@ import safetensors.numpy
 
 from edge_agoe.errors import Refusal
 from edge_agoe.models.architectures import mobilenet
+from edge_agoe.models.downloads import NotProvided, from_hub
 from edge_agoe.models.installation import HAS_TORCH
-from edge_agoe.models.manifest import Manifest, manifest_of
-from edge_agoe.models.model_files import download_backbone, model_file
+from edge_agoe.models.manifest import Manifest, manifest_of, registry
+from edge_agoe.models.model_files import model_file
 from edge_agoe.models.network import Values
 from edge_agoe.models.onnx_encoder import OnnxEncoder, sample_image
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -33,16 +37,41 @@ class Assembled:
 
 def read_start(path: Path | None, architecture: str = "") -> Start:
     """With no `path`, the weights are downloaded."""
+    if not HAS_TORCH:
+        architecture = _buildable(manifest_of(architecture or mobilenet.ARCHITECTURE)).architecture
+    if path:
+        source = path.name
+    else:
+        manifest, path = _download(architecture)
+        architecture, source = manifest.architecture, manifest.hub_repository
     if HAS_TORCH:
-        from edge_agoe.models.weights import download_weights, read_weights
+        from edge_agoe.models.weights import read_weights
 
-        read = read_weights(path, architecture) if path else download_weights(architecture)
+        read = read_weights(path, architecture)
         tensors = {name: each.contiguous().numpy() for name, each in read.tensors.items()}
-        return Start(read.manifest, safetensors.numpy.save(tensors), read.source)
-    manifest = _buildable(manifest_of(architecture or mobilenet.ARCHITECTURE))
-    with model_file(path or download_backbone([manifest])[1], "weights") as data:
+        return Start(read.manifest, safetensors.numpy.save(tensors), source)
+    with model_file(path, "weights") as data:
         weights = safetensors.numpy.save(mobilenet.as_stored(mobilenet.load(data)))
-    return Start(manifest, weights, path.name if path else manifest.hub_repository)
+    return Start(manifest_of(architecture), weights, source)
+
+
+def _download(architecture: str) -> tuple[Manifest, Path]:
+    """A station keeps its backbone for good, so no passing fault leads to the second default."""
+    defaults = [each for each in registry().values() if each.default_rank]
+    *preferred, last = manifests = [manifest_of(architecture)] if architecture else defaults
+    try:
+        for manifest, other in zip(preferred, manifests[1:], strict=True):
+            try:
+                return manifest, from_hub(manifest.hub_repository)
+            except NotProvided as cause:
+                remedy = "For the default, create a station with --weights FILE."
+                log.warning("%s Taking %s. %s", cause, other.hub_repository, remedy)
+        return last, from_hub(last.hub_repository)
+    except Refusal as cause:
+        raise Refusal(
+            f"No starting weights. {cause} You can download model.safetensors of "
+            f"{manifests[0].hub_repository} on another computer, and pass it with --weights FILE."
+        ) from cause
 
 
 def assemble(manifest: Manifest, base: bytes, tensors: Mapping[str, bytes]) -> Assembled:

@@ -1,47 +1,12 @@
 """Reading a model's file, which a user has named or the hub has provided."""
 
-import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import huggingface_hub
-
 from edge_agoe.errors import Refusal
-from edge_agoe.models.manifest import Manifest
-
-log = logging.getLogger(__name__)
 
 MAX_BYTES = 2**30  # MegaDetector v5 takes 0.55 GiB
-
-
-def from_hub(repository: str) -> Path:
-    try:
-        return Path(huggingface_hub.hf_hub_download(repository, "model.safetensors"))
-    except Exception as error:  # the types vary with the hub client's version
-        log.debug("%s: %s", repository, error)
-        raise Refusal(f"huggingface.co did not provide {repository}.") from error
-
-
-def download_backbone(manifests: Sequence[Manifest]) -> tuple[Manifest, Path]:
-    """The first of these that the hub provides."""
-    first = manifests[0].hub_repository
-    for manifest in manifests:
-        try:
-            file = from_hub(manifest.hub_repository)
-        except Refusal:
-            continue
-        if manifest is not manifests[0]:
-            log.warning(
-                "The hub did not provide %s, so this station uses %s. For the default, create a "
-                "station with --weights FILE.",
-                *(first, manifest.hub_repository),
-            )
-        return manifest, file
-    raise Refusal(
-        "No starting weights: huggingface.co cannot be reached. Download model.safetensors of "
-        f"{first} on another computer, and pass it with --weights FILE."
-    )
 
 
 @contextmanager

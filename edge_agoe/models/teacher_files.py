@@ -6,8 +6,9 @@ from pathlib import Path
 
 import onnx
 
+from edge_agoe.models.downloads import from_hub
 from edge_agoe.models.installation import require_torch_to_convert
-from edge_agoe.models.model_files import from_hub, is_safetensors, model_file
+from edge_agoe.models.model_files import is_safetensors, model_file
 from edge_agoe.models.network import as_refusal
 from edge_agoe.models.onnx_teacher import PIXELS, SCALES, OnnxTeacher
 
@@ -34,11 +35,13 @@ def read_teacher(source: str, pixels: str = "auto") -> TeacherFile:
     elif path.is_dir():
         path /= "model.safetensors"
     with model_file(path, "teacher") as data:
-        model = _converted(data) if is_safetensors(data) else _with_scale(data, pixels)
+        model = as_teacher(data, pixels)
         return TeacherFile(name, model, OnnxTeacher(model, "cpu").outputs, path)
 
 
-def _converted(data: bytes) -> bytes:
+def as_teacher(data: bytes, pixels: str = "auto") -> bytes:
+    if not is_safetensors(data):
+        return _with_scale(data, pixels)
     require_torch_to_convert()
     from edge_agoe.models.published import from_dinov2
 

@@ -1,8 +1,9 @@
-"""Starting weights, from a file or the Hugging Face hub, under timm's or torchvision's names."""
+"""Starting weights, from a file that has them under timm's or torchvision's names."""
 
+import io
 import pickle
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -14,15 +15,11 @@ from torch import Tensor
 from edge_agoe.errors import Refusal
 from edge_agoe.models.backbone import build_body, stored_names
 from edge_agoe.models.manifest import Manifest, manifest_of, registry
-from edge_agoe.models.model_files import download_backbone, is_safetensors
+from edge_agoe.models.model_files import is_safetensors, model_file
 
 _DAMAGE = (
-    safetensors.SafetensorError,
-    pickle.UnpicklingError,
-    RuntimeError,
-    EOFError,
-    LookupError,
-    ValueError,
+    *(safetensors.SafetensorError, pickle.UnpicklingError),
+    *(RuntimeError, EOFError, LookupError, ValueError),
 )
 
 
@@ -30,24 +27,17 @@ _DAMAGE = (
 class StartingWeights:
     manifest: Manifest
     tensors: dict[str, Tensor]
-    source: str
-
-
-def download_weights(architecture: str = "") -> StartingWeights:
-    """With no `architecture`, the first default that the hub provides."""
-    defaults = [each for each in registry().values() if each.default_rank]
-    manifest, file = download_backbone([manifest_of(architecture)] if architecture else defaults)
-    return replace(read_weights(file, manifest.architecture), source=manifest.hub_repository)
 
 
 def read_weights(path: Path, architecture: str = "") -> StartingWeights:
     """With no `architecture`, the backbone is the first one that the file's tensors fit."""
     manifests = [manifest_of(architecture)] if architecture else list(registry().values())
-    given, failures = _load(path), []
+    with model_file(path, "weights") as data:
+        given, failures = _load(data), []
     for manifest in manifests:
         tensors, problems = _fit(manifest, given)
         if not problems:
-            return StartingWeights(manifest, tensors, path.name)
+            return StartingWeights(manifest, tensors)
         failures.append(
             (len(problems) / len(tensors), f"for {manifest.architecture}, {problems[0]}")
         )
@@ -83,21 +73,14 @@ def _fit(manifest: Manifest, given: Mapping[str, Tensor]) -> tuple[dict[str, Ten
     ]
 
 
-def _load(path: Path) -> dict[str, Tensor]:
+def _load(data: bytes) -> dict[str, Tensor]:
     try:
-        with path.open("rb") as file:
-            start = file.read(9)
-            file.seek(0)
-            loaded: Any = (
-                safetensors.torch.load(file.read())
-                if is_safetensors(start)
-                else torch.load(file, map_location="cpu", weights_only=True)
-            )
-    except OSError as error:
-        raise Refusal(f"Cannot read {path}: {error.strerror}. Check --weights.") from error
+        loaded: Any = (
+            safetensors.torch.load(data)
+            if is_safetensors(data)
+            else torch.load(io.BytesIO(data), map_location="cpu", weights_only=True)
+        )
     except _DAMAGE as error:
-        raise Refusal(
-            f"{path} is not a whole safetensors or weights-only torch file. Check --weights."
-        ) from error
+        raise Refusal("It is not a whole safetensors or weights-only torch file.") from error
     tensors = loaded.get("state_dict", loaded) if isinstance(loaded, Mapping) else {}
     return {str(name): value for name, value in tensors.items() if isinstance(value, Tensor)}

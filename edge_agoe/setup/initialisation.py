@@ -2,66 +2,79 @@
 
 import hashlib
 import uuid
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
 from edge_agoe.errors import Refusal
-from edge_agoe.models.assembly import assemble, read_start
-from edge_agoe.models.detector_files import is_one_class
-from edge_agoe.models.manifest import MIN_INPUT_SIZE, Manifest
+from edge_agoe.models.assembly import Start, assemble, read_start
+from edge_agoe.models.manifest import MIN_INPUT_SIZE
 from edge_agoe.models.onnx_encoder import OnnxEncoder
 from edge_agoe.predict.retention import essential_files, prune
 from edge_agoe.records.names import as_text
+from edge_agoe.setup.default_models import fetch_lacking, notice
 from edge_agoe.setup.detector_choice import choose_detector, install_detector
 from edge_agoe.setup.teacher_choice import choose_teacher, install_teacher
-from edge_agoe.station.files import StateFiles
 from edge_agoe.station.settings import Settings
 from edge_agoe.station.state import Station
-from edge_agoe.store import Store
-from edge_agoe.store.models import Models
+from edge_agoe.store.models import DETECTOR, TEACHER, Models
 
 
-def initialise(station: Station, input_size: int = 0) -> bool:
-    """True if the station is new. One that exists is left as it is, but for the models named.
+def initialise(station: Station, input_size: int = 0, *, is_plain: bool = False) -> bool:
+    """True if the station is new. One that exists gets the models named, and those that it lacks.
 
-    `input_size` overrides the manifest's, and the user's setting overrides both.
+    `input_size` overrides the manifest's, and the user's setting overrides both. `is_plain` says
+    that no flag named a model, as when the daemon tries again for those that are lacking.
     """
+    settings, is_new = station.settings, not station.store.models.exist()
+    named = settings.weights, settings.backbone, settings.detector, settings.teacher_choice
+    is_retry = is_plain and station.store.models.lacking.get() and not _has_new_choice(station)
+    if is_new or (any(named) and not is_retry):
+        is_new = _apply_settings(station, _start(settings, input_size) if is_new else None)
+    fetch_lacking(station)
+    return is_new
+
+
+def _has_new_choice(station: Station) -> bool:
     store, settings = station.store, station.settings
-    with station.files.trainer_lock():
-        if store.models.exist():
+    other_detector = settings.detector not in ("", store.detections.setting.get())
+    return other_detector or settings.teacher_choice not in ("", store.second_look.setting.get())
+
+
+def _start(settings: Settings, input_size: int) -> Start:
+    if 0 < (input_size := settings.input_size or input_size) < MIN_INPUT_SIZE:
+        raise Refusal(f"input_size must be {MIN_INPUT_SIZE} or more, not {input_size}.")
+    start = read_start(Path(settings.weights) if settings.weights else None, settings.backbone)
+    manifest = replace(start.manifest, input_size=input_size or start.manifest.input_size)
+    return replace(start, manifest=manifest)
+
+
+def _apply_settings(station: Station, start: Start | None) -> bool:
+    """A model that is named must work, or nothing changes. True if it made the station."""
+    store, files, settings = station.store, station.files, station.settings
+    detector, teacher = choose_detector(settings.detector), choose_teacher(settings)
+    with files.trainer_lock():
+        is_new = not store.models.exist()  # another process may have made it meanwhile
+        if not is_new:
             _check_same_start(store.models, settings)
+        # A kill must leave no new station without the models named, or the list of those to come.
+        with store.transaction() if is_new else nullcontext():
+            if start and is_new:
+                start_from(station, start)
+                for role in (DETECTOR, TEACHER):
+                    store.models.note_lacking(role, notice(role))
             if settings.detector:
-                install_detector(store, station.files.models, choose_detector(settings.detector))
+                install_detector(store, files.models, detector)
             if settings.teacher_choice:
-                file = store.detections.detector()
-                one_class = bool(file and is_one_class(station.files.models.get(file.onnx)))
-                teacher = choose_teacher(settings, is_new=False, one_class_detector=one_class)
-                install_teacher(store, station.files, settings, teacher)
-                prune(store, station.files, settings.models_within_budget)
-            return False
-        if 0 < (input_size := settings.input_size or input_size) < MIN_INPUT_SIZE:
-            raise Refusal(f"input_size must be {MIN_INPUT_SIZE} or more, not {input_size}.")
-        start = read_start(Path(settings.weights) if settings.weights else None, settings.backbone)
-        manifest = replace(start.manifest, input_size=input_size or start.manifest.input_size)
-        detector = choose_detector(settings.detector)
-        one_class = bool(detector.onnx and is_one_class(detector.onnx))
-        teacher = choose_teacher(settings, is_new=True, one_class_detector=one_class)
-        with store.transaction():  # so that a kill leaves no station without all its models
-            start_from(store, station.files, settings, manifest, start.weights, start.source)
-            install_detector(store, station.files.models, detector)
-            install_teacher(store, station.files, settings, teacher)
-    return True
+                install_teacher(store, files.models, settings, teacher)
+        prune(store, files, settings.models_within_budget)
+    return is_new
 
 
-def start_from(
-    store: Store,
-    files: StateFiles,
-    settings: Settings,
-    manifest: Manifest,
-    weights: bytes,
-    source: str,
-) -> None:
+def start_from(station: Station, start: Start) -> None:
     """Make these the starting weights, unless they are. The caller holds the trainer's lock."""
+    store, files, settings = station.store, station.files, station.settings
+    manifest, weights = start.manifest, start.weights
     name, models = files.models.put(weights, ".safetensors"), store.models
     if models.manifest.get() == manifest and models.frozen().weights == name:
         return
@@ -70,7 +83,7 @@ def start_from(
     onnx_name = files.models.put(onnx, ".onnx")
     with store.transaction():
         model = models.add(onnx_name, name, None)
-        models.decide("initial", model.id, f"Starting weights: {as_text(source)}.")
+        models.decide("initial", model.id, f"Starting weights: {as_text(start.source)}.")
         if not models.exist():
             store.metadata.station_id.set(str(uuid.uuid4()))
             store.rounds.seed.set(settings.seed)

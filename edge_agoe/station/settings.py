@@ -1,11 +1,12 @@
 """Settings: `config.toml` in the state folder, then `EDGE_AGOE_*`, then flags."""
 
+import os
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError, field_validator
-from pydantic_settings import BaseSettings, EnvSettingsSource
 
 from edge_agoe.errors import Refusal
 from edge_agoe.station.hours import parse_hours
@@ -80,39 +81,37 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
 
     def as_environment(self) -> dict[str, str]:
         """What gives a child process these same settings."""
-        return {ENV_PREFIX + name.upper(): str(value) for name, value in self}
-
-
-class _FromEnvironment(  # type: ignore[misc]
-    Settings, BaseSettings, frozen=True, env_prefix=ENV_PREFIX, env_ignore_empty=True
-):
-    pass
+        return {_variable(name): str(value) for name, value in self}
 
 
 def load_settings(state: Path, **flags: object) -> Settings:
     """A flag that is None was not given. A bad value is refused even if another overrides it."""
     config = state / CONFIG
-    sources: list[tuple[dict[str, Any], Any]] = [
+    variables = {name.upper(): value for name, value in os.environ.items() if value}
+    from_environment = {name: variables.get(_variable(name)) for name in Settings.model_fields}
+    sources: list[tuple[dict[str, Any], Callable[[str], str]]] = [
         (_read_config(config), lambda name: f"{config}: {name}"),
-        (EnvSettingsSource(_FromEnvironment)(), lambda name: ENV_PREFIX + name.upper()),
-        (
-            {name: v for name, v in flags.items() if v is not None},
-            lambda name: f"--{name.replace('_', '-')}",
-        ),
+        (from_environment, _variable),
+        (flags, lambda name: f"--{name.replace('_', '-')}"),
     ]
     values: dict[str, Any] = {}
     for given, spelled in sources:
+        values |= {name: value for name, value in given.items() if value is not None}
         try:
-            settings = Settings(**(values := values | given))
+            settings = Settings(**values)
         except ValidationError as error:
             problem = error.errors()[0]
-            origin = spelled(problem["loc"][0])
+            origin = spelled(str(problem["loc"][0]))
             if problem["type"] == "extra_forbidden":
                 known = ", ".join(Settings.model_fields)
                 raise Refusal(f"{origin} is not a setting. They are {known}.") from error
             expected = problem["msg"].removeprefix("Input should be ").removeprefix("Value error, ")
             raise Refusal(f"{origin} must be {expected}, not {problem['input']!r}.") from error
     return settings
+
+
+def _variable(setting: str) -> str:
+    return ENV_PREFIX + setting.upper()
 
 
 def _read_config(path: Path) -> dict[str, Any]:

@@ -7,12 +7,14 @@ from typing import Any, Literal
 
 from edge_agoe.models.manifest import Manifest
 from edge_agoe.store.database import Database, Table, now
-from edge_agoe.store.facts import Fact
+from edge_agoe.store.facts import Counter, Fact
 from edge_agoe.store.heads import Heads
 
 _OfLearning = Literal["initial", "promoted", "refused", "reverted", "rollback", "fallback"]
 _OfReleases = Literal["adopted", "merged", "unmerged", "declined"]
 Outcome = _OfLearning | _OfReleases
+
+DETECTOR, TEACHER, PEOPLE = "detector", "teacher", "people detector"  # the roles in `lacking`
 
 _ID_LENGTH = 12
 _SERVING = "select serving from decisions order by id desc limit 1"
@@ -57,10 +59,19 @@ class Models(Table):
         self.provider = Fact(db, "provider", str)  # the one that ONNX Runtime last used
         # The default models that could not be fetched yet: a sentence for each, by its role.
         self.lacking = Fact[dict[str, str]](db, "lacking_models", json.loads, json.dumps)
+        self.people_detector_declined = Counter(db, "people_detector_declined")
 
     def exist(self) -> bool:
         """False until `init` has finished."""
         return self.manifest.get() is not None
+
+    def lacks(self, role: str) -> bool:
+        return role in (self.lacking.get() or {})
+
+    def note_lacking(self, role: str, notice: str | None) -> None:
+        """With no `notice`, the station no longer awaits that model."""
+        notices = (self.lacking.get() or {}) | {role: notice}
+        self.lacking.set({role: text for role, text in notices.items() if text} or None)
 
     def add(self, onnx: str, weights: str, round_: int | None, origin: str | None = None) -> Model:
         sql = "insert or ignore into models values (?, ?, ?, ?, ?, ?)"

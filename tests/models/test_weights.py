@@ -1,4 +1,3 @@
-import huggingface_hub
 import pytest
 import safetensors.torch
 import timm
@@ -8,7 +7,7 @@ import torchvision
 from edge_agoe.errors import Refusal
 from edge_agoe.models.backbone import Backbone
 from edge_agoe.models.manifest import manifest_of, registry
-from edge_agoe.models.weights import download_weights, read_weights
+from edge_agoe.models.weights import read_weights
 
 
 @pytest.mark.parametrize("architecture", registry())
@@ -66,17 +65,3 @@ def test_a_wrong_file_is_refused_with_its_cause(tmp_path, write, cause):
     write(tmp_path / "weights")
     with pytest.raises(Refusal, match=cause):
         read_weights(tmp_path / "weights")
-
-
-def test_resnet_stands_in_with_one_notice_where_the_hub_refuses(tmp_path, monkeypatch, caplog):
-    safetensors.torch.save_file(torchvision.models.resnet18().state_dict(), tmp_path / "resnet")
-
-    def mirror(repository, file):
-        if "mobilenet" in repository:
-            raise OSError("403")
-        return str(tmp_path / "resnet")
-
-    monkeypatch.setattr(huggingface_hub, "hf_hub_download", mirror)
-    assert download_weights().manifest.architecture == "resnet18"
-    (notice,) = caplog.messages
-    assert "timm/resnet18.a1_in1k" in notice

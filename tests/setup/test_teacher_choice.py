@@ -34,7 +34,7 @@ def test_offline_a_new_station_goes_on_without_a_teacher_and_says_so(weights, tm
 @pytest.mark.parametrize(
     ("given", "message"),
     [
-        ({"onnx": "default"}, "did not provide facebook/dinov2-small"),
+        ({"onnx": "default"}, "facebook/dinov2-small failed: HF_HUB_OFFLINE is set"),
         ({"onnx": "missing.onnx"}, "Cannot read missing.onnx.*Check --teacher"),
         ({"onnx": b"not a model"}, "cannot be the teacher. It is not a whole ONNX model"),
         ({"onnx": b""}, "not a whole ONNX model"),

@@ -68,7 +68,7 @@ def test_a_format_1_station_opens_whole_and_goes_on_learning(site):
     site.label_rows(rows)
     Trainer(site.station).catch_up()
     (group,) = run_of(site).optimizer.param_groups
-    assert (group["step"], group["balanced"]) == (16, True)
+    assert (group["step"], group["balanced"]) == (8, True)
 
 
 def test_a_format_2_station_opens_whole_and_sends_the_models_that_it_had(adapted, server):

@@ -1,0 +1,105 @@
+"""The default models that a station lacks: keeping their list, and fetching them."""
+
+import logging
+import shutil
+from contextlib import suppress
+
+from edge_agoe.errors import Refusal
+from edge_agoe.models.detector_files import (
+    DEFAULT_NAME,
+    PEOPLE_DETECTOR,
+    as_detector,
+    default_checkpoint,
+    is_one_class,
+)
+from edge_agoe.models.downloads import from_hub
+from edge_agoe.models.installation import require_torch_to_convert
+from edge_agoe.models.teacher_files import DEFAULT_TEACHER, as_teacher
+from edge_agoe.setup.detector_choice import DetectorChoice, install_detector, stored
+from edge_agoe.station.file_store import DamagedFile
+from edge_agoe.station.state import Station
+from edge_agoe.station.storage import HEADROOM, MIB
+from edge_agoe.store.models import DETECTOR, PEOPLE, TEACHER
+
+log = logging.getLogger(__name__)
+
+# The teacher and the people detector take 245 MiB of the storage budget.
+LEAST_BUDGET_MIB = 1024
+
+_NAMES = {DETECTOR: DEFAULT_NAME, TEACHER: DEFAULT_TEACHER, PEOPLE: PEOPLE_DETECTOR}
+_COSTS = {
+    DETECTOR: "it classifies whole frames, and makes more errors",
+    TEACHER: "it takes no second look, and learns from labels alone",
+    PEOPLE: "it calls people and vehicles animals until some are labelled",
+}
+_DISK_MIB = {DETECTOR: 64, TEACHER: 176, PEOPLE: 320}  # for the download and its ONNX files
+
+
+def fetch_lacking(station: Station) -> None:
+    """Fetch each that can be had, and record why the others cannot."""
+    store = station.store
+    _note_need_of_people_detector(station)
+    for role in filter(store.models.lacks, (DETECTOR, TEACHER, PEOPLE)):
+        try:
+            _fetch(station, role)
+        except Refusal as cause:
+            log.warning(text := notice(role, str(cause)))
+            with store.transaction():
+                store.models.note_lacking(role, text if store.models.lacks(role) else None)
+
+
+def notice(role: str, cause: str = "It has not been fetched yet.") -> str:
+    flag = "--" + role.replace(" ", "-")
+    return (
+        f"The station goes on without a {role}, so {_COSTS[role]}. {cause} The daemon tries again. "
+        f"To settle it now, run `edge-agoe init {flag} default`, or give that flag a file or none."
+    )
+
+
+def _fetch(station: Station, role: str) -> None:
+    """The trainer runs on during the download. It waits for the conversion, which needs memory."""
+    store, files, name = station.store, station.files.models, _NAMES[role]
+    _require_means(station, role)
+    published = default_checkpoint() if role == DETECTOR else from_hub(name).read_bytes()
+    with station.files.trainer_lock():
+        if not store.models.lacks(role):
+            return  # the user has chosen meanwhile
+        onnx = as_teacher(published) if role == TEACHER else as_detector(published)
+        file = stored(files, name, onnx)
+        with store.transaction():
+            if role == DETECTOR:
+                install_detector(store, files, DetectorChoice("", name, onnx))
+            elif role == TEACHER:
+                store.second_look.set_teacher(file, None)
+            else:
+                store.second_look.set_people_detector(file)
+            store.models.note_lacking(role, None)
+            _note_need_of_people_detector(station)
+
+
+def _require_means(station: Station, role: str) -> None:
+    require_torch_to_convert()
+    if role != DETECTOR and station.settings.storage_mib < LEAST_BUDGET_MIB:
+        raise Refusal(f"It needs a storage_mib of {LEAST_BUDGET_MIB} or more.")
+    # A download must not take the room that labels and images need.
+    if shutil.disk_usage(station.folder).free < (size := _DISK_MIB[role] * MIB + HEADROOM):
+        raise Refusal(f"The disk of {station.folder} is too full. It needs {size // MIB} MiB free.")
+
+
+def _note_need_of_people_detector(station: Station) -> None:
+    models = station.store.models
+    if (is_needed := _needs_people_detector(station)) != models.lacks(PEOPLE):
+        with station.store.transaction():
+            models.note_lacking(PEOPLE, notice(PEOPLE) if is_needed else None)
+
+
+def _needs_people_detector(station: Station) -> bool:
+    """The second look has none that is whole, and the detector cannot tell people from animals."""
+    store, files, looks = station.store, station.files.models, station.store.second_look
+    detector, present = store.detections.detector(), looks.people_detector()
+    if not (detector and looks.teacher()) or store.models.people_detector_declined.get():
+        return False
+    with suppress(DamagedFile):
+        if present and files.get(present.onnx):
+            return False
+    return is_one_class(files.get(detector.onnx))
