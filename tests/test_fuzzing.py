@@ -80,7 +80,7 @@ def test_a_changed_export_is_applied_or_refused_whole(surveyed, format_, data):
     clean, given = surveyed.folder / "clean", surveyed.folder / "given"
     if not clean.exists():
         clean.mkdir()
-        surveyed.exported(format_).rename(clean / "labels")
+        surveyed.exported(format_, new_project=True).rename(clean / "labels")
     shutil.copytree(clean, given, dirs_exist_ok=True)
     path = data.draw(st.sampled_from(sorted(each for each in given.rglob("*") if each.is_file())))
     text = path.read_text("utf-8")

@@ -66,6 +66,10 @@ def label(
     min_confidence: Annotated[
         float, typer.Option(min=0, max=1, metavar="F", help="The least for a machine's label.")
     ] = 0.5,
+    vouch: Annotated[
+        bool,
+        typer.Option("--vouch", help="Labels that do not say who gave them are a ranger's."),
+    ] = False,
     undo: Annotated[bool, typer.Option("--undo", help="Take back the latest change.")] = False,
     change: Annotated[
         int | None, typer.Option(metavar="N", help="With --undo: that change, not the latest.")
@@ -86,6 +90,8 @@ def label(
         raise Refusal("Give both the files and --as, as in: label IMG_0001.JPG --as bobcat")
     if change is not None and not undo:
         raise Refusal("--change goes with --undo.")
+    if vouch and not sheet:
+        raise Refusal("--vouch goes with --from.")
     with opened(state) as station:
         store = station.store
         if history:
@@ -105,7 +111,7 @@ def label(
             _note("\n".join([f"Reading {read.description}.", *read.notes]))
             print_summary(
                 changes.label_sheet(
-                    store, read, sheet, latest=latest, min_confidence=min_confidence
+                    store, read, sheet, latest=latest, min_confidence=min_confidence, vouch=vouch
                 )
             )
             place_named_images(station, read, sheet)
@@ -165,6 +171,11 @@ def print_summary(summary: "LabelSummary") -> None:
     others = "".join(f", {count} {what}" for what, count in counts.items() if count)
     if summary.machine:
         _note(f"{summary.machine} are machine labels, which a ranger's will override.")
+    if summary.unsigned:
+        _note(
+            f"Nothing says who labelled {summary.unsigned} file(s), so those count as machine "
+            "labels. If a person did, run this again with --vouch."
+        )
     print(f"{summary.added} labelled{others}.", flush=True)
 
 

@@ -8,7 +8,7 @@ from edge_agoe.errors import Refusal
 from edge_agoe.formats.label_rows import read_bytes
 from edge_agoe.formats.speciesnet import names_in
 from edge_agoe.formats.text_table import as_text
-from edge_agoe.records.species import parse_species
+from edge_agoe.records.species import Taxon, parse_species
 
 _MOST_LETTERS = 10_000_000
 _SPECIESNET_RANKS = 6
@@ -16,7 +16,7 @@ _WORDNET_ID = re.compile(r"^n\d{8}\s+")  # before each of ImageNet's names
 
 
 def read_class_names(path: Path, outputs: int) -> list[list[str]]:
-    """A species and a scientific name for each output. With no species, it is never given."""
+    """For each output a species, a scientific name and any lineage. A blank one is never given."""
     text = as_text(path, read_bytes(path))
     if len(text) > _MOST_LETTERS:
         raise Refusal(f"{path} is over the limit of {_MOST_LETTERS:,} letters.")
@@ -47,8 +47,9 @@ def _in_json(path: Path, text: str) -> list[str]:
 def _names(path: Path, number: int, line: str) -> list[str]:
     """Of several names, the first, unless the line is one of SpeciesNet's."""
     line = _WORDNET_ID.sub("", line.strip())
-    common, scientific = names_in(line) if line.count(";") == _SPECIESNET_RANKS else (line, "")
+    common, taxon = names_in(line) if line.count(";") == _SPECIESNET_RANKS else (line, Taxon())
     try:
-        return [min(parse_species(re.split("[,;]", common)[0].strip(' "')), default=""), scientific]
+        name = min(parse_species(re.split("[,;]", common)[0].strip(' "')), default="")
     except Refusal as error:
         raise Refusal(f"{path}, label {number}: {error}") from error
+    return [name, taxon.scientific_name, *filter(None, [taxon.lineage])]

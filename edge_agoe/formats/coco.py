@@ -59,19 +59,24 @@ def read(document: Any) -> Iterator[LabelRow]:
     for note in dataset.annotations:
         notes[note.image_id].append(note)
     for number, image in enumerate(dataset.images, 1):
-        where = f"image {number}", image.file_name
-        taken = as_taken(image.datetime)
+        row = LabelRow(f"image {number}", image.file_name, "")
         if not notes[image.id]:
-            yield LabelRow(*where, "")
+            yield row
         counted = {note.category_id for note in notes[image.id] if note.count and not note.bbox}
         for note in notes[image.id]:
-            box, machine = _box(note, image), note.label_source == "machine"
             # A box is one animal, unless the image has a count of its own for them all.
             is_one = note.bbox and not note.box_source and note.category_id not in counted
-            count = as_count(note.count) or (1 if is_one else None)
-            name = names[note.category_id]
-            row = LabelRow(*where, name, image.sha256, count, machine, taken=taken, box=box)
-            yield replace(row, tags=_tags(note))
+            yield replace(
+                row,
+                species=names[note.category_id],
+                sha256=image.sha256,
+                taken=as_taken(image.datetime),
+                count=as_count(note.count) or (1 if is_one else None),
+                machine=note.label_source != "ranger",
+                unsigned=not note.label_source,  # classifiers' results are converted to COCO too
+                box=_box(note, image),
+                tags=_tags(note),
+            )
 
 
 def _tags(note: _Annotation) -> Tags:
@@ -143,7 +148,7 @@ def _image(record: ImageRecord, survey: Survey) -> dict[str, Any]:
         image["datetime"] = record.taken.isoformat(" ")
     if guess := record.prediction:
         image |= {"prediction": guess.species, "confidence": guess.confidence}
-    if guess and record.detected:
+    if guess and (record.detected or guess.boxes):
         image["detections"] = [
             {"bbox": _in_pixels(box, record), "score": box.score, "prediction": each.species}
             for each in (guess, *record.also_predicted)

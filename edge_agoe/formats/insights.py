@@ -10,11 +10,11 @@ from edge_agoe.formats.label_rows import (
     LabelRow,
     as_count,
     as_taken,
-    binomial,
     read_bytes,
 )
 from edge_agoe.formats.tables import NoHeader, Table, find_tables
 from edge_agoe.records.kinds import CANT_TELL, EMPTY, NO_RESULT
+from edge_agoe.records.species import Taxon
 from edge_agoe.records.tags import IDENTIFIED_BY, read_tags, tag_name
 
 IMAGES, SEQUENCES = "images*.csv", "sequences*.csv"
@@ -22,10 +22,10 @@ NAMES = "commonname", "species"
 TRUE = "1", "1.0", "true", "yes"
 
 _TAGS = "sex", "age", "behavior", "individual_id", "individual_animal_notes", "markings"
-_GROUPS = "family", "order", "class"
+_RANKS = "class", "order", "family", "genus", "species"
 _READ = {
-    *("filename", "sequenceid", "deploymentid", "timestamp", "isblank", "identifiedby", "genus"),
-    *("numberofobjects", "groupsize", *NAMES, *_GROUPS),
+    *("filename", "sequenceid", "deploymentid", "timestamp", "isblank", "identifiedby"),
+    *("numberofobjects", "groupsize", *NAMES, *_RANKS),
     *(name.replace("_", "") for name in _TAGS),
 }
 
@@ -95,19 +95,17 @@ def _rows(table: Table) -> Iterator[tuple[str, Cells]]:
 
 
 def _row(place: str, file: str, cells: Cells) -> LabelRow:
-    genus, epithet, who = (cells.get(key, "") for key in ("genus", "species", "identifiedby"))
-    group = next(filter(None, map(cells.get, _GROUPS)), "")
-    scientific = binomial(genus, epithet) or group.capitalize()
-    species = cells.get("commonname") or scientific or epithet
-    if cells.get("isblank", "").lower() in TRUE:
-        species, scientific = EMPTY, ""
-    elif species.lower().startswith(NO_RESULT):
-        species = scientific = ""
+    taxon, who = Taxon.of(*(cells.get(rank, "") for rank in _RANKS)), cells.get("identifiedby", "")
+    species = cells.get("commonname") or taxon.scientific_name or cells.get("species", "")
     # A table with no such column is a person's only if it is not a sequence project's.
     unsigned = not who and ("identifiedby" in cells or "sequenceid" in cells)
     machine = unsigned or who.lower() == "computer vision"
-    if species.lower() in ("unknown", "unknown species"):
-        species, scientific = "" if machine else CANT_TELL, ""
+    if cells.get("isblank", "").lower() in TRUE:
+        species, taxon = EMPTY, Taxon()
+    elif species.lower().startswith(NO_RESULT):
+        species, taxon = "", Taxon()
+    elif species.lower() in ("unknown", "unknown species"):
+        species, taxon = "" if machine else CANT_TELL, Taxon()
     tags = {tag_name(name): cells.get(name.replace("_", ""), "") for name in _TAGS}
     tags["comment"], tags[IDENTIFIED_BY] = tags.pop("individual_animal_notes"), who * (not machine)
     return LabelRow(
@@ -116,9 +114,9 @@ def _row(place: str, file: str, cells: Cells) -> LabelRow:
         species,
         count=as_count(cells.get("numberofobjects") or cells.get("groupsize")),
         machine=machine,
-        scientific_name=scientific,
+        unsigned=unsigned,
+        taxon=taxon if "species" in cells else taxon._replace(is_group=False),
         taken=as_taken(cells.get("timestamp")),
         tags=read_tags({name: value for name, value in tags.items() if value.lower() != "unknown"}),
-        coarse=bool(scientific) and "species" in cells and not epithet,
         deployment=cells.get("deploymentid", ""),
     )

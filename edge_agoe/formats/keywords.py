@@ -1,8 +1,12 @@
-"""The keywords that digiKam and Lightroom write, as XMP in an image or in a file beside it."""
+"""The keywords that digiKam and Lightroom write, as XMP in an image or in a file beside it.
+
+Classifiers write the same keywords, and nothing in them says who did.
+"""
 
 import logging
 from collections.abc import Collection, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -50,7 +54,8 @@ def label_rows(keywords: Keywords, file: str, known: Collection[str]) -> Iterato
     if len(species) > 1:  # nothing says which animal they are of
         count, values = None, {k: v for k, v in values.items() if k in STANDARD[-2:]}
     for name in species:
-        yield LabelRow("keywords", file, name, count=count, tags=read_tags(values))
+        row = LabelRow("keywords", file, name, count=count, tags=read_tags(values))
+        yield replace(row, machine=True, unsigned=True, model="keywords")
 
 
 def _is_among(keyword: str, known: Collection[str]) -> bool:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from edge_agoe.errors import Refusal
 from edge_agoe.records.boxes import Box
+from edge_agoe.records.species import Taxon
 from edge_agoe.records.tags import Tags
 
 log = logging.getLogger(__name__)
@@ -26,13 +27,13 @@ class LabelRow:
     sha256: str = ""  # our own exports have it, and it tells images of one name apart
     count: int | None = None
     machine: bool = False
+    unsigned: bool = False  # nothing says who gave it, so it counts as a machine's
     confidence: float | None = None
-    scientific_name: str = ""
+    taxon: Taxon = field(default_factory=Taxon)
     taken: str = ""  # ISO 8601 on the camera's clock, which tells them apart too
     box: Box | None = None
     model: str = ""  # of a machine's label, if the file names it
     tags: Tags = field(default_factory=dict)
-    coarse: bool = False  # its taxonomy says that it names a group, and not a species
     deployment: str = ""
 
 
@@ -77,7 +78,3 @@ def as_taken(value: object) -> str:
     text = str(value or "")
     found = re.match(r"(\d{4})\D(\d\d)\D(\d\d)[T ](\d\d:\d\d:\d\d)", text)
     return "{}-{}-{}T{}".format(*found.groups()) if found else text
-
-
-def binomial(genus: str, epithet: str) -> str:
-    return f"{genus.capitalize()} {epithet.lower()}".strip() if genus else ""

@@ -7,11 +7,12 @@ from functools import partial
 from pathlib import Path
 
 from edge_agoe.errors import Refusal
-from edge_agoe.formats import insights, records_csv
+from edge_agoe.formats import insights, records_csv, timelapse
 from edge_agoe.formats.label_rows import LabelFile, LabelRow, as_box, as_count, read_bytes
 from edge_agoe.formats.tables import NoHeader, Table, find_tables
 from edge_agoe.records.kinds import ANIMAL
 from edge_agoe.records.names import heading_key
+from edge_agoe.records.species import Taxon
 from edge_agoe.records.tags import MAX_TAGS, STANDARD, from_cell, is_tag_name, read_tags, tag_name
 
 # Compared without case, spaces or punctuation. Where a sheet has several, the earliest here wins.
@@ -21,10 +22,13 @@ TAXON_HEADERS = ("scientificname", "latinname", "binomial")
 COUNT_HEADERS = ("count", "numberofanimals", "groupsize", "metadatacount")
 
 _VERIFIED = "humanverified"  # AddaxAI's
+_SOURCES = "labelsource", "classificationmethod"
+_SCORES = "confidence", "conf", "score", "probability", "prob", "classificationprobability"
 _BOX = "bboxleft", "bboxtop", "bboxright", "bboxbottom", "filewidth", "fileheight"
 _READ = {
     *("sha256", "relativepath", "directory", "deployment", "deploymentid"),
-    *("labelsource", "machinelabel", "labelmodel", _VERIFIED, *TAXON_HEADERS, *COUNT_HEADERS),
+    *(*_SOURCES, "machinelabel", "labelmodel", _VERIFIED, *TAXON_HEADERS, *COUNT_HEADERS),
+    *map(heading_key, timelapse.STATION_COLUMNS),
 }
 _OURS = {*map(heading_key, records_csv.COLUMNS), "datetime"}
 # These describe the file, or what a program made of it, and not the animal.
@@ -72,8 +76,9 @@ def _read(table: Table, options: SheetOptions) -> LabelFile:
         raise Refusal(_explain(table.path, NoHeader(table.headings)))
     names, rows, untagged = table.headings, list[LabelRow](), 0
     tags, unread = _other_columns(table, (file, species), options.ignored_columns)
+    unsigned = _may_be_a_classifiers(table, table.keys[species])
     for place, cells in table.rows():
-        row = LabelRow(place, cells[file], cells[species])
+        row = LabelRow(place, cells[file], cells[species], unsigned=unsigned)
         if row.species and not row.file:
             raise Refusal(
                 f"{table.path}, {place}: {row.species!r} has no file name beside it. Fill in "
@@ -100,6 +105,17 @@ def _read(table: Table, options: SheetOptions) -> LabelFile:
     return LabelFile(f"the columns {names[file]!r} and {names[species]!r}", rows, notes)
 
 
+def _may_be_a_classifiers(table: Table, species: str) -> bool:
+    """Its species have scores. Those beside a column of predictions are of the predictions."""
+    if species.startswith("predict"):
+        return True
+    scores = [column for column, key in enumerate(table.keys) if key in _SCORES]
+    if not scores or (species in SPECIES_HEADERS and {"prediction", "sha256"} & {*table.keys}):
+        return False
+    cells = (cells[column] for _, cells in table.rows() for column in scores)
+    return any(re.fullmatch(r"\d*[.,]\d+ ?%?|\d+ ?%", cell) for cell in cells)
+
+
 def _other_columns(
     table: Table, used: Collection[int], ignored: Collection[str]
 ) -> tuple[dict[str, int], list[str]]:
@@ -124,22 +140,24 @@ def _other_columns(
 
 def _in_full(row: LabelRow, cells: Cells, tags: Mapping[str, str]) -> Iterator[LabelRow]:
     """A row for each of its species, with what its other cells say."""
-    file, species, source = row.file, row.species, cells.get("labelsource", "").lower()
+    file, species, source = row.file, row.species, _first(cells, _SOURCES).lower()
     folder = cells.get("relativepath") or cells.get("directory")
     if folder and not re.search(r"[\\/]", file):
         file = folder if folder.endswith(file) else f"{folder}/{file}"
-    if "relativepath" in cells and not cells.get("sha256"):
+    if "relativepath" in cells and not (cells.get("sha256") and "machinelabel" in cells):
         species = re.sub(r",(?=\S)", ";", species)  # as Timelapse joins a field of several choices
     taxon = _first(cells, TAXON_HEADERS)
     if source == "prediction":
         species = ""
     elif not species and (told := cells.get("machinelabel")):
         species, source = told, "machine"
+    unsigned = source not in ("ranger", "human", "machine") if source else row.unsigned
     row = replace(
         row,
         file=file,
         sha256=cells.get("sha256", ""),
-        machine=source == "machine",
+        machine=source == "machine" or unsigned,
+        unsigned=unsigned,
         model=cells.get("labelmodel", ""),
         deployment=_first(cells, ("deployment", "deploymentid")),
     )
@@ -152,7 +170,7 @@ def _in_full(row: LabelRow, cells: Cells, tags: Mapping[str, str]) -> Iterator[L
     for name, count, taxon in zip(names, counts, taxa, strict=True):
         own = read_tags({tag: by_species.get(name, "") for tag, by_species in values.items()})
         taxon = read_tags({"taxon": taxon}).get("taxon", "")
-        each = replace(row, species=name, count=as_count(count), scientific_name=taxon, tags=own)
+        each = replace(row, species=name, count=as_count(count), taxon=Taxon(taxon), tags=own)
         yield _from_addax(each, cells) if _VERIFIED in cells else each
 
 
@@ -171,6 +189,7 @@ def _from_addax(row: LabelRow, cells: Cells) -> LabelRow:
         row,
         species=ANIMAL if row.species.lower() == "unidentified animal" else row.species,
         machine=cells[_VERIFIED].lower() not in insights.TRUE,
+        unsigned=False,
         confidence=confidence,
         model="AddaxAI",
         box=box,

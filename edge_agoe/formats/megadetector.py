@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 
 from edge_agoe import __version__
 from edge_agoe.formats.label_rows import STATION_BOXES, LabelRow, as_box
-from edge_agoe.formats.speciesnet import is_group, names_in
+from edge_agoe.formats.speciesnet import names_in
 from edge_agoe.records.boxes import WHOLE
 from edge_agoe.records.images import Identification, ImageRecord, Survey
 from edge_agoe.records.kinds import ANIMAL, CANT_TELL, EMPTY, HUMAN, VEHICLE
@@ -107,7 +107,7 @@ def _is_nothing(name: str) -> bool:
 
 
 def _is_coarse(row: LabelRow) -> bool:
-    return row.coarse or row.species in (ANIMAL, "") or names_a_group(row.species.lower())
+    return row.taxon.is_group or row.species in (ANIMAL, "") or names_a_group(row.species.lower())
 
 
 def _name(box: _Detection, results: _Results, row: LabelRow) -> LabelRow:
@@ -116,12 +116,10 @@ def _name(box: _Detection, results: _Results, row: LabelRow) -> LabelRow:
         species = box.person_as or HUMAN if kind == "person" else kind
         return replace(row, species=species, confidence=min(1, box.conf))
     category, score = max(box.classifications, key=lambda pair: pair[1])
-    common, scientific = names_in(results.classification_categories[category])
-    described = names_in(results.classification_category_descriptions.get(category, ""))[1]
-    taxon = scientific or described
-    return replace(
-        row, species=common, confidence=min(1, score), scientific_name=taxon, coarse=is_group(taxon)
-    )
+    common, taxon = names_in(results.classification_categories[category])
+    if not taxon.scientific_name:
+        _, taxon = names_in(results.classification_category_descriptions.get(category, ""))
+    return replace(row, species=common, confidence=min(1, score), taxon=taxon)
 
 
 def document(survey: Survey) -> dict[str, Any]:

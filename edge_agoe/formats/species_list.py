@@ -3,11 +3,11 @@
 from pathlib import Path
 
 from edge_agoe.errors import Refusal
-from edge_agoe.formats.label_rows import binomial, read_bytes
+from edge_agoe.formats.label_rows import read_bytes
 from edge_agoe.formats.label_sheet import TAXON_HEADERS
 from edge_agoe.formats.tables import NoHeader, find_tables
 from edge_agoe.records.names import as_seen, as_text
-from edge_agoe.records.species import MAX_LENGTH, MAX_SPECIES, parse_species
+from edge_agoe.records.species import MAX_LENGTH, MAX_SPECIES, binomial, parse_species
 
 _COMMON = "commonname", "vernacularname", "englishname", "label", "name", "speciesname", "species"
 

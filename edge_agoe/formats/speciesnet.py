@@ -5,8 +5,9 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, Field
 
-from edge_agoe.formats.label_rows import LabelRow, binomial
+from edge_agoe.formats.label_rows import LabelRow
 from edge_agoe.records.kinds import NO_RESULT
+from edge_agoe.records.species import Taxon
 
 
 class _Prediction(BaseModel, protected_namespaces=()):
@@ -22,31 +23,22 @@ class _Results(BaseModel):
 
 def read(document: Any) -> Iterator[LabelRow]:
     for number, each in enumerate(_Results.model_validate(document).predictions, 1):
-        common, scientific = names_in(each.prediction or "")
+        common, taxon = names_in(each.prediction or "")
         yield LabelRow(
             f"prediction {number}",
             each.filepath,
             common,
             machine=True,
             confidence=each.prediction_score and min(1, each.prediction_score),
-            scientific_name=scientific,
-            coarse=is_group(scientific),
+            taxon=taxon,
             model=f"SpeciesNet {each.model_version or ''}".strip(),
         )
 
 
-def is_group(scientific_name: str) -> bool:
-    """A classifier that is unsure of the species rolls up to its genus, family, order or class."""
-    return len(scientific_name.split()) == 1
-
-
-def names_in(taxon: str) -> tuple[str, str]:
-    """The common and the scientific name, from id;class;order;family;genus;species;common name."""
-    *ranks, common = (part.strip() for part in taxon.split(";"))
+def names_in(text: str) -> tuple[str, Taxon]:
+    """The common name and the taxon, from id;class;order;family;genus;species;common name."""
+    *ranks, common = (part.strip() for part in text.split(";"))
     if common == NO_RESULT:
-        return "", ""
-    if len(ranks) != 6:
-        return common, ""
-    higher = next(filter(None, reversed(ranks[1:4])), "").capitalize()
-    scientific = binomial(*ranks[4:]) or higher
-    return common or scientific, scientific
+        return "", Taxon()
+    taxon = Taxon.of(*ranks[1:]) if len(ranks) == 6 else Taxon()
+    return common or taxon.scientific_name, taxon

@@ -21,10 +21,10 @@ from edge_agoe.labelling.matching import (
     named_labels,
     resolve,
 )
-from edge_agoe.records.kinds import ANIMAL, CANT_TELL, EMPTY, PEOPLE, VEHICLE
+from edge_agoe.records.kinds import ANIMAL, CANT_TELL, EMPTY
 from edge_agoe.records.names import as_text, without_upload_time
-from edge_agoe.records.species import MAX_SPECIES, names_a_group, near_name, parse_species
-from edge_agoe.records.tags import Group, Tags, gathered
+from edge_agoe.records.species import MAX_SPECIES, near_name, parse_species
+from edge_agoe.records.tags import Group, Tags
 from edge_agoe.store import Store
 from edge_agoe.store.labels import Change, Label
 from edge_agoe.store.waiting import ImageName, WaitingLabel
@@ -40,6 +40,7 @@ class LabelSummary:
     unchanged: int = 0
     blank: int = 0
     machine: int = 0  # of those added and corrected
+    unsigned: int = 0  # files whose labels do not say who gave them
     overruled: int = 0  # a machine's, for images that have a ranger's
     waiting: list[str] = field(default_factory=list)  # a sentence for each
     new_species: dict[str, str | None] = field(default_factory=dict)  # with a name that it is near
@@ -83,24 +84,26 @@ def label_files(
 
 
 def label_sheet(
-    store: Store, sheet: LabelFile, path: Path, *, latest: bool = False, min_confidence: float = 0
+    store: Store,
+    sheet: LabelFile,
+    path: Path,
+    *,
+    latest: bool = False,
+    min_confidence: float = 0,
+    vouch: bool = False,
 ) -> LabelSummary:
-    """A machine's label that is less sure than `min_confidence` is left blank."""
-    rows = with_local_names(sheet.rows, store.metadata.scientific_names())
-    given = named_labels(rows, path, min_confidence)
-    pairs = {(row.species, row.scientific_name) for row in rows if row.scientific_name}
-    taxa = {name: as_text(taxon) for words, taxon in sorted(pairs) for name in parse_species(words)}
-    said = {(row.species, row.coarse) for row in rows if row.machine}
-    groups = {
-        n for words, coarse in said for n in parse_species(words) if coarse or names_a_group(n)
-    }
-    used = {name for named in given for name in named.label.species}
-    with store.transaction():
+    """A machine's label that is less sure than `min_confidence` is left blank.
+
+    With `vouch`, the labels that do not say who gave them are a ranger's.
+    """
+    rows = [replace(row, machine=False) if vouch and row.unsigned else row for row in sheet.rows]
+    with store.transaction():  # in which no rename can come between a name and its label
+        rows = with_local_names(rows, store.metadata.scientific_names())
+        given = named_labels(rows, path, min_confidence)
         found = find_files(store, [named.target for named in given])
-        summary = _apply(store, given, found, f"--from {as_text(path.name)}", taxa, latest=latest)
-        store.metadata.suggest_scientific_names({n: taxa[n] for n in sorted(used & taxa.keys())})
-        store.metadata.note_groups((groups & used) - {ANIMAL, EMPTY, VEHICLE, *PEOPLE})
-    return summary
+        summary = _apply(store, given, found, f"--from {as_text(path.name)}", rows, latest=latest)
+    unsigned = {row.file for row in rows if row.unsigned and row.machine and row.species}
+    return replace(summary, unsigned=len(unsigned))
 
 
 def label_images(store: Store, labels: Mapping[int, Species], description: str) -> LabelSummary:
@@ -125,36 +128,18 @@ def add_labels(
 
 def rename_species(store: Store, old: str, new: str) -> LabelSummary:
     """If `new` is known already, the two merge."""
-
-    def renamed(label: Label) -> Label:
-        counts = Counter(label.counts)
-        counts[new] += counts.pop(old, 0)
-        boxes = dict(label.boxes)
-        if old in boxes:
-            boxes[new] = boxes.pop(old) + boxes.get(new, ())
-        tags = dict(label.tags)
-        if old in tags:
-            tags[new] = gathered(tags.pop(old) + tags.get(new, ()))
-        species = label.species - {old} | {new}
-        return replace(label, species=species, counts=dict(+counts), boxes=boxes, tags=tags)
-
     with store.transaction():
-        labels = {i: renamed(store.labels.current(i)) for i in store.labels.images_of(old)}
-        waiting = [
-            NamedLabel(each.target, renamed(each.label))
-            for each in store.waiting.all()
-            if old in each.label.species
-        ]
+        count = len(store.labels.images_of(old))
         if old == new:
-            return LabelSummary(unchanged=len(labels))
-        if not labels and not waiting and old not in store.metadata.species_list():
-            raise Refusal(f"No image is labelled {old}. `edge-agoe status` lists the species.")
-        if old in store.labels.coarse_counts() and new not in store.labels.species_counts():
-            store.metadata.note_groups([new])
-        summary = _commit(store, labels, waiting, description := f"rename {old} to {new}")
-        change = summary.change or store.labels.open_change(description)
-        store.renames.add(change, old, new)
-    return replace(summary, change=change, new_species=dict.fromkeys(summary.new_species))
+            return LabelSummary(unchanged=count)
+        if not store.renames.is_in_use(old):
+            raise Refusal(
+                f"No label or prediction is {old}. `edge-agoe species list` lists the species."
+            )
+        new_species = {} if store.renames.is_in_use(new) else dict.fromkeys([new])
+        change = store.labels.open_change(f"rename {old} to {new}")
+        store.labels.rename(change, old, new)
+    return LabelSummary(change, corrected=count, new_species=new_species)
 
 
 def undo(store: Store, number: int | None = None) -> Change:
@@ -170,7 +155,6 @@ def undo(store: Store, number: int | None = None) -> Change:
             which = "change" if number is None else f"change {number}"
             raise Refusal(f"There is no {which} to undo. See `edge-agoe label --history`.")
         store.labels.undo(standing[-1].id)
-        store.renames.undo(standing[-1].id)
     return standing[-1]
 
 
@@ -209,7 +193,7 @@ def with_local_names(rows: Sequence[LabelRow], known: Mapping[str, str]) -> list
     ours = {taxon.lower(): name for name, taxon in known.items() if uses[taxon.lower()] == 1}
     return [
         replace(row, species=ours[taxon])
-        if (taxon := (row.scientific_name or row.species).lower()) in ours
+        if (taxon := (row.taxon.scientific_name or row.species).lower()) in ours
         and not row.sha256
         and row.species.lower() not in known
         else row
@@ -222,12 +206,12 @@ def _apply(
     given: Sequence[NamedLabel],
     found: Found,
     description: str,
-    taxa: Mapping[str, str] = {},
+    rows: Sequence[LabelRow] = (),
     *,
     latest: bool,
 ) -> LabelSummary:
     labels, waiting = resolve(store, given, found, latest=latest)
-    summary = _commit(store, labels, waiting, description, taxa)
+    summary = _commit(store, labels, waiting, description, rows)
     failed = {name for name, files in found.items() if any(s.failure for s in files)}
     notes = [
         f"{named.origin}{named.target.name} "
@@ -242,11 +226,20 @@ def _commit(
     labels: Mapping[int, Label],
     waiting: Collection[NamedLabel],
     description: str,
-    taxa: Mapping[str, str] = {},
+    rows: Sequence[LabelRow] = (),
 ) -> LabelSummary:
-    """`taxa` has the scientific names that came with them."""
-    new_species = _new_species(store, [*labels.values(), *(named.label for named in waiting)], taxa)
-    before = {image: store.labels.current(image) for image in labels}
+    """`rows` are those of the file that they came from, with their taxa."""
+    given = [*labels.values(), *(named.label for named in waiting)]
+    used = {name for label in given for name in label.species}
+    said = sorted({(row.species, row.taxon, row.machine) for row in rows}, reverse=True)
+    taxa = [
+        (name, t, machine) for words, t, machine in said for name in parse_species(words) & used
+    ]
+    named = {name: taxon.scientific_name for name, taxon, _ in taxa if taxon.scientific_name}
+    new_species = _new_species(store, given, named)
+    for name, taxon, machine in taxa:
+        store.metadata.note_taxon(name, taxon, machine=machine)
+    before = {image: store.labels.last_given(image) for image in labels}
     overruled = {i for i, now in before.items() if now.species and labels[i].machine > now.machine}
     changed = [i for i in labels if i not in overruled and labels[i].adds_to(before[i])]
     kept = {each.target: each.label for each in store.waiting.all()} if waiting else {}
@@ -259,8 +252,8 @@ def _commit(
     change, latest_file = store.labels.open_change(description), store.files.latest_id()
     for image in changed:
         store.labels.add(change, image, labels[image])
-    for named in to_keep:
-        store.waiting.add(change, named.target, named.label, latest_file)
+    for each in to_keep:
+        store.waiting.add(change, each.target, each.label, latest_file)
     corrected = sum(
         bool(before[i].species) and before[i].machine == labels[i].machine for i in changed
     )

@@ -1,4 +1,4 @@
-"""Labels from the species keywords that a person wrote into images."""
+"""Labels from the species keywords in images."""
 
 import hashlib
 import logging
@@ -13,33 +13,34 @@ from edge_agoe.ingest.folders import MAX_FILE_BYTES, image_files, is_still_name
 from edge_agoe.labelling.changes import with_local_names
 from edge_agoe.labelling.matching import named_labels
 from edge_agoe.records.names import as_text
-from edge_agoe.records.species import MAX_SPECIES
+from edge_agoe.records.species import MAX_SPECIES, Taxon
 from edge_agoe.store import Store
 
 log = logging.getLogger(__name__)
 
 
 def label_by_keywords(store: Store, keywords: Mapping[int, Keywords]) -> None:
-    """Inside the transaction that adds the images. It replaces no ranger's label."""
+    """Inside the transaction that adds the images. They are machine labels, so a ranger's stay."""
     known, taxa = (_known(store), store.metadata.scientific_names()) if keywords else (set(), {})
     for image, words in keywords.items():
         file = store.records.get(image).file
+        rows = with_local_names(list(label_rows(words, file, known)), taxa)
         try:
-            given = named_labels(
-                with_local_names(list(label_rows(words, file, known)), taxa), Path(file)
-            )
+            given = named_labels(rows, Path(file))
         except Refusal as refusal:  # it must not hold up an image
             log.warning("%s", refusal)
             continue
         for label in (named.label for named in given if named.label.species):
-            present = store.labels.current(image)
             known |= label.species
             change = store.labels.standing_change("keywords", "keywords in images")
-            is_free = not present.species or present.machine
-            if is_free and len(known) <= MAX_SPECIES and not store.labels.is_in(change, image):
+            names = frozenset(store.renames.present(label.species))
+            if len(known) <= MAX_SPECIES and not store.labels.is_in(change, image):
+                for name in names:
+                    store.metadata.note_taxon(name, Taxon(), machine=True)
                 for frame in store.images.frames_with(image):
                     store.labels.add(change, frame, label)
-            elif label.adds_to(present):
+            present = store.labels.last_given(image)
+            if replace(label, species=names, machine=present.machine).adds_to(present):
                 log.warning("%s has other keywords than its label. See `label --from`.", file)
 
 
@@ -69,5 +70,6 @@ def read_keyword_labels(store: Store, top: Path) -> LabelFile:
 
 
 def _known(store: Store) -> set[str]:
-    taxa = store.metadata.species_list()
-    return {*store.labels.species_counts(), *taxa, *(taxon.lower() for taxon in taxa.values())}
+    """With the names that species had before, as the files still have those."""
+    taxa, former = store.metadata.species_list(), (old for _, old, _ in store.renames.after(0))
+    return {*store.labels.species_counts(), *former, *taxa, *map(str.lower, taxa.values())}

@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 
-from edge_agoe.formats.speciesnet import is_group
 from edge_agoe.models.teacher import as_probabilities
 from edge_agoe.online.ridge import Floats
-from edge_agoe.records.species import names_a_group
+from edge_agoe.records.species import Taxon
 from edge_agoe.store import Store
 from edge_agoe.store.labels import Label
 
@@ -22,33 +21,38 @@ class TeacherLabels:
         self._store, self._teacher, self._names = store, teacher, names
 
     def give(self, image: int, output: Floats) -> None:
-        """Inside a transaction. Under a ranger's label it is kept too, to judge its name by."""
+        """Inside a transaction. Under a ranger's label it is kept too, to judge its name by.
+
+        It replaces another machine's label only with a finer one.
+        """
         labels, probabilities = self._store.labels, as_probabilities(output)
-        (name, taxon), confidence = (
-            self._names[int(probabilities.argmax())],
-            float(probabilities.max()),
-        )
-        present = labels.current(image)
-        if not name or confidence < LEAST_CONFIDENCE or present.machine:
+        name, scientific_name, *lineage = self._names[int(probabilities.argmax())]
+        if not name or (confidence := float(probabilities.max())) < LEAST_CONFIDENCE:
             return
         change = labels.standing_change("teacher", f"the teacher {self._teacher}")
-        species = name if present.species else self._local_name(change, name, taxon)
-        if species and not labels.is_in(change, image):
-            label = Label(frozenset([species]), {}, True, confidence, model=self._teacher)
-            labels.add(change, image, label)
-            if taxon and species == name and not present.species:
-                self._store.metadata.suggest_scientific_names({name: taxon})
-            if species == name and (is_group(taxon) or names_a_group(name)):
-                self._store.metadata.note_groups([name])
+        present = labels.current(image)
+        is_checked = bool(present.species) and not present.machine
+        species = name if is_checked else self._local_name(change, name, scientific_name)
+        if not species or labels.is_in(change, image):
+            return
+        (now,) = self._store.renames.present([species])
+        if present.machine and not any(labels.lies_within(now, each) for each in present.species):
+            return
+        if species == name and not is_checked:
+            taxon = Taxon(scientific_name, "".join(lineage), len(scientific_name.split()) == 1)
+            self._store.metadata.note_taxon(now, taxon, machine=True)
+        label = Label(frozenset([species]), {}, True, confidence, model=self._teacher)
+        labels.add(change, image, label)
 
     def _local_name(self, change: int, name: str, taxon: str) -> str | None:
         """The rangers' word for what it calls that. None if they have called it several things."""
-        store = self._store
+        store, present = self._store, self._store.renames.present
         if called := store.labels.replacements(change, name):
-            commonest = max(called, key=called.__getitem__)
-            return commonest if called[commonest] >= _AGREEMENT * sum(called.values()) else None
-        taxa, known = store.metadata.scientific_names(), store.labels.species_counts()
-        same = [each for each in known if taxon and taxa.get(each, "").lower() == taxon.lower()]
-        if len(same) == 1:
-            return same[0]
-        return name if name in known or len(known) < MOST_SPECIES else None
+            theirs = [each for each in called if called[each] >= _AGREEMENT * sum(called.values())]
+        else:
+            taxa, known = store.metadata.scientific_names(), store.labels.species_counts()
+            theirs = [n for n in known if taxon and taxa.get(n, "").lower() == taxon.lower()]
+            if len(theirs) != 1:
+                return name if present([name])[0] in known or len(known) < MOST_SPECIES else None
+        # Its labels follow every rename, and must end at their word.
+        return next((each for each in (name, *theirs) if present([each]) == theirs), None)

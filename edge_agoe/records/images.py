@@ -94,6 +94,7 @@ class ImageRecord:
     event: int
     moment: float  # on the camera's clock, read as UTC; or if not `dated`, the file's time
     captured_at: str | None
+    # Empty too where a machine's coarse label, such as `animal`, has given way to the prediction.
     labels: tuple[Identification, ...]
     prediction: Identification | None  # None while it is unknown
     first_prediction: Identification | None = None

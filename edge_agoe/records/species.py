@@ -4,6 +4,7 @@ import difflib
 import re
 import unicodedata
 from collections.abc import Collection, Mapping
+from typing import NamedTuple
 
 from edge_agoe.errors import Refusal
 from edge_agoe.records.kinds import CANT_TELL, EMPTY
@@ -27,6 +28,22 @@ _MEANS_UNLABELLED = {
 }
 # Phones and spreadsheets change apostrophes and hyphens as they are typed.
 _AS_TYPED = str.maketrans("_\u2018\u2019\u2010\u2011\u2013\u2014", " ''----")
+
+
+class Taxon(NamedTuple):
+    scientific_name: str = ""
+    lineage: str = ""  # from the class down to the genus, as far as it goes: "mammalia;carnivora"
+    is_group: bool = False  # a classifier that is unsure of the species names its genus or family
+
+    @classmethod
+    def of(cls, class_: str, order: str, family: str, genus: str, epithet: str) -> "Taxon":
+        ranks = ";".join((class_, order, family, genus)).lower().rstrip(";").split(";")
+        name = binomial(genus, epithet) or ranks[-1].capitalize()
+        return cls(name, ";".join(ranks) if all(ranks) else "", bool(name) and " " not in name)
+
+
+def binomial(genus: str, epithet: str) -> str:
+    return f"{genus.capitalize()} {epithet.lower()}".strip() if genus else ""
 
 
 def parse_species(text: str) -> frozenset[str]:

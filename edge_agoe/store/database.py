@@ -26,7 +26,7 @@ class DamagedDatabase(StoreError):
     def __init__(self, path: Path, fault: str) -> None:
         super().__init__(
             f"{path} is damaged: {fault}. Nothing more is written to it. Save what `edge-agoe "
-            "export` can still read, then use `edge-agoe restore`."
+            "export --labels-only` can still read, then use `edge-agoe restore`."
         )
 
 
@@ -90,6 +90,14 @@ class Database:
 
     def rows(self, sql: str, *parameters: object) -> list[tuple[Any, ...]]:
         return list(self.stream(sql, *parameters))
+
+    def named_rows(self, sql: str, *parameters: object) -> Iterator[sqlite3.Row]:
+        """As `stream`, to be read by the columns' names."""
+        with self._explained():
+            cursor = self._db.execute(sql, parameters)
+            cursor.row_factory = sqlite3.Row  # type: ignore[assignment]
+            for row in cursor:  # noqa: UP028
+                yield row
 
     def column(self, sql: str, *parameters: object) -> list[Any]:
         return [row[0] for row in self.stream(sql, *parameters)]

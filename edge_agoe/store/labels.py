@@ -1,13 +1,21 @@
-"""Labels, with their whole history. Nothing here deletes one."""
+"""Labels, with their whole history. Nothing here deletes one that was given.
+
+An image's current label is a function of its labels that are not undone and of the renames. Where
+that differs from what was given, it has rows of its own, which are marked as derived.
+"""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import groupby
+from operator import itemgetter
+from sqlite3 import Row
 from typing import Literal
 
 from edge_agoe.records.boxes import Box, as_boxes
 from edge_agoe.records.examples import Example
-from edge_agoe.records.kinds import CANT_TELL, EMPTY
+from edge_agoe.records.kinds import ANIMAL, CANT_TELL, EMPTY
 from edge_agoe.records.tags import (
     IDENTIFIED_BY,
     Group,
@@ -21,7 +29,9 @@ from edge_agoe.records.tags import (
 from edge_agoe.store.database import Table, now, quoted
 from edge_agoe.store.heads import Heads
 from edge_agoe.store.predictions import Predictions
+from edge_agoe.store.renames import Renames
 from edge_agoe.store.selection import COARSE
+from edge_agoe.store.taxa import lies_within
 
 _IS_CLASS = f"(species != {quoted(CANT_TELL)} and not {COARSE})"
 # A label can be learned from if it is its image's only one, or if a box says which animal it means.
@@ -31,6 +41,7 @@ _LEARNABLE = f"""{_IS_CLASS} and (
         where other.image = labels.image and other.current and other.id != labels.id
     )
 )"""
+_LIES_WITHIN = f"select {lies_within('?1', '?2')}"
 
 
 @dataclass(frozen=True)
@@ -52,6 +63,28 @@ class Label:
     def all_boxes(self) -> list[Box]:
         return [box for boxes in self.boxes.values() for box in boxes]
 
+    def renamed(self, old: str, new: str) -> "Label":
+        """If it has both, their animals add up."""
+        counts, boxes, tags = Counter(self.counts), dict(self.boxes), dict(self.tags)
+        counts[new] += counts.pop(old, 0)
+        if old in boxes:
+            boxes[new] = boxes.pop(old) + boxes.get(new, ())
+        if old in tags:
+            tags[new] = gathered(tags.pop(old) + tags.get(new, ()))
+        species = self.species - {old} | {new}
+        return replace(self, species=species, counts=dict(+counts), boxes=boxes, tags=tags)
+
+    def refined(self, vague: str, names: Sequence[str], finer: "Label") -> "Label":
+        """With those of `finer`'s species for a coarse name. An only one gets what it lacks."""
+        own = self.renamed(vague, *names) if len(names) == 1 else self
+        return replace(
+            finer,
+            species=self.species - {vague} | {*names},
+            counts={**own.counts, **{n: finer.counts[n] for n in names if n in finer.counts}},
+            boxes={**own.boxes, **{n: finer.boxes[n] for n in names if n in finer.boxes}},
+            tags={**own.tags, **{n: finer.tags[n] for n in names if n in finer.tags}},
+        )
+
     def adds_to(self, earlier: "Label") -> bool:
         whole = replace(self.after(earlier), confidence=earlier.confidence, model=earlier.model)
         return whole != earlier
@@ -62,6 +95,7 @@ class Label:
         A ranger takes over a machine's boxes, but does not vouch for its count or its tags.
         """
         gone, come = earlier.species - self.species, self.species - earlier.species - {EMPTY}
+        gone = gone & {ANIMAL} or gone
         was = dict(zip(come, gone, strict=True)) if len(gone) == len(come) == 1 else {}
         boxes, counts, tags = {}, {}, {}
         for name in self.species:
@@ -101,17 +135,15 @@ class Labels(Table):
         return self.current(image).species
 
     def current(self, image: int) -> Label:
-        sql = """
-            select species, count, machine, confidence, boxes, model, tags from labels
-            where image = ? and current
-        """
-        rows = self._db.rows(sql, image)
-        _, _, machine, confidence, _, model, _ = rows[0] if rows else [None] * 7
-        counts = {species: count for species, count, *_ in rows if count}
-        boxes = {row[0]: as_boxes(json.loads(row[4])) for row in rows if row[4]}
-        species = frozenset(row[0] for row in rows)
-        tags = {row[0]: as_groups(json.loads(row[6])) for row in rows if row[6]}
-        return Label(species, counts, bool(machine), confidence, boxes, model, tags)
+        sql = "select * from labels where image = ? and current"
+        return _label(self._db.named_rows(sql, image))
+
+    def last_given(self, image: int) -> Label:
+        """As `current`, but a coarse name stays as it was given."""
+        return history[-1][1] if (history := self._history(image)) else Label(frozenset())
+
+    def lies_within(self, fine: str, coarse: str) -> bool:
+        return bool(self._db.value(_LIES_WITHIN, fine, coarse))
 
     def images_of(self, species: str) -> list[int]:
         return self._db.column("select image from labels where species = ? and current", species)
@@ -131,9 +163,6 @@ class Labels(Table):
             where current order by 1
         """
         return self._db.column(sql)
-
-    def learnable_species(self) -> set[str]:
-        return set(self._db.column(f"select species from labels where current and {_LEARNABLE}"))
 
     def count_images(self, *, machine_only: bool = False) -> int:
         sql = "select count(distinct image) from labels where current and machine >= ?"
@@ -185,33 +214,26 @@ class Labels(Table):
         return bool(self._db.value(sql, image, change))
 
     def replacements(self, change: int, species: str) -> dict[str, int]:
-        """What others have called the images that this change gave that species, in events."""
+        """What rangers have called the images that this change gave that species, in events."""
         sql = """
             select now.species, count(distinct event)
             from labels as said cross join labels as now using (image)
             join images on images.id = image
-            where said.change = ?1 and said.species = ?2 and now.current and now.change != ?1
+            where said.change = ?1 and said.species = ?2 and now.current and not now.machine
             group by 1
         """
         return dict(self._db.rows(sql, change, species))
 
     def add(self, change: int, image: int, label: Label) -> None:
-        """A species that the image has already keeps its round."""
-        label = label.after(self.current(image))
-        for name in sorted(label.species):
-            self._db.write(
-                """
-                insert or ignore into labels
-                    (change, image, species, machine, confidence, count, boxes, model, tags, round)
-                select ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, max(round)
-                from labels where image = ?2 and +species = ?3 and current
-                """,
-                *(change, image, name, label.machine, label.confidence, label.counts.get(name)),
-                json.dumps(label.boxes[name]) if name in label.boxes else None,
-                *(label.model, dump_groups(label.tags.get(name, ()))),
-            )
+        self._insert(change, image, label.after(self.current(image)), self._rounds(image))
         self._mark_current([image])
-        Heads(self._db).advance()
+
+    def rename(self, change: int, old: str, new: str) -> None:
+        """With the predictions, the list of species and all the labels that come back or wait."""
+        renames = Renames(self._db)
+        renames.add(change, old, new, merged=renames.is_in_use(new))
+        sql = "select image from labels where species = ? group by image order by max(id)"
+        self._mark_current(self._db.column(sql, old))
 
     def changes(self, number: int | None = None) -> list[Change]:
         """All of them, or only that one."""
@@ -233,27 +255,105 @@ class Labels(Table):
 
     def undo(self, change: int) -> None:
         self._db.write("update changes set undone_at = ? where id = ?", now(), change)
-        sql = "select image, not min(machine) from labels where change = ? group by image"
+        sql = """
+            select image, not min(machine) from labels
+            where change = ?1 or ?1 in (select change from renames) and derived group by image
+        """
         images = dict(self._db.rows(sql, change))
+        Renames(self._db).undo(change)
         for image in (image for image, by_ranger in images.items() if by_ranger):
             self._db.write("update sqlite_sequence set seq = seq + 1 where name = 'labels'")
             sql = "insert or replace into undone select ?, seq from sqlite_sequence where name = ?"
             self._db.write(sql, image, "labels")
         self._mark_current(images)
-        Heads(self._db).advance()
 
     def _counts(self, condition: str) -> dict[str, int]:
         sql = f"select species, count(*) from labels where current and {condition} group by 1"
         return dict(self._db.rows(f"{sql} order by 2 desc, 1"))
 
-    def _mark_current(self, images: Iterable[int]) -> None:
-        """Of the changes that are not undone, a ranger's latest wins, or else a machine's."""
-        sql = """
-            update labels set current = (change, machine) is (
-                select change, machine from labels join changes on changes.id = change
-                where image = ?1 and undone_at is null order by machine, change desc limit 1
-            ) where image = ?1
+    def _rounds(self, image: int) -> dict[str, int | None]:
+        """A species that the image has already keeps the round that took it up."""
+        sql = "select species, round from labels where image = ? and current"
+        return dict(self._db.rows(sql, image))
+
+    def _insert(
+        self,
+        change: int,
+        image: int,
+        label: Label,
+        rounds: Mapping[str, int | None],
+        *,
+        derived: bool = False,
+    ) -> None:
+        for name in sorted(label.species):
+            self._db.write(
+                """
+                insert or ignore into labels (
+                    change, image, species, machine, confidence, count, boxes, model, tags,
+                    round, derived
+                ) values (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+                """,
+                *(change, image, name, label.machine, label.confidence, label.counts.get(name)),
+                json.dumps(label.boxes[name]) if name in label.boxes else None,
+                *(label.model, dump_groups(label.tags.get(name, ())), rounds.get(name), derived),
+            )
+
+    def _history(self, image: int) -> list[tuple[int, Label]]:
+        """Its labels that are not undone, with machines' first, under their present names.
+
+        Each comes with its change, or with the last that renamed it. The daemon's changes go on
+        taking labels, so they follow the earlier renames too.
         """
+        sql = """
+            select labels.*, iif(source = 'ranger', change, 0) as given_at
+            from labels join changes on changes.id = change
+            where image = ? and not derived and undone_at is null order by machine desc, change
+        """
+        history, key = [], itemgetter("change", "given_at", "machine")
+        for (change, given_at, _), rows in groupby(list(self._db.named_rows(sql, image)), key):
+            label, named_by = _label(rows), change
+            for rename, old, new in Renames(self._db).after(given_at):
+                if old in label.species:
+                    label, named_by = label.renamed(old, new), rename
+            history.append((named_by, label))
+        return history
+
+    def _mark_current(self, images: Iterable[int]) -> None:
+        """A ranger's latest wins, or else a machine's, with any finer names that it came after."""
         for image in images:
-            self._db.write(sql, image)
+            change, label = 0, Label(frozenset())
+            for named_by, later in self._history(image):
+                change, label = named_by, self._refined(later, label) if later.machine else later
+            rounds = self._rounds(image)
+            self._db.write("delete from labels where image = ? and derived", image)
+            self._insert(change, image, label, rounds, derived=True)  # those that it lacks
+            sql = """
+                update labels set current = (change, machine) is (?, ?)
+                    and species in (select value from json_each(?)) where image = ?
+            """
+            self._db.write(sql, change, label.machine, json.dumps([*label.species]), image)
             Predictions(self._db).note_label(image)
+        Heads(self._db).advance()
+
+    def _refined(self, label: Label, earlier: Label) -> Label:
+        for vague in sorted(label.species):
+            others = sorted(earlier.species - label.species)
+            if names := [name for name in others if self.lies_within(name, vague)]:
+                label = label.refined(vague, names, earlier)
+        return label
+
+
+def _label(stored: Iterable[Row]) -> Label:
+    """From its rows, of which each species has one."""
+    rows = {row["species"]: row for row in stored}
+    if not (first := next(iter(rows.values()), None)):
+        return Label(frozenset())
+    return Label(
+        species=frozenset(rows),
+        counts={name: row["count"] for name, row in rows.items() if row["count"]},
+        machine=bool(first["machine"]),
+        confidence=first["confidence"],
+        boxes={n: as_boxes(json.loads(row["boxes"])) for n, row in rows.items() if row["boxes"]},
+        model=first["model"],
+        tags={n: as_groups(json.loads(row["tags"])) for n, row in rows.items() if row["tags"]},
+    )

@@ -1,12 +1,13 @@
 """What a user has said of the project and its species."""
 
-from collections.abc import Iterable, Mapping
-
 from edge_agoe.records.images import Project
 from edge_agoe.records.kinds import HOMO_SAPIENS, PEOPLE
+from edge_agoe.records.names import as_text
+from edge_agoe.records.species import Taxon, names_a_group
 from edge_agoe.store.database import Database, Table
 from edge_agoe.store.facts import Fact, record_fact
 from edge_agoe.store.heads import Heads
+from edge_agoe.store.taxa import NOT_TAXA
 
 
 class Metadata(Table):
@@ -25,17 +26,21 @@ class Metadata(Table):
     def set_scientific_name(self, species: str, name: str) -> None:
         self._db.write("insert or replace into species values (?, ?)", species, name)
 
-    def suggest_scientific_names(self, names: Mapping[str, str]) -> None:
-        """A name that is already set is kept."""
-        for pair in names.items():
-            sql = (
-                "insert into species values (?, ?2) on conflict do update set scientific_name = ?2"
-            )
-            self._db.write(f"{sql} where scientific_name = ''", *pair)
+    def note_taxon(self, name: str, taxon: Taxon, *, machine: bool) -> None:
+        """From a label. A scientific name that is set already is kept.
 
-    def note_groups(self, names: Iterable[str]) -> None:
-        """Machine labels with these names are coarse. That may take some out of the head."""
-        for name in names:
+        A machine's labels of a group are coarse, which may take some out of the head.
+        """
+        if taxon.scientific_name:
+            sql = """
+                insert into species values (?, ?2)
+                on conflict do update set scientific_name = ?2 where scientific_name = ''
+            """
+            self._db.write(sql, name, as_text(taxon.scientific_name))
+        if lineage := as_text(taxon.lineage):
+            sql = "insert or ignore into lineages values (?, ?)"
+            self._db.write(sql, lineage.rpartition(";")[2], f";{lineage};")
+        if machine and (taxon.is_group or names_a_group(name)) and name not in NOT_TAXA:
             self._db.write("insert or ignore into coarse_names values (?)", name)
             if self._db.value("select changes()"):
                 Heads(self._db).advance()

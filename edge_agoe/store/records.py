@@ -4,30 +4,33 @@ import json
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
+from operator import attrgetter
+from sqlite3 import Row
 from typing import Any
 
 from edge_agoe.records.boxes import Box, as_boxes
-from edge_agoe.records.images import Clip, FailedFile, Identification, ImageRecord, Source
+from edge_agoe.records.images import Clip, FailedFile, Identification, ImageRecord
 from edge_agoe.records.kinds import EMPTY, PEOPLE, VEHICLE
 from edge_agoe.records.species import UNKNOWN
 from edge_agoe.records.tags import as_groups
 from edge_agoe.store.database import Table
-from edge_agoe.store.selection import BY_RANGER, COARSE, EVERYTHING, Selection
+from edge_agoe.store.selection import BY_RANGER, COARSE, EVERYTHING, FINER, REFINEMENTS, Selection
 
 WALKED_FRAMES = 5000
 
 _IMAGES = "images left join predictions on predictions.image = images.id"
 _LABELS = f"""(
-    select json_group_array(json_array(
-        labels.species, machine, count, labels.confidence, json(boxes), labels.model, json(tags),
-        {COARSE}
+    select json_group_array(json_object(
+        'species', labels.species, 'source', iif(machine, 'machine', 'ranger'), 'count', count,
+        'confidence', labels.confidence, 'boxes', json(boxes), 'model', labels.model,
+        'tags', json(tags), 'coarse', {COARSE}
     )) from labels where image = images.id and current
 )"""
 _OBSERVATIONS = """(
     select json_group_array(json_array(id, json(box), seen.species, seen.confidence))
     from observations as seen where image = images.id
 )"""
-_DETECTED = "exists (select 1 from detections where image = images.id and kept is not null)"
+_REFINEMENTS = f"(select json_group_array(json_array(vague.species, {FINER})) {REFINEMENTS})"
 
 
 class Records(Table):
@@ -38,13 +41,17 @@ class Records(Table):
         where, parameters = selection.where()
         sql = f"""
             select images.id, images.sha256, folder, file, width, height, deployment, event,
-                moment, captured_at, {_LABELS}, species, confidence, first_species,
-                first_confidence, clips.sha256, frame_rate, clip_frame, camera_time, model,
-                first_model, novel, drawn, {_DETECTED}, checkable, dated_by_name, {_OBSERVATIONS}
+                moment, captured_at, camera_time, dated_by_name, drawn, checkable,
+                species, confidence, model, novel, first_species, first_confidence, first_model,
+                clips.sha256 as clip, frame_rate, clip_frame,
+                exists (
+                    select 1 from detections where image = images.id and kept is not null
+                ) as detected,
+                {_LABELS} as labels, {_OBSERVATIONS} as observed, {_REFINEMENTS} as refinements
             from {_IMAGES} left join clips on clips.id = clip
             where failure is null and {where} order by {"" if by_arrival else "moment,"} images.id
         """
-        return map(_record, self._db.stream(sql, *parameters))
+        return map(_record, self._db.named_rows(sql, *parameters))
 
     def get(self, image: int) -> ImageRecord:
         (record,) = self.select(Selection(images=[image]))
@@ -54,10 +61,10 @@ class Records(Table):
         """In order of arrival."""
         where, parameters = selection.where()
         sql = f"""
-            select id, folder, file, failure from {_IMAGES}
+            select id as image, folder, file, failure as cause from {_IMAGES}
             where sha256 is null and {where} order by id
         """
-        return [FailedFile(*row) for row in self._db.stream(sql, *parameters)]
+        return [FailedFile(**row) for row in self._db.named_rows(sql, *parameters)]
 
     def species(self) -> set[str]:
         sql = """
@@ -112,36 +119,69 @@ class Records(Table):
         return set(self._db.column(sql, json.dumps(list(species))))
 
 
-def _record(row: tuple[Any, ...]) -> ImageRecord:
-    observed, prediction = _observed(json.loads(row[26])), _prediction(*row[11:13])
-    labels = [_label(*each) for each in sorted(json.loads(row[10]))]
-    fields: list[Any] = [
-        *row[:10],
-        tuple(each if each.own_boxes else _boxed(each, labels, observed) for each in labels),
-        replace(prediction, boxes=observed[0].boxes) if prediction and observed else prediction,
-        _prediction(*row[13:15]),
-        Clip(*row[15:18]) if row[15] else None,
-        *row[18:21],
-        *(None if flag is None else bool(flag) for flag in row[21:26]),
-        tuple(observed[1:]),
-    ]
-    return ImageRecord(*fields)
+def _record(row: Row) -> ImageRecord:
+    predicted = _observed(_parsed(row["observed"]))
+    if not predicted and (whole := _prediction(row["species"], row["confidence"])):
+        predicted = [whole]
+    labels = sorted((_label(**each) for each in _parsed(row["labels"])), key=attrgetter("species"))
+    if refinements := _parsed(row["refinements"]):
+        labels, predicted = [], _refined(predicted, labels, refinements)
+    return ImageRecord(
+        image=row["id"],
+        sha256=row["sha256"],
+        folder=row["folder"],
+        file=row["file"],
+        width=row["width"],
+        height=row["height"],
+        deployment=row["deployment"],
+        event=row["event"],
+        moment=row["moment"],
+        captured_at=row["captured_at"],
+        labels=tuple(
+            each if each.own_boxes else _boxed(each, labels, predicted) for each in labels
+        ),
+        prediction=predicted[0] if predicted else None,
+        also_predicted=tuple(predicted[1:]),
+        first_prediction=_prediction(row["first_species"], row["first_confidence"]),
+        clip=row["clip"] and Clip(row["clip"], row["frame_rate"], row["clip_frame"]),
+        camera_time=row["camera_time"],
+        model=row["model"],
+        first_model=row["first_model"],
+        novel=None if (novel := row["novel"]) is None else bool(novel),
+        in_sample=bool(row["drawn"]),
+        detected=bool(row["detected"]),
+        checkable=bool(row["checkable"]),
+        dated_by_name=bool(row["dated_by_name"]),
+    )
 
 
-def _label(
-    species: str,
-    machine: int,
-    count: int | None,
-    confidence: float | None,
-    boxes: list[Any] | None,
-    model: str | None,
-    tags: list[Any] | None,
-    coarse: int,
-) -> Identification:
-    source: Source = "machine" if machine else "ranger"
-    drawn = as_boxes(boxes or ())
-    rest = boxes is not None, model, as_groups(tags), bool(coarse)
-    return Identification(species, source, count, confidence, drawn, *rest)
+def _parsed(array: str) -> list[Any]:
+    """Most are empty, and an export reads them all."""
+    return [] if array == "[]" else list(json.loads(array))
+
+
+def _label(boxes: Any, tags: Any, coarse: int, **plain: Any) -> Identification:
+    drawn, groups = as_boxes(boxes or ()), as_groups(tags)
+    return Identification(
+        **plain, boxes=drawn, own_boxes=boxes is not None, groups=groups, coarse=bool(coarse)
+    )
+
+
+def _refined(
+    predicted: Sequence[Identification],
+    labels: Sequence[Identification],
+    refinements: Sequence[Sequence[str]],
+) -> list[Identification]:
+    """The predictions, with all else that the labels say: boxes, counts, people and vehicles."""
+    said = {each.species: each for each in predicted}
+    for label in labels:
+        names = {finer for vague, finer in refinements if vague == label.species}
+        name, *others = names or [label.species]
+        if not others:  # among several species, the label's boxes are shared out already
+            own = said.get(name) or replace(label, source="prediction", model=None)
+            boxes = label.boxes or own.boxes
+            said[name] = replace(own, count=label.count, boxes=boxes, groups=label.groups)
+    return list(said.values())
 
 
 def _observed(rows: list[Any]) -> list[Identification]:

@@ -5,17 +5,30 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import date
 
+from edge_agoe.store.taxa import is_taxon, lies_within
+
 _LABELS = "from labels where image = images.id and current"
 BY_RANGER = f"exists (select 1 {_LABELS} and not machine)"
 # Of a row of `labels`. A ranger who uses such a name means it as a class.
-COARSE = "(machine and labels.species in (select name from coarse_names))"
+COARSE = "(machine and labels.species in coarse_names)"
+# Each of an image's coarse machine labels, as `vague`, with each predicted species within it.
+# If there is any, the image's answer is its prediction.
+FINER = "coalesce(seen.species, predictions.species)"
+REFINEMENTS = f"""
+    from labels as vague left join observations as seen using (image)
+    where vague.image = images.id and vague.current and vague.machine
+    and {lies_within(FINER, "vague.species")}
+    and not exists (select 1 {_LABELS} and {is_taxon("labels.species")} and not {COARSE})
+"""
+_IS_PREDICTED = f"(not exists (select 1 {_LABELS}) or exists (select 1 {REFINEMENTS}))"
 _AMONG = "in (select value from json_each(?))"
 _OBSERVED = f"""exists (
     select 1 from observations where image = images.id and +observations.species {_AMONG}
 )"""
-_CONFIDENCE = f"""
-    coalesce((select min(coalesce(labels.confidence, 1)) {_LABELS}), predictions.confidence, 0)
-"""
+_CONFIDENCE = f"""iif(
+    {_IS_PREDICTED},
+    coalesce(predictions.confidence, 0), (select min(coalesce(labels.confidence, 1)) {_LABELS})
+)"""
 
 
 @dataclass(frozen=True)
@@ -28,7 +41,7 @@ class Hidden:
 
 @dataclass(frozen=True)
 class Selection:
-    """An image's species is its label, or else its prediction. A ranger's confidence is 1."""
+    """An image's species are those of `ImageRecord.best`. A ranger's confidence is 1."""
 
     species: Collection[str] = ()
     deployments: Collection[int] = ()
@@ -58,8 +71,11 @@ class Selection:
             tests.append(("moment < ?", [_seconds(self.until) + 86400]))
         if self.species:
             sql = f"""
-                images.id in (select image from labels where current and labels.species {_AMONG})
-                or (predictions.species {_AMONG} or {_OBSERVED}) and not exists (select 1 {_LABELS})
+                exists (
+                    select 1 {_LABELS} and +labels.species {_AMONG}
+                    and labels.species not in (select vague.species {REFINEMENTS})
+                )
+                or (predictions.species {_AMONG} or {_OBSERVED}) and {_IS_PREDICTED}
             """
             tests.append((sql, [_json(self.species)] * 3))
         for bound, sign in ((self.min_confidence, ">="), (self.max_confidence, "<=")):

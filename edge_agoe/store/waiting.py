@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass
+from sqlite3 import Row
 
 from edge_agoe.records.boxes import as_boxes
 from edge_agoe.records.names import folded_parts
@@ -74,27 +75,19 @@ class Waiting(Table):
         """)
 
     def _select(self, condition: str) -> list[WaitingLabel]:
-        rows = self._db.stream(f"""
-            select waiting.id, change, after_file, name, sha256, taken,
-                species, counts, machine, confidence, boxes, model, tags
-            {_STANDING} and ({condition}) order by waiting.id
-        """)
-        return [
-            WaitingLabel(id_, change, ImageName(*rest[:3]), _label(*rest[3:]), after_file)
-            for id_, change, after_file, *rest in rows
-        ]
+        sql = f"select waiting.* {_STANDING} and ({condition}) order by waiting.id"
+        return list(map(_waiting_label, self._db.named_rows(sql)))
 
 
-def _label(
-    species: str,
-    counts: str,
-    machine: int,
-    confidence: float | None,
-    boxes: str,
-    model: str | None,
-    tags: str,
-) -> Label:
-    drawn = {name: as_boxes(stored) for name, stored in json.loads(boxes).items()}
-    names = frozenset(json.loads(species))
-    groups = {name: as_groups(stored) for name, stored in json.loads(tags).items()}
-    return Label(names, json.loads(counts), bool(machine), confidence, drawn, model, groups)
+def _waiting_label(row: Row) -> WaitingLabel:
+    label = Label(
+        species=frozenset(json.loads(row["species"])),
+        counts=json.loads(row["counts"]),
+        machine=bool(row["machine"]),
+        confidence=row["confidence"],
+        boxes={name: as_boxes(stored) for name, stored in json.loads(row["boxes"]).items()},
+        model=row["model"],
+        tags={name: as_groups(stored) for name, stored in json.loads(row["tags"]).items()},
+    )
+    target = ImageName(row["name"], row["sha256"], row["taken"])
+    return WaitingLabel(row["id"], row["change"], target, label, row["after_file"])

@@ -1,6 +1,7 @@
 import contextlib
 import json
 import shutil
+from operator import attrgetter
 
 import pytest
 from hypothesis import given
@@ -24,7 +25,7 @@ def read(tmp_path_factory):
         content = content if isinstance(content, str | bytes) else json.dumps(content)
         path.write_bytes(content.encode() if isinstance(content, str) else content)
         rows = read_labels(path).rows
-        return [tuple(getattr(row, name) for name in ("file", "species", *fields)) for row in rows]
+        return list(map(attrgetter("file", "species", *fields), rows))
 
     return read
 
@@ -49,7 +50,7 @@ def test_megadetectors_boxes_become_one_word_for_each_thing(read):
     document = (
         DETECTOR | names | {"images": images, "classification_category_descriptions": {"0": FOX}}
     )
-    assert read(json.dumps(document).encode("utf-16"), "confidence", "scientific_name") == [
+    assert read(json.dumps(document).encode("utf-16"), "confidence", "taxon.scientific_name") == [
         ("blank", "empty", None, ""),
         ("faint", "empty", None, ""),
         ("unsure", "", None, ""),
@@ -66,7 +67,7 @@ def test_speciesnets_predictions_bring_their_scientific_names(read):
     taxa = [FOX, "id;aves;;;;;bird", "id;;;;;;blank", "id" + ";no cv result" * 6, None]
     predictions = [{"filepath": "a", "prediction": each, "prediction_score": 0.9} for each in taxa]
     assert [
-        row[1:] for row in read({"predictions": predictions}, "scientific_name", "machine")
+        row[1:] for row in read({"predictions": predictions}, "taxon.scientific_name", "machine")
     ] == [
         ("red fox", "Vulpes vulpes", True),
         ("bird", "Aves", True),
@@ -94,7 +95,7 @@ def test_wildlife_insights_tells_its_computer_from_its_people(read):
         "c.jpg,0,A volunteer,Mammalia,Mazama,,,\n"
         "d.jpg,0,Computer vision,No CV Result,No CV Result,No CV Result,No CV Result,1\n"
     )
-    assert read(text, "machine", "scientific_name") == [
+    assert read(text, "machine", "taxon.scientific_name") == [
         ("a.jpg", "Jaguar", False, "Panthera onca"),
         ("b.jpg", "empty", True, ""),
         ("c.jpg", "Mazama", False, "Mazama"),
@@ -139,7 +140,7 @@ def test_a_package_with_only_events_labels_the_media_within_them(data, tmp_path)
     lines = table.read_text("utf-8").splitlines(keepends=True)
     table.write_text("".join(line for line in lines if ",media," not in line), "utf-8")
     rows = [row for row in read_labels(tmp_path).rows if row.taken.startswith("2021-04-11T20:43")]
-    assert [(row.scientific_name, row.confidence) for row in rows] == [("Ardea", 0.89)] * 10
+    assert [(row.taxon.scientific_name, row.confidence) for row in rows] == [("Ardea", 0.89)] * 10
     table.write_text("".join(lines).replace("2020-05-30T02:57:37Z", "30/05/2020", 1), "utf-8")
     with pytest.raises(Refusal, match=r"observations\.csv, line 2: eventStart"):
         read_labels(tmp_path)

@@ -3,6 +3,7 @@ import pytest
 from edge_agoe.errors import Refusal
 from edge_agoe.labelling.changes import label_sheet
 from edge_agoe.labelling.keywords import read_keyword_labels
+from edge_agoe.store.selection import Selection
 from edge_agoe.survey.metadata import list_species
 from tests.keywords import xmp
 from tests.site import picture
@@ -26,7 +27,10 @@ def test_the_daemon_reads_species_keywords_and_tagging_a_file_makes_no_second_im
         ("badger", None, None, "1"),
         *[(None, None, None, "1")] * 2,
     ]
-    assert site.label(path, "grey fox").corrected == 1
+    assert {(r.label_source, r.label_model) for r in site.records()[:3]} == {
+        ("machine", "keywords")
+    }
+    assert site.label(path, "grey fox").added == 1
 
 
 def test_a_folders_keywords_can_be_imported_later_and_those_not_understood_are_named(site):
@@ -39,3 +43,20 @@ def test_a_folders_keywords_can_be_imported_later_and_those_not_understood_are_n
     list_species(site.store, {"stoat": ""})
     label_sheet(site.store, read_keyword_labels(site.store, site.inbox), site.inbox)
     assert site.labels() == {"a.jpg": "fox", "b.jpg": "stoat"}
+
+
+def test_keywords_are_no_ground_truth_until_a_ranger_vouches_for_them(site):
+    site.teach(1, 3)
+    for file, species in site.put_scenes(4, 4):
+        site.put(f"{file}.xmp", xmp("lr:hierarchicalSubject", f"Species|{species}"))
+    site.ingest()
+
+    def trusted():
+        by_ranger = list(site.store.records.select(Selection(by_ranger=True)))
+        examples = [each for each in site.store.labels.examples() if not each.machine]
+        return len(by_ranger), len(examples), site.store.predictions.accuracy()
+
+    assert "--vouch" in site.run("label", "--from", site.inbox).stderr
+    assert (site.labels()["012.jpg"], trusted()) == ("red bird", (12, 12, (0, 0)))
+    assert "--vouch" not in site.run("label", "--from", site.inbox, "--vouch").stderr
+    assert trusted() == (16, 16, (4, 4))

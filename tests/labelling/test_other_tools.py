@@ -5,7 +5,11 @@ import json
 import pytest
 
 from edge_agoe.errors import Refusal
+from edge_agoe.formats.label_files import read_labels
+from edge_agoe.formats.label_sheet import SheetOptions
+from edge_agoe.ingest.ingester import Ingester
 from edge_agoe.labelling.changes import apply_waiting
+from edge_agoe.labelling.dataset import add_dataset, read_dataset
 from tests.site import picture, table
 
 
@@ -159,7 +163,7 @@ def package(site, media, version="1.0.1"):
 def test_agoutis_names_find_the_cameras_files_of_the_same_time_now_or_later(site, load):
     media = [("X.JPG", 4), ("a.jpg", 50), ("late.jpg", 9)]
     labels = load(package(site, [(f"20250801101500-{name}", at) for name, at in media]), "in.json")
-    assert labels == {"south/x.jpg": ("taxon 0", "ranger", None)}
+    assert labels == {"south/x.jpg": ("taxon 0", "machine", None)}
     site.put("north/late.jpg", picture("another", 8))
     site.put("late.jpg", picture("late", 9))
     site.put("20250801101500-a.jpg", picture("download", 51))
@@ -173,18 +177,63 @@ def test_a_draft_of_camtrap_dp_is_refused_by_its_version(site, load):
         load(package(site, [], "0.1.6"), "in.json")
 
 
-def test_timelapse_keeps_its_own_work_when_it_reads_our_export(site, load, caplog):
-    site.put("undated.jpg", picture("undated"))
-    site.ingest()
-    load("file,species\na.jpg,fox\nundated.jpg,deer")
-    theirs = {"DateTime": "their time", "Species": "theirs", "Count": "4"}
-    project = {name: dict(theirs) for name in ("a.jpg", "b.jpg", "undated.jpg")}
-    for row in table(site.exported("timelapse")):  # it takes every cell, empty or not
-        project[row["File"]] |= {key: row[key] for key in row.keys() & theirs.keys()}
-    assert list(project.values()) == [
-        theirs | {"Species": name} for name in ("fox", "theirs", "deer")
-    ]
-    assert "4 file(s) with no ranger's label are left out" in caplog.text
+@pytest.mark.parametrize("labels", ["", "a.jpg,fox,2,male\nb.jpg,deer,,\nb.jpg,fox,1,"])
+def test_timelapse_keeps_all_its_own_work_when_it_reads_our_export(site, load, labels):
+    load(f"file,species,count,sex\n{labels}")
+    fields = "DateTime", "Species", "Count", "Sex", "Comment", "Confidence", "Prediction"
+    typed = dict.fromkeys(fields, "typed")
+    rows = table(site.exported("timelapse"))
+    assert len(rows) == 5
+    for row in rows:  # it takes every cell, empty or not
+        assert typed.items() <= (typed | row).items()
+
+
+def test_a_timelapse_project_shows_our_answers_and_gives_back_only_what_was_typed(site, load):
+    load("file,species,count,sex\na.jpg,fox,2,male")
+    rows = table(site.exported("timelapse"))
+    said = [rows[0][f"Agoe{name}"] for name in ("Species", "Source", "Count", "Tags")]
+    assert said == ["fox", "ranger", "2", "sex=male"]
+    rows[0]["Species"], rows[1]["Species"] = "", '"hare,owl"'
+    text = "\n".join(map(",".join, [rows[0], *(row.values() for row in rows[:2])]))
+    assert load(text) == {"a.jpg": ("fox", "ranger", "2"), "b.jpg": ("hare; owl", "ranger", None)}
+    assert site.store.labels.tag_names() == ["sex"]
+
+
+COCO = {
+    "images": [{"id": 1, "file_name": "a.jpg"}],
+    "categories": [{"id": 1, "name": "fox"}],
+    "annotations": [{"image_id": 1, "category_id": 1}],
+}
+
+
+@pytest.mark.parametrize(
+    ("content", "sources"),
+    [
+        (COCO, ["machine", "ranger"]),
+        ("file,species,score\nb.jpg,owl,1\na.jpg,fox,0.93", ["machine", "ranger"]),
+        ("file,species,label_source\na.jpg,fox,classifier", ["machine", "ranger"]),
+        ("filename,is_blank,common_name,identified_by\na.jpg,0,Fox,", ["machine", "ranger"]),
+        ("file,species,label_source\na.jpg,fox,machine", ["machine", "machine"]),
+        ("file,species,confidence\na.jpg,fox,high", ["ranger", "ranger"]),
+        ("file,prediction,score,species\na.jpg,owl,0.9,fox", ["ranger", "ranger"]),
+    ],
+)
+def test_a_label_of_unknown_origin_is_a_machines_until_it_is_vouched_for(load, content, sources):
+    assert [load(content, vouch=vouch)["a.jpg"][1] for vouch in (False, True)] == sources
+
+
+def test_a_column_of_predictions_is_no_rangers_word(site):
+    (site.folder / "in.csv").write_text("filename,prediction\na.jpg,badger")
+    (row,) = read_labels(site.folder / "in.csv", SheetOptions(species_column="prediction")).rows
+    assert row.machine
+
+
+def test_a_data_sets_machine_labels_stay_a_machines(site):
+    for number, name in enumerate(("a.jpg", "b.jpg")):
+        site.put(name, picture(number))
+    site.put("labels.csv", b"file,label,label_source\na.jpg,fox,machine\nb.jpg,owl,ranger")
+    add_dataset(site.store, Ingester.of(site.station), read_dataset(site.inbox))
+    assert [record.label_source for record in site.records()] == ["machine", "ranger"]
 
 
 def test_a_rangers_own_sheet_with_sequences_is_still_a_rangers(load):

@@ -76,7 +76,7 @@ def test_a_sheets_tags_are_kept_and_what_is_not_read_is_named(tagged):
 
 @pytest.mark.parametrize("format_", ["csv", "timelapse", "coco", "camtrap-dp"])
 def test_tags_make_the_round_trip(tagged, make_site, format_):
-    path, other = tagged.exported(format_), fill(make_site())
+    path, other = tagged.exported(format_, new_project=True), fill(make_site())
     other.label_from(path)
     assert tags_of(other) == tags_of(tagged)
     assert other.labels() == tagged.labels()

@@ -1,6 +1,7 @@
 import pytest
 
 from edge_agoe.labelling.changes import rename_species, undo
+from tests.labelling.test_machine_labels import tell
 from tests.teachers import teacher_file
 
 NAMES = "cardinal\nparrot\n\nid;aves;passeriformes;fringillidae;serinus;canaria;canary\n"
@@ -63,6 +64,25 @@ def test_a_renamed_species_stays_renamed(named):
     named.ingest()
     named.look()
     assert given(named, later, "red bird") == {"robin"}
+    undo(named.store)
+    assert given(named, later, "red bird") == {"cardinal"}
+
+
+def test_a_name_that_was_changed_before_its_first_label_stays_changed(named):
+    named.label_rows([("to come.jpg", "cardinal")])
+    rename_species(named.store, "cardinal", "robin")
+    rows = named.put_scenes(1, 1)
+    named.ingest()
+    named.look()
+    assert given(named, rows, "red bird") == {"robin"}
+
+
+def test_it_names_a_detectors_animal_and_leaves_another_classifiers_species(named):
+    named.put_scenes(1, 1)
+    named.ingest()
+    tell(named, [("000.jpg", "animal"), ("001.jpg", "fox"), ("002.jpg", "blank")])
+    named.look()
+    assert list(named.labels().values()) == ["cardinal", "fox", "empty", "cardinal"]
 
 
 def test_undo_takes_back_a_rangers_change_and_the_teachers_only_by_number(named):

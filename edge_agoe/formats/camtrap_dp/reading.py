@@ -26,9 +26,11 @@ from edge_agoe.formats.camtrap_dp.tags import from_columns
 from edge_agoe.formats.cells import unprotect
 from edge_agoe.formats.label_rows import LabelRow, as_box, as_count
 from edge_agoe.records.names import heading_key
+from edge_agoe.records.species import Taxon
 from edge_agoe.records.tags import IDENTIFIED_BY, read_tags
 
 _MISSING = ("", "NA", "NaN", "nan")
+_METHODS = "human", None, "machine"  # the most trusted first
 _KINDS = {kind: name for name, kind in OBSERVATION_TYPES.items()}
 
 
@@ -56,7 +58,7 @@ class _Observation(_Row):
     observationType: Literal["animal", "human", "vehicle", "blank", "unknown", "unclassified"]
     scientificName: str = ""
     count: str = ""
-    classificationMethod: Literal["human", "machine"] = "human"
+    classificationMethod: Literal["human", "machine"] | None = None
     classifiedBy: str = ""
     classificationProbability: Annotated[float, Field(ge=0, le=1)] | None = None
     observationTags: str = ""
@@ -134,10 +136,11 @@ def _rows(
             species=own[0] if own and sha256 else name,
             count=None if COUNT_TAG in tags else count,
             box=box,
-            machine=each.classificationMethod == "machine",
+            machine=each.classificationMethod != "human",
+            unsigned=each.classificationMethod is None,
             model=each.classifiedBy,
             confidence=each.classificationProbability,
-            scientific_name=each.scientificName,
+            taxon=Taxon(each.scientificName),
             tags=_tags(each, observations, ours=bool(sha256)),
         )
 
@@ -151,13 +154,13 @@ def _tags(own: _Observation, others: Sequence[_Observation], *, ours: bool) -> d
         and (each.scientificName, _rank(each)[0]) == (own.scientificName, _rank(own)[0])
     ]
     tags = from_columns(vars(same[0]), ours=ours) if len(same) == 1 else {}
-    if own.classificationMethod == "human":
+    if own.classificationMethod != "machine":
         tags |= read_tags({IDENTIFIED_BY: own.classifiedBy})
     return tags | from_columns(vars(own), ours=ours)
 
 
-def _rank(observation: _Observation) -> tuple[bool, bool]:
-    return observation.classificationMethod == "machine", observation.observationLevel == "event"
+def _rank(observation: _Observation) -> tuple[int, bool]:
+    return _METHODS.index(observation.classificationMethod), observation.observationLevel == "event"
 
 
 def _order(medium: _Medium) -> tuple[str, datetime]:
