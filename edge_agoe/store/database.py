@@ -95,7 +95,7 @@ class Database:
         """As `stream`, to be read by the columns' names."""
         with self._explained():
             cursor = self._db.execute(sql, parameters)
-            cursor.row_factory = sqlite3.Row  # type: ignore[assignment]
+            cursor.row_factory = sqlite3.Row
             for row in cursor:  # noqa: UP028
                 yield row
 

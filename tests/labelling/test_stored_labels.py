@@ -11,7 +11,8 @@ from edge_agoe.store.schema import migration
 
 ROWS = """
     insert into images (id, sha256, folder, file, arrived_at)
-    select value, value, '/data/card', 'north/' || value || '.jpg', '' from json_each('[1,2,3,4,5,6]');
+    select value, value, '/data/card', 'north/' || value || '.jpg', ''
+    from json_each('[1, 2, 3, 4, 5, 6]');
     insert into changes (id, made_at, source, description) values
         (1, '', 'keywords', 'keywords in images'), (2, '', 'ranger', '--from north'),
         (3, '', 'ranger', '--from 3.jpg'), (4, '', 'ranger', '--from labels.csv'),
