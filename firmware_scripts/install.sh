@@ -9,7 +9,6 @@
 #   --cpu-index URL     Where torch's builds for the CPU are, if not at PyTorch's own index
 #   --no-torch          Only classify, and refit the head. Later upgrades keep this.
 #   --torch             Put torch back on a station that has none
-#   --video             Also read video clips. Later upgrades keep this.
 #   --weights FILE      Starting weights for a new station, in place of the download
 #   --detector FILE     The detector for a new station, in place of the download, or none
 #   --power-mode NAME   Also set this nvpmodel mode
@@ -31,7 +30,8 @@ choices=()
 while (($#)); do
   case $1 in
     --help | -h) show_help ;;
-    --cpu | --no-torch | --torch | --rebuild | --video) choices+=("$1") && shift && continue ;;
+    --cpu | --no-torch | --torch | --rebuild) choices+=("$1") && shift && continue ;;
+    --video) shift && continue ;; # every station reads clips
     --nvidia | --cpu-index) need_value "$@" && choices+=("$1" "$2") ;;
     --weights) need_value "$@" && weights=$(realpath -m -- "$2") ;;
     --detector) need_value "$@" && detector=$2 ;;
@@ -87,7 +87,7 @@ cap_journal() {
 }
 
 format_read_by() {
-  "$1/bin/python" -I -c 'from edge_agoe.station.store.schema import VERSION; print(VERSION)'
+  "$1/bin/python" -I -c 'from edge_agoe.store.schema import VERSION; print(VERSION)'
 }
 
 # Makes the plain virtual environment of a hand-made install into version 0, to go back to. The copy
@@ -105,7 +105,8 @@ adopt_plain_venv() {
     cp "$UNITS/$SERVICE" "$copy/firmware"
     say "The present unit is kept in $copy/firmware. Put edits to it back with: systemctl edit edge-agoe"
   fi
-  format_read_by "$copy" >"$copy/format" || echo "$stored_format" >"$copy/format"
+  # One that cannot say has at least been serving the stored format.
+  format_read_by "$copy" >"$copy/format" 2>/dev/null || echo "$stored_format" >"$copy/format"
   touch "$copy/proven"
   system sync --file-system "$copy"
   put_link releases/0 "$CURRENT"

@@ -198,15 +198,6 @@ def constraints(given, builds):
     return ["onnxruntime<0"] * bool(builds) + ["numpy<2"] * (given.l4t == JETPACK_6)
 
 
-def extras(given):
-    """A station that reads clips goes on reading them."""
-    has_them = [
-        *given.serving.glob(f"{SITE}/av-*"),
-        *(given.bundle.glob("wheels/av-*") if given.bundle else ()),
-    ]
-    return "[video]" if given.video or has_them else ""
-
-
 def resolve(command, given, package, builds, pip, work, *arguments):
     (work / "constraints.txt").write_text("\n".join(constraints(given, builds)))
     folders = [Path(source).resolve() for source in given.nvidia if Path(source).is_dir()]
@@ -218,7 +209,7 @@ def resolve(command, given, package, builds, pip, work, *arguments):
         "--constraint",
         work / "constraints.txt",
         *(f"--find-links={folder.as_uri()}" for folder in folders if folder.is_dir()),
-        f"{fitted(given, package, builds, work)}{extras(given)}",
+        fitted(given, package, builds, work),
         remedy="Check the network and the free space, or that the bundle is for this JetPack. "
         "If NVIDIA's builds are too old, give newer ones with --nvidia.",
     )
@@ -238,7 +229,6 @@ def recipe(given, package, builds):
         versions,
         constraints(given, builds),
         wheels,
-        extras(given),
         has_torch(given),
     )
     digest.update(repr(parts).encode())
@@ -301,7 +291,6 @@ def main():
     parser.add_argument("--cpu-index")
     parser.add_argument("--torch", action=argparse.BooleanOptionalAction)
     parser.add_argument("--root", type=path, default="/")
-    parser.add_argument("--video", action="store_true")
     parser.add_argument("--rebuild", action="store_true")
     given = parser.parse_args()
     if given.cpu and given.nvidia:

@@ -38,15 +38,7 @@ def test_the_main_paths_work(python, resolution, tmp_path, uv_environment):
 
     call(UV, "venv", "--quiet", "--python", python, tmp_path)
     install = UV, "pip", "install", "--python", tmp_path, "--only-binary", ":all:"
-    call(
-        *install,
-        "--resolution",
-        resolution,
-        "-r",
-        "pyproject.toml",
-        "--extra=server",
-        "--extra=video",
-    )
+    call(*install, "--resolution", resolution, "-r", "pyproject.toml", "--extra=server")
     call(*install, "--quiet", *TOOLS)
     call(UV, "pip", "install", "--python", tmp_path, "--quiet", "--no-deps", "--editable", ".")
     call(tmp_path / "bin/pytest", "-q", "-m", "not slow", *TESTS, OMP_NUM_THREADS="1")

@@ -19,7 +19,7 @@ REQUIRES = (
     "onnxruntime>=1.19",
     "torch>=2.5.0a0",
     "torchvision>=0.20.0a0",
-    'av>=14.1; extra == "video"',
+    "av>=14.1",
 )
 # The stand-in for systemctl runs the daemon for as long as it takes to open the database.
 SYSTEMCTL = """
@@ -38,7 +38,6 @@ def wheel(folder, name, version, files=None, requires=(), file_version=None):
         for path, text in (files or {f"{module}/__init__.py": ""}).items()
     }
     files[f"{info}/METADATA"] = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
-    files[f"{info}/METADATA"] += "Provides-Extra: video\n"
     files[f"{info}/METADATA"] += "".join(f"Requires-Dist: {line}\n" for line in requires)
     files[f"{info}/WHEEL"] = "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
     record = ""
@@ -54,12 +53,13 @@ def wheel(folder, name, version, files=None, requires=(), file_version=None):
     return path
 
 
-def package(folder, version, database_format=1, fault="", requires=REQUIRES):
+def package(folder, version, database_format=1, fault="", requires=REQUIRES, store="store"):
     constants = f"VERSION, RELEASE, FAULT = {database_format}, {version!r}, {fault!r}"
+    program = Path(__file__).with_name("stand_in.py").read_text()
     files = {
         "edge_agoe/__init__.py": "",
-        "edge_agoe/cli.py": Path(__file__).with_name("stand_in.py").read_text(),
-        "edge_agoe/station/store/schema.py": constants,
+        "edge_agoe/cli.py": program.replace(".store.", f".{store}."),
+        f"edge_agoe/{store}/schema.py": constants,
         "INFO/entry_points.txt": "[console_scripts]\nedge-agoe = edge_agoe.cli:main\n",
     }
     return wheel(folder, "edge-agoe", version, files, requires)

@@ -5,7 +5,7 @@ import sqlite3
 import sys
 from pathlib import Path
 
-from edge_agoe.station.store.schema import FAULT, RELEASE, VERSION
+from edge_agoe.store.schema import FAULT, RELEASE, VERSION
 
 
 def main():

@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from edge_agoe.station.store.schema import VERSION
+from edge_agoe.store.schema import VERSION
 from tests.firmware.scratch import NVIDIA_TORCH, SCRIPTS, SITE, SYSTEMCTL, make_python, package
 
 
@@ -129,7 +129,8 @@ def test_two_installs_cannot_run_at_once(station):
 def test_a_plain_virtual_environment_is_upgraded_and_can_be_gone_back_to(bare, shelf):
     bare.be_jetson()
     python = make_python(bare.prefix, (shelf / "nvidia").iterdir())
-    bare.call(python, "-m", "pip", "install", "--no-deps", package(bare.root, "0"))
+    early = package(bare.root, "0", store="elsewhere")  # so it cannot be asked for its format
+    bare.call(python, "-m", "pip", "install", "--no-deps", early)
     unit = bare.write("etc/systemd/system/edge-agoe.service", "by hand")
     bare.state.mkdir(parents=True)
     for arguments in ("init", "--weights", shelf / "weights"), ("label", "--as", "bobcat"):
@@ -162,8 +163,6 @@ def test_snapshots_understand_the_real_database(site, snapshots):
 
 
 @pytest.mark.slow
-def test_a_station_that_reads_clips_goes_on_reading_them(station):
-    assert "av" not in station.installed()
-    station.install("1", "--video")
-    station.install("2")
+def test_a_station_reads_clips_with_or_without_the_flag(station):
     assert "av" in station.installed()
+    assert "already installed" in station.install("1", "--video")

@@ -1,1 +1,0 @@
-"""Kept for installers. The store itself is `edge_agoe.store`."""
