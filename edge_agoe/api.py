@@ -95,16 +95,9 @@ class Station:
         ranger_only: bool = False,
     ) -> list[Record]:
         """In order of time. An image's species are its labels, or else its predictions."""
-        store = self._station.store
-        chosen = choose(
-            store,
-            _listed(species),
-            (),
-            _listed(deployments),
-            (since, until),
-            min_confidence,
-            ranger_only,
-        )
+        store, days = self._station.store, (since, until)
+        wanted = _listed(species), (), _listed(deployments), days, min_confidence, ranger_only
+        chosen = choose(store, *wanted)
         images = list(store.records.select(complete(self._station, chosen)))
         places = {
             id_: each for id_, each in store.deployments.all().items() if not each.is_unassigned

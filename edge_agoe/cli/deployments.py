@@ -108,7 +108,7 @@ def add(
 
 @app.command()
 def edit(
-    name: Name,
+    names: Annotated[list[str], typer.Argument(metavar="NAME...")],
     state: State = DEFAULT_STATE,
     new_name: NewName = None,
     site: Site = None,
@@ -121,15 +121,20 @@ def edit(
     start: Day = None,
     end: Day = None,
     downtime: Downtime = None,
+    ran_until: Annotated[
+        str | None, typer.Option(metavar="DATE", help="It ran up to then, however quiet it was.")
+    ] = None,
 ) -> None:
-    """Correct a deployment, or make an unassigned card one. An empty text takes a value away."""
+    """Correct deployments, or make an unassigned card one. An empty text takes a value away."""
     from edge_agoe.survey import deployment_edits
 
     place = {"site": site, "latitude": latitude, "longitude": longitude, "timezone": timezone}
     given = _given(
         downtime, camera_name=camera, serial=serial, folder=folder, start=start, end=end, **place
     )
-    _apply(state, deployment_edits.describe, name, given | _given(name=new_name))
+    _apply(
+        state, deployment_edits.describe, names, given | _given(name=new_name, ran_until=ran_until)
+    )
 
 
 @app.command()
@@ -223,7 +228,8 @@ def _given(downtime: list[str] | None = None, **flags: Any) -> dict[str, Any]:
 
     given = {name: value for name, value in flags.items() if value is not None}
     given |= {name: None for name, value in given.items() if value == "" and name != "name"}
-    given |= {n: parse_bound(given[n], f"--{n}") for n in ("start", "end") if given.get(n)}
+    for name in filter(given.get, ("start", "end", "ran_until")):
+        given[name] = parse_bound(given[name], f"--{name.replace('_', '-')}")
     if downtime:
         given["downtime"] = tuple(parse_span(text) for text in downtime if text not in ("", "none"))
     return given
@@ -262,6 +268,11 @@ def _about(each: "DeploymentSummary") -> str:
         return f"{each.deployment}  unassigned, from {each.folder}{like}\n{images}"
     nights = "" if each.trap_nights is None else f", {each.trap_nights:g} trap-nights"
     down = "".join(f", down {start} to {end}" for start, end in each.downtime)
-    camera = f"camera {each.camera_number}" + (f" ({each.camera})" if each.camera else "")
+    down += "".join(f", not observed {start} to {end}" for start, end in each.unobserved)
+    body = ", ".join(filter(None, [each.camera, each.model, each.serial, each.folder]))
+    camera = f"camera {each.camera_number}" + (f" ({body})" if body else "")
+    camera += f", new times shifted by {each.clock_shift:+} s" if each.clock_shift else ""
+    known = each.site, each.latitude, each.longitude, each.timezone
+    place = ", ".join(str(value) for value in known if value is not None)
     period = f"{each.start or '?'} to {each.end or '?'}{down}{nights}"
-    return f"{each.deployment}  at {each.site}, {camera}{like}\n   {period}\n{images}"
+    return f"{each.deployment}  at {place}; {camera}{like}\n   {period}\n{images}"

@@ -12,6 +12,13 @@ from edge_agoe.disk import replacing
 
 REPORT = Path("report.html")
 
+WithPeople = Annotated[
+    bool, typer.Option("--with-people", help="Keep people in a report, folders or a Camtrap DP.")
+]
+ExactPositions = Annotated[
+    bool, typer.Option("--exact-positions", help="Give them in a report or a Camtrap DP.")
+]
+
 
 class Format(str, Enum):
     csv = "csv"
@@ -47,15 +54,7 @@ def export(
     ranger_only: filters.RangerOnly = False,
     independence: filters.Independence = filters.INDEPENDENCE_MINUTES,
     occasion_days: Annotated[
-        int,
-        typer.Option(
-            "--occasion-days",
-            "--occasion-length",
-            min=1,
-            max=3660,
-            metavar="N",
-            help="For a detection history.",
-        ),
+        int, typer.Option(min=1, max=3660, metavar="N", help="For a detection history.")
     ] = 7,
     occasions_from: Annotated[
         Origin, typer.Option(help="Whose first day the occasions start on.")
@@ -66,23 +65,29 @@ def export(
             "--new-project", help="For a Timelapse project with no work in it: every file."
         ),
     ] = False,
+    with_people: WithPeople = False,
+    exact_positions: ExactPositions = False,
+    labels_only: Annotated[
+        bool, typer.Option("--labels-only", help="Finish no work, and leave predictions blank.")
+    ] = False,
 ) -> None:
     """Write the images with their predictions and labels, as CSV or for another tool."""
     from edge_agoe.survey import export as exporting
     from edge_agoe.survey.filters import choose
 
+    wanted = species, cameras, deployments, (since, until), min_confidence, ranger_only
     with opened(state, brief=True) as station:
-        chosen = choose(
-            station.store,
-            species,
-            cameras,
-            deployments,
-            (since, until),
-            min_confidence,
-            ranger_only,
-        )
+        chosen = choose(station.store, *wanted)
         from_site = occasions_from is Origin.site
-        options = exporting.ExportOptions(independence, occasion_days, from_site, new_project)
+        options = exporting.ExportOptions(
+            independence,
+            occasion_days,
+            from_site,
+            new_project,
+            with_people,
+            exact_positions,
+            labels_only,
+        )
         exporting.export(station, format_.value, chosen, output, options)
 
 
@@ -99,22 +104,19 @@ def report(
     min_confidence: filters.MinConfidence = None,
     ranger_only: filters.RangerOnly = False,
     independence: filters.Independence = filters.INDEPENDENCE_MINUTES,
+    with_people: WithPeople = False,
+    exact_positions: ExactPositions = False,
 ) -> None:
     """Write one HTML file of what was there, when, and how sure that is."""
     from edge_agoe.report.render import render_report
     from edge_agoe.survey.filters import choose
 
+    wanted = species, cameras, deployments, (since, until), min_confidence, ranger_only
     with opened(state, brief=True) as station:
-        chosen = choose(
-            station.store,
-            species,
-            cameras,
-            deployments,
-            (since, until),
-            min_confidence,
-            ranger_only,
+        chosen = choose(station.store, *wanted)
+        page = render_report(
+            station, chosen, independence, with_people=with_people, exact_positions=exact_positions
         )
-        page = render_report(station, chosen, independence)
     if output == Path("-"):
         print(page)
     else:

@@ -1,77 +1,22 @@
 """camera, species and project: what the images cannot say."""
 
-import json
 import sys
 from dataclasses import asdict
 from datetime import timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from edge_agoe.cli.label import print_summary
-from edge_agoe.cli.options import (
-    DEFAULT_STATE,
-    Day,
-    Degrees,
-    Encoding,
-    Json,
-    Site,
-    State,
-    Timezone,
-    opened,
-)
+from edge_agoe.cli.options import DEFAULT_STATE, Day, Encoding, State, opened
 from edge_agoe.errors import Refusal
 from edge_agoe.records.species import require_species
 
-if TYPE_CHECKING:
-    from edge_agoe.survey.cameras import Camera
-
-camera_app = typer.Typer(help="Say where and when the cameras stood.", no_args_is_help=True)
+camera_app = typer.Typer(help="Correct a camera's clock.", no_args_is_help=True)
 species_app = typer.Typer(help="Tidy the names of species.", no_args_is_help=True)
 
-Cameras = Annotated[list[str], typer.Argument(metavar="CAMERA...", help="Numbers, or sites.")]
-
-
-@camera_app.command("list")
-def list_cameras(state: State = DEFAULT_STATE, as_json: Json = False) -> None:
-    """Show the cameras with their numbers, each at its latest deployment."""
-    from edge_agoe.survey.cameras import list_cameras
-
-    with opened(state) as station:
-        cameras = list_cameras(station.store).values()
-    if as_json:
-        print(json.dumps(list(map(asdict, cameras)), indent=2))
-    else:
-        print("\n".join(map(_about, cameras)) or "No image has come yet.")
-
-
-@camera_app.command("set")
-def set_camera(
-    cameras: Cameras,
-    state: State = DEFAULT_STATE,
-    site: Site = None,
-    latitude: Degrees = None,
-    longitude: Degrees = None,
-    timezone: Timezone = None,
-    start: Day = None,
-    end: Day = None,
-) -> None:
-    """Record a camera's site, coordinates, time zone and dates. A new site and start are a move."""
-    from edge_agoe.survey.cameras import describe_cameras
-
-    place = {"site": site, "latitude": latitude, "longitude": longitude}
-    with opened(state) as station:
-        done = describe_cameras(
-            station.store,
-            station.settings.event_gap_seconds,
-            cameras,
-            **place,
-            timezone=timezone,
-            start=start,
-            end=end,
-        )
-    print("\n".join(map(_about, done)))
+Cameras = Annotated[list[str], typer.Argument(metavar="CAMERA...", help="Numbers, sites or names.")]
 
 
 @camera_app.command("shift")
@@ -189,15 +134,3 @@ def _one(text: str) -> str:
 
 def _amount(seconds: int) -> str:
     return f"{'-' if seconds < 0 else '+'}{timedelta(seconds=abs(seconds))}"
-
-
-def _about(camera: "Camera") -> str:
-    known = {name: getattr(camera, name) for name in ("site", "latitude", "longitude", "timezone")}
-    known |= {"start": camera.start, "end": camera.end}
-    span = f", {camera.first_image} to {camera.last_image}" if camera.first_image else ""
-    known |= {"new times shifted by": _amount(camera.clock_shift)} if camera.clock_shift else {}
-    details = ", ".join(
-        f"{name} {'?' if value is None else value}" for name, value in known.items()
-    )
-    heading = f"{camera.id}  {camera.folder}  {camera.body}".rstrip()
-    return f"{heading}\n   {camera.images} images{span}\n   {details}"

@@ -34,6 +34,7 @@ _HEADINGS = {
     "datecollected collected pickupdate dateend finish until to endtime",
     "timezone": "timezone tz utcoffset",
     "downtime": "downtime",
+    "ran_until": "ranuntil",
 }
 _TIMES_OF_DAY = {"start": ("starttime", "setuptime"), "end": ("endtime", "retrievaltime")}
 _DOWNTIME = re.compile(r"(?:problem|downtime)(\d*)(?:(from|start)|to|end)")
@@ -168,6 +169,8 @@ def _fields(
                 datetime.fromisoformat(text).replace(tzinfo=own).astimezone(zone).isoformat()[:19]
             )
         fields[name] = text[:10] if are_days else text
+    if "ran_until" in given:
+        fields["ran_until"] = parse_date(given["ran_until"], day_first)[0]
     spans = [parse_span(text, day_first) for text in given.get("downtime", "").split(";") if text]
     for first, last in problems:
         if not (first and (last or "end" in given)):

@@ -7,23 +7,24 @@ from edge_agoe.records.effort import Effort, nights
 
 COLUMNS = (
     *("deployment", "site", "trap_nights", "camera", "latitude", "longitude", "start", "end"),
-    *("downtime_nights", "dates_from", "images"),
+    *("downtime_nights", "dates_from", "images", "unobserved_nights"),
 )
 
 
 def rows(efforts: Iterable[Effort]) -> Iterator[tuple[Cell, ...]]:
     for each in efforts:
         deployment, ran = each.deployment, each.trap_nights
-        down = None if ran is None else nights([each.period] if each.period else []) - ran
+        unobserved = down = None
+        if ran is not None:
+            unobserved = nights(each.unobserved)
+            down = nights(filter(None, [each.period])) - ran - unobserved
+        camera = deployment.camera_name or deployment.camera
         yield (
             *(deployment.name, deployment.site_name, rounded(ran)),
-            *(
-                deployment.camera_name or deployment.camera,
-                deployment.latitude,
-                deployment.longitude,
-            ),
+            *(camera, deployment.latitude, deployment.longitude),
             *((None, None) if each.is_outside else (each.start, each.end)),
-            *(rounded(down), "images" if each.is_estimated else "user", each.contents.images),
+            *(rounded(down), None if ran is None else "user"),
+            *(each.contents.images, rounded(unobserved)),
         )
 
 

@@ -17,6 +17,7 @@ COLUMNS = (
     *("novel", "label_source", "count", "camera", "clip_frame", "camera_time"),
     *("detections", "other_predictions", "label_model", "deployment", "site", *STANDARD),
 )
+_CURRENT = "prediction", "confidence", "novel", "other_predictions", "detections", "model"
 _UNKNOWN = Identification(UNKNOWN, "prediction")
 _NEW = Deployment(state="unassigned")  # for one that the daemon makes during the export
 
@@ -36,6 +37,10 @@ def rows(
             yield row | {"failure": each.cause}
         else:
             yield row | _row(each, deployments.get(each.deployment, _NEW)) | _tags(each)
+
+
+def without_predictions(row: Row) -> Row:
+    return row | dict.fromkeys(_CURRENT)
 
 
 def write(table: Iterable[Row], tags: Iterable[str], output: TextIO) -> None:

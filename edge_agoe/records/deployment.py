@@ -46,6 +46,8 @@ class Deployment:
     downtime: tuple[tuple[str, str], ...] = ()
     details: Mapping[str, str] = field(default_factory=dict)  # a sheet's other columns
     suggestion: int | None = None  # the other deployment whose scene it shows
+    ran_until: str | None = None  # a user says that it ran up to this day, however quiet it was
+    empty_until: str | None = None  # the same, from a card that was read and held nothing
 
     @property
     def site_name(self) -> str:

@@ -4,9 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, time
+from typing import NamedTuple
 
 from edge_agoe.records.deployment import (
     DAY,
+    SECOND,
     Contents,
     Deployment,
     first_second,
@@ -14,34 +16,69 @@ from edge_agoe.records.deployment import (
     last_second,
     midpoint,
 )
+from edge_agoe.records.silence import is_silence
 
 Span = tuple[datetime, datetime]
 
 
+class Doubt(NamedTuple):
+    """Days on which a species, or with None any species, may have been seen and not recorded."""
+
+    deployment: int
+    first: date = date.min
+    last: date = date.max
+    species: str | None = None
+
+
 @dataclass(frozen=True)
 class Effort:
-    """A deployment within the days that were asked for. It has no dates if nothing gives any."""
+    """A deployment within the days that were asked for. It has no dates unless a user gave them."""
 
     deployment: Deployment
     contents: Contents
     start: str | None
     end: str | None
+    on_cards: Sequence[Span] = ()  # from each card's first day with a picture to its last
+    silences: Sequence[Span] = ()
 
     @classmethod
     def of(
-        cls, deployment: Deployment, contents: Contents, since: date | None, until: date | None
+        cls,
+        deployment: Deployment,
+        contents: Contents,
+        cards: Sequence[Sequence[date]],
+        since: date | None = None,
+        until: date | None = None,
     ) -> "Effort":
-        """A date that no user gave is that of its first or last image."""
-        start, end = deployment.start or contents.first_image, deployment.end or contents.last_image
-        if start and since and first_second(start).date() < since:
-            start = datetime.combine(since, time()).isoformat()
-        if end and until and first_second(end).date() > until:
-            end = datetime.combine(until, time(23, 59, 59)).isoformat()
-        return cls(deployment, contents, start, end)
+        """`cards` has each card's days with a picture, in order.
 
-    @property
-    def is_estimated(self) -> bool:
-        return not (self.deployment.start and self.deployment.end)
+        A day that was asked for can stand for a missing date, if there are images beyond it.
+        """
+        first = deployment.start or contents.first_image
+        last = deployment.end or contents.last_image
+        start, end = deployment.start, deployment.end
+        if first and since and _day(first) < since:
+            start = datetime.combine(since, time()).isoformat()
+        if last and until and _day(last) > until:
+            end = datetime.combine(until, time(23, 59, 59)).isoformat()
+        if not (start and end and first and last):
+            return cls(deployment, contents, start, end)
+        # The pictures of setting it up and fetching it may be a day outside its dates.
+        near = ([d for d in days if _day(first) - DAY <= d <= _day(last) + DAY] for days in cards)
+        cards = [days for days in near if days]
+        on_cards = joined(whole_days(days[0], days[-1]) for days in cards)
+        said = deployment.ran_until, None if contents.images else deployment.empty_until
+        known = joined([*on_cards, *(whole_days(date.min, _day(day)) for day in said if day)])
+        whole, down = whole_days(_day(first), _day(last)), _downtime(deployment)
+        deployed = nights(without(whole, down))
+        silences = [
+            gap
+            for gap in without(whole, known)
+            if not cards
+            or gap[0] <= datetime.now() + DAY < gap[1]  # it has not ended yet
+            or is_silence(nights(without(gap, down)), deployed, cards)
+        ]
+        return cls(deployment, contents, start, end, on_cards, silences)
 
     @property
     def is_outside(self) -> bool:
@@ -57,13 +94,20 @@ class Effort:
 
     @property
     def downtime(self) -> list[Span]:
-        """A day alone means all of it."""
-        given = self.deployment.downtime
-        return joined((first_second(a), _to_midnight(last_second(b))) for a, b in given)
+        return _downtime(self.deployment)
+
+    @property
+    def gaps(self) -> list[Span]:
+        return joined([*self.downtime, *self.silences])
 
     @property
     def running(self) -> list[Span]:
-        return without(self.period, self.downtime) if self.period else []
+        return without(self.period, self.gaps) if self.period else []
+
+    @property
+    def unobserved(self) -> list[Span]:
+        """The part of its period that nobody looked at, and that no user has called downtime."""
+        return without(self.period, joined([*self.running, *self.downtime])) if self.period else []
 
     @property
     def trap_nights(self) -> float | None:
@@ -87,6 +131,14 @@ def by_site(efforts: Iterable[Effort]) -> dict[str, list[Effort]]:
 def running_at(site: Iterable[Effort]) -> list[Span]:
     """Cameras that share a site count as one, as their records do."""
     return joined(span for each in site for span in each.running)
+
+
+def whole_days(first: date, last: date) -> Span:
+    return datetime.combine(first, time()), datetime.combine(last, time()) + DAY
+
+
+def in_days(span: Span) -> tuple[str, str]:
+    return str(span[0].date()), str((span[1] - SECOND).date())
 
 
 def nights(spans: Iterable[Span]) -> float:
@@ -120,6 +172,15 @@ def are_days(efforts: Iterable[Effort]) -> bool:
         for bound in span
     )
     return all(bound and is_day(bound) for bound in bounds)
+
+
+def _downtime(deployment: Deployment) -> list[Span]:
+    """A day alone means all of it."""
+    return joined((first_second(a), _to_midnight(last_second(b))) for a, b in deployment.downtime)
+
+
+def _day(moment: str) -> date:
+    return first_second(moment).date()
 
 
 def _to_midnight(end: datetime) -> datetime:

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from edge_agoe.records.deployment import Deployment
@@ -23,9 +23,9 @@ class Visit:
     what: Identification
     records: list[ImageRecord]  # in order of time
 
-    @property
-    def is_a_species(self) -> bool:
-        return not self.what.coarse and self.what.species not in (ANIMAL, CANT_TELL)
+
+def is_a_species(said: Identification) -> bool:
+    return not said.coarse and said.species not in (ANIMAL, CANT_TELL)
 
 
 def in_events(records: Iterable[ImageRecord]) -> list[list[ImageRecord]]:
@@ -121,6 +121,24 @@ def find_visits(
     for visit in visits:
         visit.records.sort(key=lambda record: record.moment)
     return visits
+
+
+def unresolved(records: Iterable[ImageRecord], kept: Container[int]) -> Iterator[ImageRecord]:
+    """The frames that may show any species: those with none yet, and those that are not `kept`.
+
+    Such a frame is accounted for where the kept frames of its appearance name the animal.
+    """
+    for event in in_events(records):
+        for run in _appearances(event) or [event]:
+            said = _identify([record for record in run if record.image in kept])
+            named = {each.species for each in said if is_a_species(each)} - {EMPTY}
+            for record in run:
+                own = {each.species for each in record.best if is_a_species(each)}
+                is_vague = not record.best or len(own) < len(record.best)
+                if (is_vague and named <= {VEHICLE, *PEOPLE}) or not (
+                    record.image in kept or own <= named
+                ):
+                    yield record
 
 
 def _most(same: Sequence[Identification]) -> Identification:

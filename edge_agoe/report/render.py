@@ -3,7 +3,7 @@
 import base64
 import io
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Container, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from itertools import islice, pairwise
@@ -25,8 +25,8 @@ from edge_agoe.report.sun import sun_time
 from edge_agoe.station.state import Station
 from edge_agoe.store.copies import Copies
 from edge_agoe.store.selection import Selection
+from edge_agoe.survey.coverage import check_coverage
 from edge_agoe.survey.metadata import read_project
-from edge_agoe.survey.records import read_efforts
 from edge_agoe.vision.crops import with_boxes
 
 BEST_FRAMES = 3
@@ -64,9 +64,17 @@ class _Accuracy:
     events: int
 
 
-def render_report(station: Station, selection: Selection, independence: float) -> str:
-    selection = complete(station, selection)
-    store, hidden = station.store, station.people.hidden()
+def render_report(
+    station: Station,
+    selection: Selection,
+    independence: float,
+    *,
+    with_people: bool = False,
+    exact_positions: bool = False,
+) -> str:
+    store = station.store
+    selection = complete(station, selection, check_all=station.people.hide and not with_people)
+    hidden = None if with_people else station.people.hidden()
     records = list(store.records.select(replace(selection, species=(), hidden=hidden)))
     deployments, taxa = store.deployments.all(), store.metadata.scientific_names()
     visits = defaultdict(list)
@@ -75,7 +83,9 @@ def render_report(station: Station, selection: Selection, independence: float) -
             visits[visit.what.species].append(visit)
     wanted = set(selection.species)
     chosen = [r for r in records if not wanted or wanted & {each.species for each in r.best}]
-    efforts = read_efforts(store, selection)
+    pictured = {r.image for each in visits.values() for visit in each for r in visit.records}
+    pictured = pictured if with_people else station.people.shareable(pictured)
+    efforts, findings = check_coverage(store, selection)
     sites = find_sites(efforts, (visit for each in visits.values() for visit in each))
     dated = [record.taken.date() for record in records if record.dated]
     weeks = _weeks(dated)
@@ -88,7 +98,7 @@ def render_report(station: Station, selection: Selection, independence: float) -
             _binned([(v.records[0].taken.hour, v) for v in each], range(24)),
             _binned([(_sun_hour(v.records[0], deployments), v) for v in each], range(24)),
             rate(sites, name),
-            _pictures(store.copies, each) if place < PICTURED_SPECIES else [],
+            _pictures(store.copies, each, pictured) if place < PICTURED_SPECIES else [],
         )
         for place, (name, each) in enumerate(sorted(visits.items(), key=lambda i: -len(i[1])))
     ]
@@ -108,8 +118,9 @@ def render_report(station: Station, selection: Selection, independence: float) -
         title=read_project(store).title or "Camera trap report",
         span=dated and (min(dated), max(dated)),
         sites=sites,
-        estimated=sum(each.is_estimated for each in efforts),
-        unassigned=sum(deployments[record.deployment].is_unassigned for record in chosen),
+        findings=findings,
+        with_people=with_people,
+        exact_positions=exact_positions,
         operation=operation(efforts),
         map=draw_map(sites),
         filters=_describe(selection, deployments),
@@ -125,7 +136,6 @@ def render_report(station: Station, selection: Selection, independence: float) -
         season=season_accuracy([_tally(event) for event in _by_arrival(checkable)]),
         by_species=species_scores(outcomes),
         benefit=describe(store.rounds.current_benefit()),
-        unchecked=station.people.count_unchecked(),
         checked=_accuracy(checked),
         confusions=confusions.most_common(MOST_CONFUSIONS),
     )
@@ -184,7 +194,9 @@ def _weeks(days: Iterable[date]) -> list[date | None]:
     return axis
 
 
-def _pictures(copies: Copies, visits: Sequence[Visit]) -> list[tuple[str, ImageRecord, Visit]]:
+def _pictures(
+    copies: Copies, visits: Sequence[Visit], allowed: Container[int]
+) -> list[tuple[str, ImageRecord, Visit]]:
     """From different visits. A ranger's come first, and then the surest and largest animals."""
     species = visits[0].what.species
 
@@ -196,7 +208,8 @@ def _pictures(copies: Copies, visits: Sequence[Visit]) -> list[tuple[str, ImageR
         sureness = (guess.confidence or 0) if guess and guess.species == species else 0
         return record.by_ranger, what(record).clarity[1] * (1 + sureness), sureness
 
-    best = [(max(each.records, key=merit), each) for each in visits]
+    shown = (([r for r in each.records if r.image in allowed], each) for each in visits)
+    best = [(max(records, key=merit), each) for records, each in shown if records]
     best.sort(key=lambda pair: merit(pair[0]), reverse=True)
     kept = islice((pair for pair in best if copies.has(pair[0].image)), BEST_FRAMES)
     return [

@@ -1,7 +1,10 @@
 """Cards: the runs of files that came from one camera to one folder."""
 
+import os
 from collections import defaultdict
-from dataclasses import astuple, replace
+from dataclasses import astuple, dataclass, replace
+from datetime import date
+from pathlib import Path
 
 from edge_agoe.records.deployment import Card
 from edge_agoe.store.database import Table
@@ -10,6 +13,19 @@ _SELECT = "select id, root, folder, body, model, serial from cards"
 _DATED = """
     from images where card = ?1 and captured_at is not null and coalesce(deployment = ?2, true)
 """
+
+
+@dataclass(frozen=True, slots=True)
+class CardFile:
+    """One that could not be read has 0 for its card and its deployment."""
+
+    id: int
+    image: int
+    card: int
+    deployment: int
+    taken: str  # empty if it is not known
+    path: Path
+    root: Path
 
 
 class Cards(Table):
@@ -73,6 +89,33 @@ class Cards(Table):
         """
         first, last = self._db.rows(sql, card, deployment)[0]
         return None if first is None else (first, last)
+
+    def days(self, deployment: int) -> list[list[date]]:
+        """For each of its cards, the days with a picture, in order."""
+        sql = """
+            select distinct card, date(captured_at) from images
+            where deployment = ? and captured_at is not null order by 2
+        """
+        cards = defaultdict(list)
+        for card, day in self._db.stream(sql, deployment):
+            cards[card].append(date.fromisoformat(day))
+        return list(cards.values())
+
+    def any_timeless(self) -> bool:
+        return bool(self._db.value("select 1 from images where captured_at is null limit 1"))
+
+    def files(self) -> list[CardFile]:
+        """In order of arrival."""
+        sql = """
+            select files.id, image, coalesce(card, 0), coalesce(deployment, 0),
+                coalesce(captured_at, ''), path, depth
+            from files join images on images.id = image order by files.id
+        """
+        return [
+            CardFile(id_, image, card, deployment, taken, path, path.parents[depth - 1])
+            for id_, image, card, deployment, taken, name, depth in self._db.stream(sql)
+            for path in [Path(os.fsdecode(name))]
+        ]
 
     def ends(self, card: int) -> list[int]:
         """Its last two images and its first."""

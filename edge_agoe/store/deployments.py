@@ -14,7 +14,7 @@ from edge_agoe.store.events import as_moment
 _COLUMNS = (
     *("id", "state", "name", "camera", "camera_name", "serial", "model", "site", "folder"),
     *("found_in", "latitude", "longitude", "timezone", "start", "finish", "downtime", "details"),
-    "suggestion",
+    *("suggestion", "ran_until", "empty_until"),
 )
 
 Row = dict[str, Any]
@@ -61,7 +61,7 @@ class Deployments(Table):
             insert into deployments ({", ".join(_COLUMNS)}) values (?{", ?" * len(_COLUMNS[1:])})
             on conflict do update set {", ".join(f"{c} = excluded.{c}" for c in _COLUMNS[1:])}
             """,
-            *(row[column] for column in _COLUMNS),
+            *map(row.get, _COLUMNS),  # an undo may bring a row of an earlier format
         )
 
     def suggest(self, waiting: int, like: int | None) -> None:

@@ -1,7 +1,7 @@
 """The deployments as cameras: each camera is described by its latest one."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,7 +10,7 @@ from edge_agoe.ingest.evidence import SET_UP_MARGIN
 from edge_agoe.records.deployment import Deployment, first_second, last_second
 from edge_agoe.records.names import as_text
 from edge_agoe.store import Store
-from edge_agoe.survey.deployment_edits import Changes, changed, start_anew
+from edge_agoe.survey.deployment_edits import Changes, changed, find_by_camera, start_anew
 from edge_agoe.survey.descriptions import checked, parse_bound
 from edge_agoe.survey.editing import Edit, editing
 
@@ -54,26 +54,6 @@ def list_cameras(store: Store) -> dict[int, Camera]:
             now.name,
         )
     return cameras
-
-
-def find_by_camera(deployments: Mapping[int, Deployment], names: Sequence[str]) -> list[Deployment]:
-    """Those of the cameras with these numbers, or else at these sites, or else with these names."""
-    found: dict[int, Deployment] = {}
-    for name in names:
-        fits = (
-            [
-                d
-                for d in deployments.values()
-                if str(getattr(d, key) or "").casefold() == name.casefold()
-            ]
-            for key in ("camera", "site_name", "camera_name")
-        )
-        if not (first := next(filter(None, fits), None)):
-            raise Refusal(
-                f"There is no camera {name!r}. `edge-agoe camera list` has their numbers."
-            )
-        found |= {each.id: each for each in first}
-    return list(found.values())
 
 
 def describe_cameras(store: Store, gap: float, names: Sequence[str], **given: Any) -> list[Camera]:

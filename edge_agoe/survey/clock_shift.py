@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from edge_agoe.errors import Refusal
 from edge_agoe.records.deployment import Clock
 from edge_agoe.store import Store
-from edge_agoe.survey.cameras import find_by_camera
+from edge_agoe.survey.deployment_edits import find_by_camera
 from edge_agoe.survey.descriptions import parse_moment
 from edge_agoe.survey.editing import editing
 

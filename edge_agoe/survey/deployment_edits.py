@@ -1,20 +1,25 @@
 """Listing and editing deployments. Each call is one change, which can be undone."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from datetime import datetime
+from datetime import date, datetime
 from pathlib import Path
 from typing import Any
 
 from edge_agoe.errors import Refusal
+from edge_agoe.formats.camtrap_dp.deployment_table import is_rounding_of
 from edge_agoe.formats.deployment_sheet import DeploymentRow
 from edge_agoe.ingest.evidence import is_present
+from edge_agoe.ingest.folders import image_files
 from edge_agoe.records.deployment import Deployment, first_second, last_second, midpoint
 from edge_agoe.records.names import as_seen, as_text
 from edge_agoe.store import Store
 from edge_agoe.survey.descriptions import checked
 from edge_agoe.survey.editing import Edit, editing
+
+log = logging.getLogger(__name__)
 
 Changes = Mapping[str, Any]  # by Deployment's field
 
@@ -25,6 +30,20 @@ def find_deployment(deployments: Mapping[int, Deployment], name: str) -> Deploym
     raise Refusal(f"There is no deployment {name!r}. `edge-agoe deployments list` has their names.")
 
 
+def find_by_camera(deployments: Mapping[int, Deployment], names: Sequence[str]) -> list[Deployment]:
+    """Those of the cameras with these numbers, or else at these sites, or else with these names."""
+    found: dict[int, Deployment] = {}
+    for name in names:
+        for key in ("camera", "site_name", "camera_name"):
+            values = ((each, str(getattr(each, key) or "")) for each in deployments.values())
+            if fits := {each.id: each for each, v in values if v.casefold() == name.casefold()}:
+                found |= fits
+                break
+        else:
+            raise Refusal(f"There is no camera {name!r}. See `edge-agoe deployments list`.")
+    return list(found.values())
+
+
 def import_rows(store: Store, gap: float, rows: Sequence[DeploymentRow], path: Path) -> Edit:
     """A row with a known name updates that deployment. Its empty cells change nothing."""
     with editing(store, gap, f"import {as_text(path.name)}") as edit:
@@ -33,6 +52,9 @@ def import_rows(store: Store, gap: float, rows: Sequence[DeploymentRow], path: P
             try:
                 changes = checked(row.fields)
                 before = known.get(changes["name"].casefold(), Deployment())
+                if is_rounding_of(changes, before):  # from the station's own Camtrap DP
+                    del changes["latitude"], changes["longitude"]
+                    del changes["details"]["coordinateUncertainty"]
                 changes["details"] = {**before.details, **changes.get("details", {})}
                 edit.put(replace(before, **changes, state="listed", named=True))
             except Refusal as error:
@@ -51,12 +73,14 @@ def add(store: Store, gap: float, name: str, changes: Changes) -> Edit:
     return edit
 
 
-def describe(store: Store, gap: float, name: str, changes: Changes) -> Edit:
+def describe(store: Store, gap: float, names: str | Sequence[str], changes: Changes) -> Edit:
     """An unassigned card becomes a deployment of its own."""
     if not changes:
         raise Refusal("Give something to set, such as --site or --start. See --help.")
-    with editing(store, gap, f"edit {as_text(name)}") as edit:
-        edit.put(changed(find_deployment(edit.deployments, name), changes))
+    names = [names] if isinstance(names, str) else names
+    with editing(store, gap, as_text(f"edit {', '.join(names)}")) as edit:
+        for each in [find_deployment(edit.deployments, name) for name in names]:
+            edit.put(changed(each, changes))
     return edit
 
 
@@ -67,11 +91,11 @@ def changed(deployment: Deployment, changes: Changes) -> Deployment:
 
 
 def split(store: Store, gap: float, name: str, at: str, changes: Changes) -> Edit:
-    """`changes` are to the later part."""
+    """`changes` are to the later part, which may start after the whole has ended."""
     with editing(store, gap, f"split {as_text(name)} at {at}") as edit:
         whole = find_deployment(edit.deployments, name)
-        if not whole.covers(first_second(at)) or at == whole.start:
-            raise Refusal(f"{at} is not within {whole.name!r}. See `edge-agoe deployments list`.")
+        if whole.start and first_second(at) <= first_second(whole.start):
+            raise Refusal(f"{whole.name!r} starts at {whole.start}. Give a later --at.")
         named = {"name": f"{whole.name} from {at}"} if whole.named else {}
         start_anew(store, edit, whole, {**named, **changes, "start": at})
     return edit
@@ -80,7 +104,7 @@ def split(store: Store, gap: float, name: str, at: str, changes: Changes) -> Edi
 def start_anew(store: Store, edit: Edit, earlier: Deployment, changes: Changes) -> Deployment:
     """The camera goes on in a new deployment, with its images from that one's start on."""
     at = changes["start"]
-    kept = replace(earlier, id=0, name="", named=False)
+    kept = replace(earlier, id=0, name="", named=False, empty_until=None)
     if changes.get("site", earlier.site) != earlier.site:
         kept = replace(kept, latitude=None, longitude=None, details={})
     has_ended = not earlier.covers(first_second(at)) and earlier.end
@@ -190,7 +214,22 @@ def deployment_to_watch(store: Store, gap: float, name: str, roots: Sequence[Pat
                 is_here = any(Path(card.folder).is_relative_to(as_text(root)) for root in roots)
                 if is_here and is_present(store, card):
                     edit.move(_between(store, source, None, None, card.id), source.id, target.id)
+        if all(root.is_dir() and not any(image_files(root)) for root in roots):
+            _note_empty_card(store, edit, edit.deployments[target.id])
     return target.name
+
+
+def _note_empty_card(store: Store, edit: Edit, deployment: Deployment) -> None:
+    """After a card with images, an empty one may as well mean that the camera had died."""
+    if not store.deployments.has_images(deployment.id):
+        today = str(date.today())
+        is_clock_behind = today < (deployment.start or "")[:10]
+        edit.put(replace(deployment, empty_until=deployment.end if is_clock_behind else today))
+        log.warning(
+            "There is no image here. Until one comes, %s counts as a camera that caught nothing. "
+            "If its card was not in, run `edge-agoe deployments undo`.",
+            deployment.name,
+        )
 
 
 def _named(deployments: Mapping[int, Deployment], name: str) -> Deployment | None:
@@ -227,4 +266,7 @@ def _spanning(one: Deployment, other: Deployment) -> Deployment:
         downtime.add((midpoint(first.end).isoformat(), midpoint(second.start).isoformat()))
     ends = [each.end for each in (first, second) if each.end]
     end = max(ends, key=last_second) if second.end else None
+    one = replace(
+        one, ran_until=first.ran_until, empty_until=first.empty_until and second.empty_until
+    )
     return replace(one, start=first.start, end=end, downtime=tuple(sorted(downtime)))

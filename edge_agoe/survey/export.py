@@ -2,7 +2,6 @@
 
 import logging
 import sys
-from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -24,13 +23,13 @@ from edge_agoe.formats.camtrap_dp import writing as camtrap_dp
 from edge_agoe.formats.cells import Sheet, write_csv, write_json
 from edge_agoe.predict.completion import complete
 from edge_agoe.records.effort import Effort
-from edge_agoe.records.images import Survey
-from edge_agoe.records.visits import Visit, find_visits
+from edge_agoe.records.visits import find_visits
 from edge_agoe.station.state import Station
 from edge_agoe.store import Store
 from edge_agoe.store.selection import Selection
+from edge_agoe.survey.coverage import check_coverage
 from edge_agoe.survey.folders import copy_into_folders
-from edge_agoe.survey.records import read_efforts, read_survey
+from edge_agoe.survey.records import read_detections, read_survey
 
 log = logging.getLogger(__name__)
 
@@ -39,6 +38,7 @@ _FOLDERS = {
     "folders": "The images go into a folder",
 }
 _OF_EFFORT_ALONE = "effort", "detection-effort", "camtrapr-stations"
+_FOR_RATES = *_OF_EFFORT_ALONE, "detection-history", "camtrapr", "camtrap-dp"
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,9 @@ class ExportOptions:
     occasion_days: int = 7
     occasions_from_site: bool = False
     new_project: bool = False
+    with_people: bool = False
+    exact_positions: bool = False
+    labels_only: bool = False
 
 
 def export(
@@ -59,36 +62,56 @@ def export(
     """With no `output`, to standard output."""
     if format_ in _FOLDERS and not output:
         raise Refusal(f"{_FOLDERS[format_]}. Name one with --output.")
-    if format_ not in _OF_EFFORT_ALONE:
-        selection = complete(station, selection)
-    store = station.store
+    store, efforts = station.store, list[Effort]()
+    if options.labels_only and format_ != "csv":
+        raise Refusal("--labels-only writes CSV. Leave out --format.")
+    if not options.labels_only:
+        if format_ not in _OF_EFFORT_ALONE:
+            has_pictures = format_ == "folders" and not options.with_people
+            selection = complete(station, selection, check_all=has_pictures)
+        efforts, _ = check_coverage(store, selection, for_rates=format_ in _FOR_RATES)
     if format_ == "camtrap-dp" and output:
-        efforts = [each for each in _efforts(store, selection) if not each.is_outside]
-        survey = read_survey(store, replace(selection, species=()))
-        folder = output.parent if output.name == PACKAGE else output
-        camtrap_dp.write(survey, efforts, selection.species, folder)
+        _write_package(store, efforts, selection, options, output)
     elif format_ == "folders" and output:
-        copy_into_folders(store, replace(selection, hidden=station.people.hidden()), output)
+        copy_into_folders(station, selection, output, with_people=options.with_people)
     else:
         with replacing(output) if output else nullcontext(sys.stdout) as file:
-            _write(store, format_, selection, options, file)
+            if format_ == "csv":
+                _write_records(store, selection, file, labels_only=options.labels_only)
+            elif format_ in ("coco", "megadetector"):
+                document = coco.document if format_ == "coco" else megadetector.document
+                write_json(document(read_survey(store, selection)), file)
+            else:
+                write_csv(*_sheet(store, format_, efforts, selection, options), file)
 
 
-def _write(
-    store: Store, format_: str, selection: Selection, options: ExportOptions, file: TextIO
+def _write_records(store: Store, selection: Selection, file: TextIO, *, labels_only: bool) -> None:
+    records = store.records.select(selection, by_arrival=True)
+    if labels_only and (selection.species or selection.min_confidence is not None):
+        records = (each for each in records if each.labels)  # the others fit by a prediction
+    rows = records_csv.rows(records, store.records.failures(selection), store.deployments.all())
+    rows = map(records_csv.without_predictions, rows) if labels_only else rows
+    records_csv.write(rows, store.labels.tag_names(), file)
+
+
+def _write_package(
+    store: Store, efforts: list[Effort], selection: Selection, options: ExportOptions, output: Path
 ) -> None:
-    if format_ == "csv":
-        records, failures = store.records.select(selection, by_arrival=True), store.records.failures
-        rows = records_csv.rows(records, failures(selection), store.deployments.all())
-        records_csv.write(rows, store.labels.tag_names(), file)
-    elif format_ in ("coco", "megadetector"):
-        document = coco.document if format_ == "coco" else megadetector.document
-        write_json(document(read_survey(store, selection)), file)
-    else:
-        write_csv(*_sheet(store, format_, selection, options), file)
+    survey, exact = read_survey(store, replace(selection, species=())), options.exact_positions
+    withheld = None if options.with_people else store.records.events_with(survey.people)
+    folder = output.parent if output.name == PACKAGE else output
+    camtrap_dp.write(
+        survey, efforts, selection.species, folder, withheld=withheld, exact_positions=exact
+    )
+    if count := len({each.event for each in survey.files}.intersection(withheld or ())):
+        log.warning("%d event(s) with people are withheld. Give --with-people for them.", count)
+    if not exact:
+        log.info("Positions are rounded to about 1 km. Give --exact-positions to keep them.")
 
 
-def _sheet(store: Store, format_: str, selection: Selection, options: ExportOptions) -> Sheet:
+def _sheet(
+    store: Store, format_: str, efforts: list[Effort], selection: Selection, options: ExportOptions
+) -> Sheet:
     if format_ == "timelapse":
         sheet, notes = timelapse.table(
             read_survey(store, selection), new_project=options.new_project
@@ -97,11 +120,7 @@ def _sheet(store: Store, format_: str, selection: Selection, options: ExportOpti
             log.warning("%s", note)
         return sheet
     if format_ == "camtrapr":
-        _warn_of_unassigned(store, selection, "are under their folders' names")
-        survey = read_survey(store, replace(selection, species=()))
-        return camtrapr.record_table(_dated_visits(survey, selection, options), survey.root)
-    efforts = _efforts(store, selection)
-    _warn_of_estimates(efforts)
+        return _record_table(store, selection, options.independence)
     if format_ == "effort":
         return effort.COLUMNS, effort.rows(efforts)
     if format_ == "camtrapr-stations":
@@ -115,47 +134,17 @@ def _sheet(store: Store, format_: str, selection: Selection, options: ExportOpti
     )
     if format_ == "detection-effort":
         return occasions.columns, occasions.effort_rows()
-    survey = read_survey(store, replace(selection, species=()))
-    return histories.table(
-        occasions, _dated_visits(survey, selection, options), [*selection.species]
-    )
+    visits, doubts = read_detections(store, selection, options.independence)
+    unassigned = {id_ for id_, each in store.deployments.all().items() if each.is_unassigned}
+    doubted = occasions.in_doubt(doubts, unassigned)
+    return histories.table(occasions, visits, doubted, [*selection.species])
 
 
-def _dated_visits(survey: Survey, selection: Selection, options: ExportOptions) -> list[Visit]:
+def _record_table(store: Store, selection: Selection, independence: float) -> Sheet:
     """The species are chosen last, or one stray frame would make a visit of its own."""
-    visits = find_visits(survey.files, survey.deployments, options.independence)
+    survey = read_survey(store, replace(selection, species=()))
+    visits = find_visits(survey.files, survey.deployments, independence)
     visits = [v for v in visits if not selection.species or v.what.species in selection.species]
     if undated := sum(not visit.records[0].dated for visit in visits):
         log.warning("%d visit(s) with no capture time are left out.", undated)
-    return [visit for visit in visits if visit.records[0].dated]
-
-
-def _efforts(store: Store, selection: Selection) -> list[Effort]:
-    _warn_of_unassigned(store, selection, "are left out")
-    efforts = read_efforts(store, selection)
-    for each in (each for each in efforts if each.contents.outside_dates):
-        log.warning(
-            "Deployment %s has %d image(s) outside its dates. See `edge-agoe deployments list`.",
-            *(each.deployment.name, each.contents.outside_dates),
-        )
-    return efforts
-
-
-def _warn_of_unassigned(store: Store, selection: Selection, fate: str) -> None:
-    waiting = [each for each in store.deployments.all().values() if each.is_unassigned]
-    if count := sum(
-        each.id in selection.deployments or not selection.deployments for each in waiting
-    ):
-        log.warning(
-            "The images of %d unassigned card(s), outside any deployment, %s. See `status`.",
-            *(count, fate),
-        )
-
-
-def _warn_of_estimates(efforts: Sequence[Effort]) -> None:
-    if names := [each.deployment.name for each in efforts if each.is_estimated]:
-        log.warning(
-            "%d deployment(s) lack a start or an end, so their images stand in for it: %s. Give "
-            "them with `edge-agoe deployments edit`.",
-            *(len(names), ", ".join(names[:20])),
-        )
+    return camtrapr.record_table([each for each in visits if each.records[0].dated], survey.root)

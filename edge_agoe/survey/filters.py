@@ -7,8 +7,7 @@ from edge_agoe.errors import Refusal
 from edge_agoe.records.species import near_name, require_species
 from edge_agoe.store import Store
 from edge_agoe.store.selection import Selection
-from edge_agoe.survey.cameras import find_by_camera
-from edge_agoe.survey.deployment_edits import find_deployment
+from edge_agoe.survey.deployment_edits import find_by_camera, find_deployment
 
 
 def choose(

@@ -14,6 +14,7 @@ from edge_agoe.progress import Progress
 from edge_agoe.records.images import ImageRecord
 from edge_agoe.records.names import as_text
 from edge_agoe.records.species import UNKNOWN
+from edge_agoe.station.state import Station
 from edge_agoe.store import Store
 from edge_agoe.store.selection import Selection
 from edge_agoe.survey.records import read_survey
@@ -28,9 +29,21 @@ _LONGEST_NAME = 200  # bytes
 _LISTED = 5
 
 
-def copy_into_folders(store: Store, selection: Selection, output: Path) -> None:
+def copy_into_folders(
+    station: Station, selection: Selection, output: Path, *, with_people: bool
+) -> None:
     """It replaces no file, so one folder can be filled card by card."""
-    records, missing, progress = read_survey(store, selection).files, [], Progress("Copied")
+    store, missing, progress = station.store, [], Progress("Copied")
+    records = read_survey(store, selection).files
+    if not with_people:
+        frames = [store.images.frames_with(record.image) for record in records]
+        clear = station.people.shareable([image for each in frames for image in each])
+        records = [r for r, own in zip(records, frames, strict=True) if clear.issuperset(own)]
+        if withheld := len(frames) - len(records):
+            log.warning(
+                "%d file(s) that may show a person are withheld. Give --with-people for them.",
+                withheld,
+            )
     output.mkdir(exist_ok=True)
     for done, record in enumerate(records, 1):
         files = store.files.of(store.images.frames_with(record.image)[0])

@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
-from edge_agoe.records.effort import Effort
+from edge_agoe.records.effort import in_days
 from edge_agoe.store import Store
+from edge_agoe.survey.coverage import read_effort
 
 
 @dataclass(frozen=True)
@@ -32,13 +33,16 @@ class DeploymentSummary:
     unassigned: bool
     suggestion: str | None
     details: dict[str, str]
+    unobserved: list[tuple[str, str]]
+    ran_until: str | None
+    clock_shift: int
 
 
 def list_deployments(store: Store) -> list[DeploymentSummary]:
-    deployments, summaries = store.deployments.all(), []
+    deployments, clocks, summaries = store.deployments.all(), store.clocks.all(), []
     for each in deployments.values():
-        contents, like = store.deployments.contents(each), deployments.get(each.suggestion or 0)
-        card, nights = contents.card, Effort.of(each, contents, None, None).trap_nights
+        effort, like = read_effort(store, each), deployments.get(each.suggestion or 0)
+        contents, card, nights = effort.contents, effort.contents.card, effort.trap_nights
         summaries.append(
             DeploymentSummary(
                 deployment=each.name,
@@ -63,6 +67,9 @@ def list_deployments(store: Store) -> list[DeploymentSummary]:
                 unassigned=each.is_unassigned,
                 suggestion=like.name if like else None,
                 details=dict(each.details),
+                unobserved=list(map(in_days, effort.unobserved)),
+                ran_until=each.ran_until,
+                clock_shift=clocks[each.camera].shift,
             )
         )
     return summaries

@@ -5,24 +5,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from edge_agoe.records.effort import Effort
+from edge_agoe.records.effort import Doubt
 from edge_agoe.records.images import ImageRecord, Survey
-from edge_agoe.records.visits import cover, identify
+from edge_agoe.records.visits import Visit, cover, find_visits, identify, is_a_species, unresolved
 from edge_agoe.store import Store
 from edge_agoe.store.selection import EVERYTHING, Selection
 from edge_agoe.survey.metadata import read_project
-
-
-def read_efforts(store: Store, selection: Selection) -> list[Effort]:
-    """Of the chosen deployments and days. No other filter changes effort."""
-    chosen = [
-        each
-        for each in store.deployments.all().values()
-        if not each.is_unassigned
-        and (each.id in selection.deployments or not selection.deployments)
-    ]
-    days = selection.since, selection.until
-    return [Effort.of(each, store.deployments.contents(each), *days) for each in chosen]
+from edge_agoe.survey.neighbours import place_timeless_files
 
 
 def read_survey(store: Store, selection: Selection) -> Survey:
@@ -43,6 +32,35 @@ def read_survey(store: Store, selection: Selection) -> Survey:
         people=store.metadata.people(),
         project=read_project(store),
     )
+
+
+def read_detections(
+    store: Store, selection: Selection, independence: float
+) -> tuple[list[Visit], set[Doubt]]:
+    """For a history: the visits that pass the filters, and all that may hide another."""
+    whole = Selection(through=selection.through)
+    trusted = replace(whole, min_confidence=selection.min_confidence, by_ranger=selection.by_ranger)
+    records = list(store.records.select(whole))
+    kept = records if trusted == whole else list(store.records.select(trusted))
+    timeless = place_timeless_files(store)
+    places = {file.image: found for file, found in timeless}
+
+    def doubts_of(record: ImageRecord, species: str | None) -> list[Doubt]:
+        if record.dated:
+            return [Doubt(record.deployment, record.taken.date(), record.taken.date(), species)]
+        found = places.get(record.image) or [Doubt(record.deployment)]
+        return [each._replace(species=species) for each in found]
+
+    doubts = {each for file, found in timeless if not file.card for each in found}
+    for record in unresolved(records, {each.image for each in kept}):
+        doubts.update(doubts_of(record, None))
+    deployments = store.deployments.all()
+    visits = find_visits(kept, deployments, independence)
+    for visit in (each for each in visits if is_a_species(each.what)):
+        for record in visit.records:
+            if not record.dated or deployments[record.deployment].is_unassigned:
+                doubts.update(doubts_of(record, visit.what.species))
+    return visits, doubts
 
 
 def _as_files(records: Iterable[ImageRecord]) -> list[ImageRecord]:

@@ -43,7 +43,7 @@ def test_the_report_stands_alone_and_tells_rangers_from_machines(site, read):
     rows = site.put_scenes(7, 12)
     site.ingest()
     site.label_rows([(file, MARKUP) for file, _ in rows[:4]] + rows[4:8])
-    site.run("camera", "set", "1", "--site", MARKUP, "--latitude", "1", "--longitude", "2")
+    site.run("deployments", "edit", "1", "--site", MARKUP, "--latitude", "1", "--longitude", "2")
     page = read()
     assert column(page, 2) == {"red bird": 2, "green bird": 3, "blue bird": 2, MARKUP: 1}
     assert sum(column(page, 3).values()) == 4

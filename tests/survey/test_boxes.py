@@ -12,7 +12,7 @@ from edge_agoe.records.boxes import Box
 from edge_agoe.report.render import render_report
 from edge_agoe.store.labels import Label
 from edge_agoe.store.selection import EVERYTHING
-from edge_agoe.survey.cameras import describe_cameras
+from edge_agoe.survey.deployment_edits import describe
 from edge_agoe.survey.metadata import describe_project, name_species
 from tests.detectors import LEFT, RIGHT, detector_file, see
 from tests.site import table
@@ -24,7 +24,7 @@ FORMATS = "megadetector", "coco", "camtrap-dp"
 
 def exported(site, format_):
     place = {"latitude": 0, "longitude": 0, "timezone": "+1"}
-    describe_cameras(site.store, 60, ["1"], **place, start="2025-01-01", end="2025-02-01")
+    describe(site.store, 60, "1", place | {"start": "2025-01-01", "end": "2025-02-01"})
     describe_project(site.store, title="Ridge", contact="The park", sampling_design="targeted")
     name_species(site.store, "deer", "Cervus")
     return site.exported(format_)

@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 from edge_agoe.errors import Refusal
 from edge_agoe.records.visits import in_events
 from edge_agoe.survey import deployment_edits, editing
-from edge_agoe.survey.cameras import describe_cameras, list_cameras
 from edge_agoe.survey.clock_shift import shift_clocks
 from edge_agoe.survey.metadata import describe_project
 from tests.site import GAP, table
@@ -19,25 +18,20 @@ RIDGE = {"site": "Ridge", "latitude": 1, "longitude": 2, "timezone": "+3", "star
 
 
 def state_of(site):
-    return site.records(), site.deployments(), list_cameras(site.store)
+    return site.records(), site.deployments()
 
 
-def test_a_camera_that_is_set_to_another_site_from_a_later_day_has_moved(site):
+def test_a_camera_that_was_moved_goes_on_in_a_new_deployment(site):
     site.read_card(SEASON, serial="7")
-    describe_cameras(site.store, GAP, ["1"], **RIDGE, end="2025-06-30")
-    site.run("camera", "set", "1", "--site", "Valley", "--start", "2025-05-01")
+    deployment_edits.describe(site.store, GAP, "1", RIDGE | {"end": "2025-06-30"})
+    site.run("deployments", "split", "1", "--site", "Valley", "--at", "2025-05-01")
     assert [(r.site, r.camera) for r in site.records()] == [("Ridge", 1)] * 3 + [("Valley", 1)] * 2
     assert len({r.event for r in site.records()}) == 5
-    (camera,) = list_cameras(site.store).values()
-    assert (camera.site, camera.latitude, camera.timezone, camera.images) == (
-        "Valley",
-        None,
-        "+3",
-        5,
-    )
-    assert (camera.start, camera.end) == ("2025-05-01T00:00:00", "2025-06-30T23:59:59")
+    later = site.deployments()["2"]
+    assert (later.site, later.latitude, later.timezone, later.images) == ("Valley", None, "+3", 2)
+    assert (later.start, later.end) == ("2025-05-01", "2025-06-30")
 
-    describe_cameras(site.store, GAP, ["1"], latitude=3, longitude=4)
+    deployment_edits.describe(site.store, GAP, "2", {"latitude": 3, "longitude": 4})
     describe_project(site.store, title="Hills", contact="The park", sampling_design="targeted")
     rows = table(site.exported("camtrap-dp") / "deployments.csv")
     assert [(r["cameraID"], r["cameraModel"], r["locationID"], r["latitude"]) for r in rows] == [
@@ -48,13 +42,24 @@ def test_a_camera_that_is_set_to_another_site_from_a_later_day_has_moved(site):
     assert rows[1]["deploymentStart"] <= "2025-05-01T00:00:10+03:00"
 
 
-def test_records_from_before_a_cameras_first_site_wait_and_a_correction_is_no_move(site):
+def test_a_camera_can_be_set_out_again_after_its_deployment_has_ended(site):
     site.read_card(SEASON)
-    describe_cameras(site.store, GAP, ["1"], site="Valey", start="2025-05-01")
-    describe_cameras(site.store, GAP, ["1"], site="Valley")
-    assert [r.site for r in site.records()] == [None] * 3 + ["Valley"] * 2
-    describe_cameras(site.store, GAP, ["1"], start="2025-04-01")
-    assert [r.site for r in site.records()] == [None] + ["Valley"] * 4
+    deployment_edits.describe(site.store, GAP, "1", RIDGE | {"end": "2025-05-02"})
+    deployment_edits.split(site.store, GAP, "1", "2025-06-01", {"site": "Valley"})
+    assert [(d.site, d.camera_number, d.end, d.images) for d in site.deployments().values()] == [
+        ("Ridge", 1, "2025-05-02", 4),
+        ("Valley", 1, None, 1),
+    ]
+
+
+def test_the_list_shows_each_cameras_number_body_place_and_clock(site):
+    site.read_card(SEASON, serial="7")
+    deployment_edits.describe(site.store, GAP, "1", RIDGE)
+    shift_clocks(site.store, GAP, ["ridge"], -3600, ongoing=True)
+    assert site.run("deployments", "list").stdout.splitlines()[0] == (
+        f"1  at Ridge, 1.0, 2.0, +3; camera 1 (Acme-T1, 7, {site.inbox}), "
+        "new times shifted by -3600 s"
+    )
 
 
 def test_every_command_edits_and_undo_takes_each_back(site):
@@ -81,7 +86,7 @@ def test_every_command_edits_and_undo_takes_each_back(site):
         states.append(state_of(site))
         site.run("deployments", *command)
     assert site.places() == ["R"] * 4 + [None]
-    assert [each.trap_nights for each in states[3][1].values()][::2] == [47, 30]
+    assert [each.trap_nights for each in states[3][1].values()][::2] == [47, 0]
     listed = json.loads(site.run("deployments", "list", "--json").stdout)
     assert [(each["deployment"], each["images"]) for each in listed] == [("R", 4), ("card-3", 1)]
     assert "merge V into R" in site.run("deployments", "history").stdout
@@ -96,6 +101,7 @@ def test_a_merge_counts_the_gap_between_two_deployments_as_downtime(site):
     site.import_deployments(
         "deployment,start,end\nA,2025-03-01,2025-03-11\nB,2025-04-01,2025-04-21"
     )
+    deployment_edits.describe(site.store, GAP, ["A", "B"], {"ran_until": "2025-04-21"})
     deployment_edits.merge(site.store, GAP, "B", ["A"])
     assert [(d.start, d.end, d.trap_nights) for d in site.deployments().values()] == [
         ("2025-03-01", "2025-04-21", 30)
@@ -115,7 +121,7 @@ def test_a_sheet_imported_again_updates_its_rows_and_their_images_follow(site):
 
 def test_a_found_camera_keeps_its_number_its_place_and_its_clock_when_it_is_listed(site):
     site.read_card(SEASON[:1], "north")
-    describe_cameras(site.store, GAP, ["1"], latitude=1, longitude=2)
+    deployment_edits.describe(site.store, GAP, "1", {"latitude": 1, "longitude": 2})
     shift_clocks(site.store, GAP, ["1"], 3600, ongoing=True)
     site.import_deployments("deployment,folder\nSouth,south\nNorth,north")
     site.read_card(SEASON[1:2], "north")

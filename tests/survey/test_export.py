@@ -15,7 +15,7 @@ from edge_agoe.labelling.changes import add_labels
 from edge_agoe.records.boxes import Box
 from edge_agoe.store.labels import Label
 from edge_agoe.store.selection import EVERYTHING, Selection
-from edge_agoe.survey.cameras import describe_cameras
+from edge_agoe.survey.deployment_edits import describe
 from edge_agoe.survey.metadata import describe_project, name_species
 from tests.site import picture, run, table
 
@@ -44,8 +44,8 @@ def fill(site):
 def surveyed(site):
     store = fill(site).store
     add_labels(store, {n: label for n, (_, label) in enumerate(FILES.values(), 1) if label}, "test")
-    describe_cameras(store, 60, list("1234"), **PLACE, start="2025-01-01", end="2025-02-01")
-    describe_cameras(store, 60, ["1"], site="=North")
+    describe(store, 60, list("1234"), PLACE | {"start": "2025-01-01", "end": "2025-02-01"})
+    describe(store, 60, "1", {"site": "=North"})
     describe_project(store, title="Ridge", contact="The park", sampling_design="targeted")
     for name, taxon in {"buck": "Odocoileus", "doe": "Odocoileus", "fox": "Vulpes"}.items():
         name_species(store, name, taxon)
@@ -53,8 +53,8 @@ def surveyed(site):
     return site
 
 
-def exported(site, format_, selection=EVERYTHING):
-    return site.exported(format_, selection, new_project=True)
+def exported(site, format_, selection=EVERYTHING, with_people=True):
+    return site.exported(format_, selection, new_project=True, with_people=with_people)
 
 
 @pytest.mark.parametrize("format_", ["csv", "camtrap-dp", "timelapse", "coco", "megadetector"])
@@ -93,8 +93,12 @@ def test_an_undated_image_has_a_time_that_timelapse_will_take(site):
     assert row["DateTime"] == "1970-01-02 00:00:00"
 
 
-def test_the_package_is_valid_by_the_standards_own_schemas(surveyed, data):
-    folder, standard = exported(surveyed, "camtrap-dp"), data / "camtrap-dp"
+@pytest.mark.parametrize(("with_people", "rows"), [(True, [4, 7, 15]), (False, [4, 6, 13])])
+def test_the_package_is_valid_by_the_standards_own_schemas(surveyed, data, with_people, rows):
+    folder, standard = (
+        exported(surveyed, "camtrap-dp", with_people=with_people),
+        data / "camtrap-dp",
+    )
     descriptor = json.loads((folder / "datapackage.json").read_text())
     # The profile refers to two schemas on the web. frictionless checks the first by itself.
     geojson = frictionless.settings.GEOJSON_PROFILE
@@ -113,7 +117,7 @@ def test_the_package_is_valid_by_the_standards_own_schemas(surveyed, data):
         resource["schema"] = json.loads((standard / resource["schema"].split("/")[-1]).read_bytes())
     report = frictionless.Package(descriptor, basepath=str(folder)).validate()
     assert report.flatten(["type", "message"]) == []
-    assert [task.stats["rows"] for task in report.tasks] == [4, 7, 15]
+    assert [task.stats["rows"] for task in report.tasks] == rows
     assert table(folder / "media.csv")[0]["timestamp"] == "2025-01-01T00:00:00-08:00"
     events = [row for row in table(folder / "observations.csv") if not row["mediaID"]]
     assert [row["classificationMethod"] for row in events].count("machine") == 1
@@ -150,15 +154,19 @@ def test_what_a_package_lacks_is_named_with_commands_that_mend_it(site):
         ({"latitude": 91}, "--latitude"),
         ({"longitude": float("nan")}, "--longitude"),
         ({"timezone": "../etc"}, "--timezone"),
-        ({"start": "01/02/2025"}, "--start"),
         ({"start": "2025-02-01", "end": "2025-01-01"}, "end before"),
     ],
 )
 def test_a_cameras_mistaken_details_are_refused(site, given, message):
     before = fill(site).store.deployments.all()
     with pytest.raises(Refusal, match=message):
-        describe_cameras(site.store, 60, ["1"], site="North", **given)
+        describe(site.store, 60, "1", {"site": "North", **given})
     assert site.store.deployments.all() == before
+
+
+def test_a_date_that_could_be_misread_is_refused(site):
+    refused = fill(site).run("deployments", "edit", "1", "--start", "01/02/2025", check=False)
+    assert "--start must be like" in refused.stderr
 
 
 def test_megadetectors_file_keeps_people_out_of_the_classes_and_names_failures(surveyed):

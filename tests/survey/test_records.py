@@ -15,7 +15,7 @@ from edge_agoe.labelling.changes import label_images, rename_species, undo
 from edge_agoe.online.sketch import Sketch
 from edge_agoe.store.labels import Label
 from edge_agoe.store.selection import Selection
-from edge_agoe.survey.cameras import describe_cameras
+from edge_agoe.survey.deployment_edits import describe
 from edge_agoe.survey.metadata import describe_project, list_species
 from tests.site import COMMAND, GAP, picture, table
 
@@ -59,7 +59,7 @@ def test_an_event_keeps_its_species_when_a_package_is_of_another(site):
         for image, name in enumerate(["fox", "fox", "deer", "deer"], 1):
             site.store.labels.add(change, image, Label(frozenset([name]), machine=True))
     place = {"latitude": 0, "longitude": 0, "timezone": "+1"}
-    describe_cameras(site.store, GAP, ["1"], **place, start="2025-03-01", end="2025-04-01")
+    describe(site.store, GAP, "1", place | {"start": "2025-03-01", "end": "2025-04-01"})
     describe_project(site.store, title="Ridge", contact="The park", sampling_design="targeted")
     list_species(site.store, {"deer": "Cervus elaphus"})
     rows = table(site.exported("camtrap-dp", Selection(species=["deer"])) / "observations.csv")

@@ -84,6 +84,8 @@ def season(tmp_path_factory, new_state, scenes):
             assert list(asked.values()) == ([None, None] if first == START else ["D3", "D4"])
             for card, camera in zip(asked, WITHOUT_SERIAL, strict=True):
                 deployment_edits.reassign(site.store, GAP, card, f"D{camera}")
+        (folder / "empty card").mkdir()
+        deployment_edits.deployment_to_watch(site.store, GAP, f"D{SILENT}", [folder / "empty card"])
         label_images(site.store, labels, "test")
         list_species(site.store, {"fox": "Vulpes vulpes", "deer": "Cervus elaphus"})
         describe_project(site.store, title="Hills", contact="The park", sampling_design="targeted")
@@ -155,7 +157,7 @@ def test_camtraprs_two_tables_have_the_same_stations_and_the_dead_fortnight(seas
 
 
 def test_a_package_of_one_species_has_every_deployment_and_comes_back_the_same(season, make_site):
-    folder = season.exported("camtrap-dp", Selection(species=["fox"]))
+    folder = season.exported("camtrap-dp", Selection(species=["fox"]), exact_positions=True)
     assert [row["deploymentID"] for row in table(folder / "deployments.csv")][5:8] == [
         "D6",
         "D6~2",
@@ -166,6 +168,7 @@ def test_a_package_of_one_species_has_every_deployment_and_comes_back_the_same(s
     }
     other = make_site()
     other.run("deployments", "import", folder)
+    deployment_edits.describe(other.store, GAP, [*other.deployments()], {"ran_until": "2025-06-01"})
     for name, each in season.deployments().items():
         back = other.deployments()[name]
         assert (back.site, back.camera, back.latitude) == (each.site, each.camera, each.latitude)

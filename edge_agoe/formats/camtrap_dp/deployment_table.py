@@ -1,9 +1,11 @@
 """Deployments as the rows of a package."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import pairwise
+from typing import Any
 
 from edge_agoe.formats.camtrap_dp import PART_TAG
 from edge_agoe.formats.cells import Cell
@@ -17,15 +19,38 @@ from edge_agoe.records.deployment import (
 )
 from edge_agoe.records.effort import Effort, Span, without
 
+DIGITS = 2  # of a rounded position
+_ROUNDING_METRES = 790  # the furthest that it can then be from the camera
+
 
 @dataclass(frozen=True)
 class Part:
-    """A deployment, or one of its runs between downtimes."""
+    """A deployment, or one of its runs between downtimes and silences."""
 
     id: str
     effort: Effort
     start: datetime
     end: datetime
+
+
+def rounded(deployment: Deployment) -> Deployment:
+    """Without its comments, which often say how to find the camera."""
+    details = {key: text for key, text in deployment.details.items() if key != "deploymentComments"}
+    given = re.match(r"\d{1,8}", details.get("coordinateUncertainty", ""))
+    details["coordinateUncertainty"] = str(_ROUNDING_METRES + int(given[0] if given else 0))
+    latitude, longitude = (
+        round(x or 0, DIGITS) for x in (deployment.latitude, deployment.longitude)
+    )
+    return replace(deployment, latitude=latitude, longitude=longitude, details=details)
+
+
+def is_rounding_of(fields: Mapping[str, Any], known: Deployment) -> bool:
+    """Whether a row has only the position that `rounded` gives this deployment."""
+    vague, uncertainty = rounded(known), fields.get("details", {}).get("coordinateUncertainty")
+    return known.latitude is not None and (
+        (fields.get("latitude"), fields.get("longitude"), uncertainty)
+        == (vague.latitude, vague.longitude, vague.details["coordinateUncertainty"])
+    )
 
 
 def parts_of(efforts: Sequence[Effort]) -> dict[int, list[Part]]:
@@ -42,7 +67,7 @@ def parts_of(efforts: Sequence[Effort]) -> dict[int, list[Part]]:
     parts = {}
     for each in efforts:
         start, end = bounds[each.deployment.id]
-        runs = without((start, end), each.downtime) or [(start, start)]
+        runs = without((start, end), each.gaps) or [(start, start)]
         names = [
             each.deployment.name,
             *(f"{each.deployment.name}~{n}" for n in range(2, len(runs) + 1)),

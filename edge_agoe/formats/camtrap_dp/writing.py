@@ -2,7 +2,6 @@
 
 import mimetypes
 import re
-from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -34,7 +33,7 @@ from edge_agoe.records.effort import Effort
 from edge_agoe.records.images import Identification, ImageRecord, Survey
 from edge_agoe.records.kinds import ANIMAL, CANT_TELL, HOMO_SAPIENS, HUMAN
 from edge_agoe.records.tags import IDENTIFIED_BY
-from edge_agoe.records.visits import identify, in_events
+from edge_agoe.records.visits import identify, in_events, is_a_species
 
 _STANDARD = "https://raw.githubusercontent.com/tdwg/camtrap-dp/1.0.2"
 
@@ -46,37 +45,49 @@ class _Event:
     records: Sequence[ImageRecord]
     said: Sequence[Identification]
     media: Sequence[ImageRecord]  # those of its records that go into the package
-    part: Part
 
 
 def write(
-    survey: Survey, efforts: Sequence[Effort], species: Collection[str], folder: Path
+    survey: Survey,
+    efforts: Sequence[Effort],
+    species: Collection[str],
+    folder: Path,
+    *,
+    withheld: Collection[int] | None,
+    exact_positions: bool,
 ) -> None:
-    """`survey` has every species, as an event is known only from all its frames."""
+    """`survey` has every species, as an event is known only from all its frames.
+
+    `withheld` has the events with people, and is None if people were asked for.
+    """
+    efforts = [each for each in efforts if not each.is_outside]
+    efforts = [e for e in efforts if e.running or e.contents.images or e.trap_nights is None]
     if not efforts:
         raise Refusal(
-            "There is no deployment to export, and a Camtrap DP needs one. Check the filters."
+            "No deployment with a card that was read fits, and a Camtrap DP needs one. Check the "
+            "filters."
         )
     used = {each.deployment.id for each in efforts}
-    chosen = list(
-        _chosen([record for record in survey.files if record.deployment in used], species)
-    )
-    survey = replace(survey, files=[record for *_, media in chosen for record in media])
-    if missing := list(_missing(survey, [each.deployment for each in efforts])):
+    events = list(_chosen(survey, used, species, withheld or ()))
+    said = [each for event in events for each in event.said]
+    said += [each for event in events for record in event.media for each in record.best]
+    if missing := list(_missing(survey, [each.deployment for each in efforts], said)):
         raise Refusal("Camtrap DP needs more than the station knows:\n" + "\n".join(missing))
+    if not exact_positions:
+        efforts = [replace(e, deployment=deployment_table.rounded(e.deployment)) for e in efforts]
     parts = deployment_table.parts_of(efforts)
-    events = [_Event(*each, _part_of(each[0][0], parts)) for each in chosen]
-    undated = {record.deployment for record in survey.files if not record.dated}
+    descriptor = _descriptor(survey, [part for own in parts.values() for part in own], said)
+    descriptor |= _limits(withheld is not None, exact_positions)
+    placed = [(event, _part_of(event.records[0], parts)) for event in events]
+    undated = {r.deployment for event in events for r in event.records if not r.dated}
     tables = {
         "deployments": (
             row
             for id_, own in parts.items()
             for row in deployment_table.rows(own, undated=id_ in undated)
         ),
-        "media": (
-            _medium(record, event.part, survey) for event in events for record in event.media
-        ),
-        "observations": (row for event in events for row in _observations(event, survey)),
+        "media": (_medium(r, part, survey) for event, part in placed for r in event.media),
+        "observations": (row for each in placed for row in _observations(*each, survey)),
     }
     folder.mkdir(exist_ok=True)
     with ExitStack() as together:
@@ -87,7 +98,7 @@ def write(
             )
             file.flush()  # so that a full disk is met before any table is replaced
         with replacing(folder / PACKAGE) as file:
-            write_json(_descriptor(survey, efforts), file)
+            write_json(descriptor, file)
 
 
 def _typed(cell: Cell) -> Cell:
@@ -100,19 +111,26 @@ def _typed(cell: Cell) -> Cell:
 
 
 def _chosen(
-    files: Sequence[ImageRecord], species: Collection[str]
-) -> Iterator[tuple[Sequence[ImageRecord], Sequence[Identification], Sequence[ImageRecord]]]:
+    survey: Survey,
+    deployments: Collection[int],
+    species: Collection[str],
+    withheld: Collection[int],
+) -> Iterator[_Event]:
     """The events of those species, with what is said of them and the frames that show them."""
 
     def wanted(said: Iterable[Identification]) -> tuple[Identification, ...]:
-        return tuple(each for each in said if each.species in species)
+        return tuple(each for each in said if each.species in species or not species)
 
-    for event in in_events(files):
-        if not species:
-            yield event, identify(event), event
-        elif said := wanted(identify(event)):
+    for event in in_events(record for record in survey.files if record.deployment in deployments):
+        said = wanted(identify(event))
+        if event[0].event in withheld:  # a dog that came with a person still counts
+            animals = [e for e in said if is_a_species(e) and survey.kind(e.species) == ANIMAL]
+            yield from [_Event(event, animals, [])] * bool(animals)
+        elif not species:
+            yield _Event(event, said, event)
+        elif said:
             shown = ((record, wanted(record.best)) for record in event)
-            yield event, said, [replace(record, labels=own) for record, own in shown if own]
+            yield _Event(event, said, [replace(r, labels=own) for r, own in shown if own])
 
 
 def _part_of(record: ImageRecord, parts: Mapping[int, Sequence[Part]]) -> Part:
@@ -120,18 +138,14 @@ def _part_of(record: ImageRecord, parts: Mapping[int, Sequence[Part]]) -> Part:
     return next((part for part in reversed(own) if part.start <= record.taken), own[0])
 
 
-def _missing(survey: Survey, used: Sequence[Deployment]) -> Iterator[str]:
-    cameras = Counter(each.camera for each in survey.deployments.values())
+def _missing(
+    survey: Survey, used: Sequence[Deployment], said: Sequence[Identification]
+) -> Iterator[str]:
+    wanted = {"latitude": "DEGREES", "longitude": "DEGREES", "timezone": "OFFSET"}
+    wanted |= {"start": "DATE", "end": "DATE"}
     for each in used:
-        wanted = {"latitude": "DEGREES", "longitude": "DEGREES", "timezone": "OFFSET"}
-        wanted |= {"start": "DATE", "end": "DATE"}
-        if each.named or cameras[each.camera] > 1:
-            yield from _lacks(
-                f"Deployment {each.name}", "deployments edit", each, wanted, each.name
-            )
-        else:
-            yield from _lacks(f"Camera {each.camera}", f"camera set {each.camera}", each, wanted)
-    for name in sorted(_species(survey) - survey.scientific_names.keys()):
+        yield from _lacks(f"Deployment {each.name}", "deployments edit", each, wanted, each.name)
+    for name in sorted({each.species for each in said} - survey.scientific_names.keys()):
         if survey.kind(name) == ANIMAL and name not in (ANIMAL, CANT_TELL):
             command = f"edge-agoe species set --scientific-name NAME -- {quote(name)}"
             yield f"  {name} has no scientific name: {command}"
@@ -173,8 +187,8 @@ def _media_type(name: str, *, is_clip: bool) -> str:
     return f"video/x-{PurePosixPath(name).suffix[1:].lower()}" if is_clip else "image/jpeg"
 
 
-def _observations(event: _Event, survey: Survey) -> Iterator[Row]:
-    shared: Row = {"deploymentID": event.part.id, "eventID": event.records[0].event}
+def _observations(event: _Event, part: Part, survey: Survey) -> Iterator[Row]:
+    shared: Row = {"deploymentID": part.id, "eventID": event.records[0].event}
     key = f"event-{event.records[0].event}"
     yield from (shared | row for row in _about(event.records, event.said, key, survey, "event"))
     for record in event.media:
@@ -230,10 +244,24 @@ def _about(
         }
 
 
-def _descriptor(survey: Survey, efforts: Sequence[Effort]) -> dict[str, Any]:
-    taxa = {_scientific_name(name, survey): name for name in sorted(_species(survey))}
-    places = {(each.deployment.longitude, each.deployment.latitude) for each in efforts}
-    project, said = survey.project, (each for record in survey.files for each in record.labels)
+def _limits(without_people: bool, exact_positions: bool) -> dict[str, Any]:
+    """What the package leaves out, in its own fields."""
+    precision = 10**-deployment_table.DIGITS
+    said = ["Deployments cover only the time for which a card was read and the camera ran."]
+    if without_people:
+        said.append("Observations of people, and all the media of their events, are withheld.")
+    if exact_positions:
+        return {"description": " ".join(said)}
+    said.append(f"Positions are rounded to {precision}°, and deployments' comments are withheld.")
+    return {"description": " ".join(said), "coordinatePrecision": precision}
+
+
+def _descriptor(
+    survey: Survey, parts: Sequence[Part], said: Sequence[Identification]
+) -> dict[str, Any]:
+    taxa = {_scientific_name(name, survey): name for name in sorted({e.species for e in said})}
+    places = {(p.effort.deployment.longitude, p.effort.deployment.latitude) for p in parts}
+    project = survey.project
     return {
         "profile": f"{_STANDARD}/camtrap-dp-profile.json",
         "resources": [
@@ -261,8 +289,8 @@ def _descriptor(survey: Survey, efforts: Sequence[Effort]) -> dict[str, Any]:
         },
         "spatial": {"type": "MultiPoint", "coordinates": sorted(places)},
         "temporal": {
-            "start": min(str(each.start) for each in efforts)[:10],
-            "end": max(str(each.end) for each in efforts)[:10],
+            "start": str(min(each.start for each in parts).date()),
+            "end": str(max(each.end for each in parts).date()),
         },
         # und is ISO 639's code for a language that is not known.
         "taxonomic": [
@@ -271,10 +299,6 @@ def _descriptor(survey: Survey, efforts: Sequence[Effort]) -> dict[str, Any]:
             if taxon
         ],
     }
-
-
-def _species(survey: Survey) -> set[str]:
-    return {each.species for record in survey.files for each in record.best}
 
 
 def _scientific_name(species: str, survey: Survey) -> str | None:
