@@ -3,7 +3,7 @@
 import json
 import sys
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -13,6 +13,7 @@ from edge_agoe.cli import options
 from edge_agoe.cli.label import place_named_images
 from edge_agoe.cli.options import DEFAULT_STATE, Day, Degrees, Json, Site, State, Timezone, opened
 from edge_agoe.errors import Refusal
+from edge_agoe.records.deployment import Deployment
 
 if TYPE_CHECKING:
     from edge_agoe.survey.editing import Edit
@@ -22,7 +23,7 @@ app = typer.Typer(help="Say which camera stood where, and when.", no_args_is_hel
 
 Name = Annotated[str, typer.Argument(metavar="NAME")]
 NewName = Annotated[str | None, typer.Option("--name", metavar="NAME", help="Its new name.")]
-Camera = Annotated[str | None, typer.Option(metavar="NAME", help="Your name for the camera.")]
+Camera = Annotated[str | None, typer.Option("--camera", metavar="NAME", help="Your name for it.")]
 Serial = Annotated[str | None, typer.Option(metavar="TEXT", help="The serial number in its files.")]
 Folder = Annotated[
     str | None, typer.Option(metavar="PATH", help="A folder that only its cards come to.")
@@ -83,10 +84,11 @@ def import_deployments(
 
 @app.command()
 def add(
+    context: typer.Context,
     name: Name,
     state: State = DEFAULT_STATE,
     site: Site = None,
-    camera: Camera = None,
+    camera_name: Camera = None,
     serial: Serial = None,
     folder: Folder = None,
     latitude: Degrees = None,
@@ -99,20 +101,17 @@ def add(
     """Add a deployment, which needs no images yet."""
     from edge_agoe.survey import deployment_edits
 
-    place = {"site": site, "latitude": latitude, "longitude": longitude, "timezone": timezone}
-    given = _given(
-        downtime, camera_name=camera, serial=serial, folder=folder, start=start, end=end, **place
-    )
-    _apply(state, deployment_edits.add, name, given)
+    _apply(state, deployment_edits.add, name, _given(context))
 
 
 @app.command()
 def edit(
+    context: typer.Context,
     names: Annotated[list[str], typer.Argument(metavar="NAME...")],
     state: State = DEFAULT_STATE,
-    new_name: NewName = None,
+    name: NewName = None,
     site: Site = None,
-    camera: Camera = None,
+    camera_name: Camera = None,
     serial: Serial = None,
     folder: Folder = None,
     latitude: Degrees = None,
@@ -128,21 +127,16 @@ def edit(
     """Correct deployments, or make an unassigned card one. An empty text takes a value away."""
     from edge_agoe.survey import deployment_edits
 
-    place = {"site": site, "latitude": latitude, "longitude": longitude, "timezone": timezone}
-    given = _given(
-        downtime, camera_name=camera, serial=serial, folder=folder, start=start, end=end, **place
-    )
-    _apply(
-        state, deployment_edits.describe, names, given | _given(name=new_name, ran_until=ran_until)
-    )
+    _apply(state, deployment_edits.describe, names, _given(context))
 
 
 @app.command()
 def split(
-    name: Name,
+    context: typer.Context,
+    whole: Name,
     at: Annotated[str, typer.Option(metavar="DATE", help="When the later part starts.")],
     state: State = DEFAULT_STATE,
-    new_name: NewName = None,
+    name: NewName = None,
     site: Site = None,
     latitude: Degrees = None,
     longitude: Degrees = None,
@@ -151,8 +145,7 @@ def split(
     from edge_agoe.survey import deployment_edits
     from edge_agoe.survey.descriptions import parse_bound
 
-    given = _given(name=new_name, site=site, latitude=latitude, longitude=longitude)
-    _apply(state, deployment_edits.split, name, parse_bound(at, "--at"), given)
+    _apply(state, deployment_edits.split, whole, parse_bound(at, "--at"), _given(context))
 
 
 @app.command()
@@ -222,15 +215,17 @@ def undo(state: State = DEFAULT_STATE) -> None:
     print(f"Undid change {taken.id} ({taken.description}).")
 
 
-def _given(downtime: list[str] | None = None, **flags: Any) -> dict[str, Any]:
+def _given(context: typer.Context) -> dict[str, Any]:
+    """The command's flags that are fields of a deployment."""
     from edge_agoe.formats.deployment_sheet import parse_span
     from edge_agoe.survey.descriptions import parse_bound
 
-    given = {name: value for name, value in flags.items() if value is not None}
+    flags = {each.name for each in fields(Deployment)} - {"state", "downtime"}
+    given = {name: context.params[name] for name in flags if context.params.get(name) is not None}
     given |= {name: None for name, value in given.items() if value == "" and name != "name"}
     for name in filter(given.get, ("start", "end", "ran_until")):
         given[name] = parse_bound(given[name], f"--{name.replace('_', '-')}")
-    if downtime:
+    if downtime := context.params.get("downtime"):
         given["downtime"] = tuple(parse_span(text) for text in downtime if text not in ("", "none"))
     return given
 

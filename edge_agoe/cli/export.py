@@ -61,9 +61,7 @@ def export(
     ] = Origin.survey,
     new_project: Annotated[
         bool,
-        typer.Option(
-            "--new-project", help="For a Timelapse project with no work in it: every file."
-        ),
+        typer.Option("--new-project", help="Timelapse has no work in it: fill in its columns."),
     ] = False,
     with_people: WithPeople = False,
     exact_positions: ExactPositions = False,
@@ -79,15 +77,8 @@ def export(
     with opened(state, brief=True) as station:
         chosen = choose(station.store, *wanted)
         from_site = occasions_from is Origin.site
-        options = exporting.ExportOptions(
-            independence,
-            occasion_days,
-            from_site,
-            new_project,
-            with_people,
-            exact_positions,
-            labels_only,
-        )
+        flags = from_site, new_project, with_people, exact_positions, labels_only
+        options = exporting.ExportOptions(independence, occasion_days, *flags)
         exporting.export(station, format_.value, chosen, output, options)
 
 

@@ -61,7 +61,7 @@ def _tags(record: ImageRecord) -> Row:
 def _row(record: ImageRecord, deployment: Deployment) -> Row:
     labels, joined = record.labels, f"{SEPARATOR} ".join
     now, first = record.prediction or _UNKNOWN, record.first_prediction or _UNKNOWN
-    counts = [str(each.count or "") for each in labels]
+    counts = [str(each.count or "") for each in record.best]
     boxes = sum(len(each.boxes) for each in record.best)
     return {
         "captured_at": record.captured_at,

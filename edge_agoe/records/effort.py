@@ -29,6 +29,12 @@ class Doubt(NamedTuple):
     last: date = date.max
     species: str | None = None
 
+    def spans(self, span: Span) -> bool:
+        is_bounded = (self.first, self.last) != (date.min, date.max)
+        return (
+            is_bounded and self.first <= span[0].date() and (span[1] - SECOND).date() <= self.last
+        )
+
 
 @dataclass(frozen=True)
 class Effort:
@@ -49,8 +55,9 @@ class Effort:
         cards: Sequence[Sequence[date]],
         since: date | None = None,
         until: date | None = None,
+        unread: Sequence[Doubt] = (),
     ) -> "Effort":
-        """`cards` has each card's days with a picture, in order.
+        """`cards` has each card's days with a picture, in order. `unread` is of its failed files.
 
         A day that was asked for can stand for a missing date, if there are images beyond it.
         """
@@ -76,6 +83,7 @@ class Effort:
             for gap in without(whole, known)
             if not cards
             or gap[0] <= datetime.now() + DAY < gap[1]  # it has not ended yet
+            or any(each.spans(gap) for each in unread)  # as when a card was pulled too soon
             or is_silence(nights(without(gap, down)), deployed, cards)
         ]
         return cls(deployment, contents, start, end, on_cards, silences)

@@ -2,9 +2,9 @@
 
 import os
 from collections import defaultdict
-from dataclasses import astuple, dataclass, replace
-from datetime import date
-from pathlib import Path
+from dataclasses import astuple, replace
+from datetime import date, timedelta
+from typing import NamedTuple
 
 from edge_agoe.records.deployment import Card
 from edge_agoe.store.database import Table
@@ -15,17 +15,24 @@ _DATED = """
 """
 
 
-@dataclass(frozen=True, slots=True)
-class CardFile:
+class CardFile(NamedTuple):
     """One that could not be read has 0 for its card and its deployment."""
 
     id: int
     image: int
     card: int
     deployment: int
-    taken: str  # empty if it is not known
-    path: Path
-    root: Path
+    day: str  # of its capture, or empty
+    depth: int
+    signature: str
+    path: str
+
+    @property
+    def modified(self) -> date | None:
+        nanoseconds = self.signature.split(":")[1:2]
+        return (
+            date(1970, 1, 1) + timedelta(seconds=int(nanoseconds[0]) / 1e9) if nanoseconds else None
+        )
 
 
 class Cards(Table):
@@ -101,21 +108,19 @@ class Cards(Table):
             cards[card].append(date.fromisoformat(day))
         return list(cards.values())
 
-    def any_timeless(self) -> bool:
-        return bool(self._db.value("select 1 from images where captured_at is null limit 1"))
+    def any_timeless(self, *, undated: bool) -> bool:
+        """A file that could not be read, or with `undated` any file with no capture time."""
+        column = "captured_at" if undated else "sha256"
+        return bool(self._db.value(f"select 1 from images where {column} is null limit 1"))
 
     def files(self) -> list[CardFile]:
         """In order of arrival."""
         sql = """
             select files.id, image, coalesce(card, 0), coalesce(deployment, 0),
-                coalesce(captured_at, ''), path, depth
+                coalesce(date(captured_at), ''), depth, signature, path
             from files join images on images.id = image order by files.id
         """
-        return [
-            CardFile(id_, image, card, deployment, taken, path, path.parents[depth - 1])
-            for id_, image, card, deployment, taken, name, depth in self._db.stream(sql)
-            for path in [Path(os.fsdecode(name))]
-        ]
+        return [CardFile._make([*row, os.fsdecode(path)]) for *row, path in self._db.stream(sql)]
 
     def ends(self, card: int) -> list[int]:
         """Its last two images and its first."""

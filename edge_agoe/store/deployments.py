@@ -37,8 +37,8 @@ class Deployments(Table):
         return {id_: _deployment(row, given) for id_, row in rows.items()}
 
     def rows(self) -> dict[int, Row]:
-        rows = self._db.stream(f"select {', '.join(_COLUMNS)} from deployments order by id")
-        return {row[0]: dict(zip(_COLUMNS, row, strict=True)) for row in rows}
+        rows = self._db.named_rows("select * from deployments order by id")
+        return {row["id"]: dict(row) for row in rows}
 
     def put(self, deployment: Deployment) -> Deployment:
         """With no id it is a new one, and with no camera number it has a new camera."""

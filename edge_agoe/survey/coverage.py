@@ -1,8 +1,8 @@
 """What the survey covered: each deployment's effort, and the check that comes before a table."""
 
 import logging
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import date
 from shlex import quote
 
@@ -10,18 +10,25 @@ from edge_agoe.records.deployment import Deployment
 from edge_agoe.records.effort import Effort, in_days
 from edge_agoe.store import Store
 from edge_agoe.store.selection import Selection
-from edge_agoe.survey.neighbours import place_timeless_files
+from edge_agoe.survey.neighbours import Placed, place_timeless_files
 
 log = logging.getLogger(__name__)
 
 _LOGGED = 30
 
 
-def read_effort(
-    store: Store, deployment: Deployment, since: date | None = None, until: date | None = None
-) -> Effort:
-    contents, cards = store.deployments.contents(deployment), store.cards.days(deployment.id)
-    return Effort.of(deployment, contents, cards, since, until)
+def read_efforts(
+    store: Store,
+    deployments: Iterable[Deployment],
+    failed: Placed,
+    since: date | None = None,
+    until: date | None = None,
+) -> list[Effort]:
+    unread = defaultdict(list)
+    for doubt in {doubt for _, places in failed for doubt in places}:
+        unread[doubt.deployment].append(doubt)
+    contents, days = store.deployments.contents, store.cards.days
+    return [Effort.of(d, contents(d), days(d.id), since, until, unread[d.id]) for d in deployments]
 
 
 def check_coverage(
@@ -33,15 +40,15 @@ def check_coverage(
     """
     known = store.deployments.all().values()
     chosen = [d for d in known if d.id in selection.deployments or not selection.deployments]
-    days = selection.since, selection.until
-    efforts = [read_effort(store, each, *days) for each in chosen if not each.is_unassigned]
+    assigned, failed = (d for d in chosen if not d.is_unassigned), place_timeless_files(store)
+    efforts = read_efforts(store, assigned, failed, selection.since, selection.until)
     findings = [text for each in efforts for text in _findings(each, for_rates)]
     if cards := [each.name for each in known if each.is_unassigned]:
         findings.append(
             f"{len(cards)} card(s) have no deployment, such as {cards[0]}. Their images are in no "
             "rate, history or Camtrap DP. See `edge-agoe status`."
         )
-    findings += _failures(store, chosen) if for_rates else ()
+    findings += _failures(failed, chosen) if for_rates else ()
     for text in findings[:_LOGGED]:
         log.warning("%s", text)
     if findings[_LOGGED:]:
@@ -76,13 +83,12 @@ def _findings(effort: Effort, for_rates: bool) -> Iterator[str]:
         )
 
 
-def _failures(store: Store, chosen: Sequence[Deployment]) -> Iterator[str]:
-    failed = [places for file, places in place_timeless_files(store) if not file.card]
-    counts = Counter(id_ for places in failed for id_ in {each.deployment for each in places})
+def _failures(failed: Placed, chosen: Sequence[Deployment]) -> Iterator[str]:
+    counts = Counter(id_ for _, places in failed for id_ in {each.deployment for each in places})
     for each in (each for each in chosen if counts[each.id]):
         yield (
             f"Deployment {each.name} has {counts[each.id]} file(s) that could not be read. A "
             "history has no 0 at their times. `edge-agoe export` gives the causes."
         )
-    if unplaced := failed.count([]):
+    if unplaced := sum(not places for _, places in failed):
         yield f"{unplaced} file(s) could not be read, and nothing shows whose camera took them."

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 from edge_agoe.records.effort import in_days
 from edge_agoe.store import Store
-from edge_agoe.survey.coverage import read_effort
+from edge_agoe.survey.coverage import read_efforts
+from edge_agoe.survey.neighbours import place_timeless_files
 
 
 @dataclass(frozen=True)
@@ -40,8 +41,8 @@ class DeploymentSummary:
 
 def list_deployments(store: Store) -> list[DeploymentSummary]:
     deployments, clocks, summaries = store.deployments.all(), store.clocks.all(), []
-    for each in deployments.values():
-        effort, like = read_effort(store, each), deployments.get(each.suggestion or 0)
+    for effort in read_efforts(store, deployments.values(), place_timeless_files(store)):
+        each, like = effort.deployment, deployments.get(effort.deployment.suggestion or 0)
         contents, card, nights = effort.contents, effort.contents.card, effort.trap_nights
         summaries.append(
             DeploymentSummary(

@@ -1,6 +1,7 @@
 """What nobody looked at, or could not name, is neither effort nor an absence."""
 
-from datetime import date
+import os
+from datetime import date, datetime
 
 import pytest
 
@@ -146,7 +147,7 @@ def test_no_rate_rests_on_dates_that_nobody_gave(site, caplog):
 )
 def test_an_animal_that_has_no_species_is_not_an_absence(march, species, machine):
     with march.store.transaction():
-        march.store.metadata.note_groups(["canidae family"])
+        march.store.metadata.(["canidae family"])
     label(march, add_frame(march, "north/late.jpg", "03-12 10:00"), species, machine=machine)
     label(march, add_frame(march, "north/beside.jpg", "03-17 10:00:05"), species, machine=machine)
     assert history(march) == {"A": "1-00", "B": "1000"}
@@ -171,7 +172,8 @@ def test_a_frame_that_a_filter_leaves_out_is_not_an_absence(march, filters):
 @pytest.mark.parametrize(
     ("name", "expected"),
     [
-        ("IMG_0001.AVI", "1--0"),  # it comes after the second week's frame
+        ("IMG_0001.AVI", "1-00"),  # of the same trigger as the second week's frame
+        ("IMG_0001.WAV", "1000"),
         ("VID_0004.AVI", "1---"),  # nothing is numbered like it
         ("IMG_0009.JPG", "100-"),
         ("videos/IMG_0001.MP4", "1---"),
@@ -180,6 +182,33 @@ def test_a_frame_that_a_filter_leaves_out_is_not_an_absence(march, filters):
 def test_a_file_that_failed_leaves_the_time_between_its_neighbours_open(march, name, expected):
     march.ingest([march.put(f"north/{name}", b"not a picture")])
     assert history(march) == {"A": expected, "B": "1000"}
+
+
+def test_a_failed_file_between_two_frames_may_be_from_any_day_between_them(site):
+    site.import_deployments(SHEET.format(end="2025-03-28"))
+    for number, moment in zip((8, 9, 11, 12), WEEKLY, strict=True):
+        label(site, add_frame(site, f"north/{number}.jpg", moment), "deer")
+    site.ingest([site.put("north/10.jpg", b"")])
+    assert (history(site)["A"], nights(site)[0]) == ("0--0", "27")
+
+
+def test_a_failed_file_has_its_own_time_where_the_cards_files_have_kept_theirs(site):
+    site.import_deployments(SHEET.format(end="2025-03-28"))
+    files = {f"{n}.jpg": (moment, picture(n, on(moment))) for n, moment in enumerate(WEEKLY)}
+    for name, (moment, data) in (files | {"clip.avi": ("03-18 10:00", b"")}).items():
+        saved = datetime.fromisoformat(f"2025-{moment}").timestamp()
+        os.utime(site.put(f"north/{name}", data), (saved, saved))
+    site.ingest()
+    site.label_rows([(name, "deer") for name in files])
+    assert history(site)["A"] == "00-0"
+
+
+def test_the_nights_of_files_that_were_left_unread_on_a_card_are_not_effort(site):
+    site.import_deployments(SHEET.format(end="2025-03-28"))
+    label(site, site.read_card(WEEKLY[:2], "north"), "deer")
+    assert (history(site)["A"], nights(site)[0]) == ("0000", "27")
+    site.ingest([site.put(f"north/IMG_{number:04}.JPG", b"") for number in (2, 3)])
+    assert (history(site)["A"], nights(site)[0]) == ("0---", "9.5")
 
 
 def test_a_failed_file_is_put_to_its_own_card_where_all_cards_come_to_one_path(site, caplog):

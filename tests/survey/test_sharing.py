@@ -9,10 +9,13 @@ import pytest
 
 from edge_agoe.errors import Refusal
 from edge_agoe.formats.records_csv import COLUMNS
+from edge_agoe.labelling.changes import add_labels
 from edge_agoe.report.render import render_report
+from edge_agoe.store.labels import Label
 from edge_agoe.store.selection import EVERYTHING, Selection
 from edge_agoe.survey.metadata import describe_project, list_species
 from tests.detectors import LEFT, PERSON, RIGHT, detector_file, see
+from tests.ingest.test_clips import clip
 from tests.site import picture, table
 from tests.teachers import one_class_detector
 
@@ -65,6 +68,14 @@ def test_a_person_whom_nobody_labelled_is_found_before_the_folders_are_filled(si
     assert copied(site.exported("folders")) == {"animal/00001000.jpg"}
 
 
+def test_one_frame_with_a_person_withholds_its_whole_clip(site):
+    site.ingest([site.put("a.mp4", clip("mp4", 3, "2025-01-01T00:10:00Z"))])
+    names = enumerate(["fox", "fox", "human"], 1)
+    add_labels(site.store, {image: Label(frozenset([name])) for image, name in names}, "test")
+    for selection in (EVERYTHING, Selection(["fox"])):
+        assert copied(site.exported("folders", selection)) == set()
+
+
 def test_a_package_withholds_people_rounds_positions_and_says_so(visited):
     folder = visited.exported("camtrap-dp")
     text = "".join(path.read_text() for path in folder.iterdir())
@@ -111,6 +122,8 @@ def test_labels_get_out_of_a_station_that_cannot_finish_its_work(site):
     rows = site.put_scenes(1, 3)
     site.ingest()
     site.label_rows(rows[:8])
+    add_labels(site.store, {9: Label(frozenset(["animal"]), {"animal": 2}, machine=True)}, "test")
+    assert site.export()[8]["label"] == ""
     for model in site.files.models.paths():
         model.unlink()
     (site.state / "station.damaged").write_text("a fault")
@@ -119,7 +132,10 @@ def test_labels_get_out_of_a_station_that_cannot_finish_its_work(site):
     written = list(csv.DictReader(io.StringIO(site.run("export", "--labels-only").stdout)))
     assert (site.state / "station.db").read_bytes() == before
     site.open()
-    assert [row["label"] for row in written] == ["red bird"] * 4 + ["green bird"] * 4 + [""] * 4
+    assert [row["label"] for row in written] == ["red bird"] * 4 + ["green bird"] * 4 + [
+        "animal"
+    ] + [""] * 3
+    assert (written[8]["count"], written[8]["label_source"]) == ("2", "machine")
     assert tuple(written[0]) == COLUMNS
     current = "prediction", "confidence", "novel", "other_predictions", "detections", "model"
     assert {row[name] for row in written for name in current} == {""}
