@@ -85,10 +85,7 @@ class AGOE(Optimizer):
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         super().load_state_dict(state_dict)
         for group in self.param_groups:
-            group.setdefault("balanced", False)
-            if "units" not in group:  # the first format, whose wealth is always a plain distance
-                blank = ensemble.new_learner(0)
-                group.update(units=None, learners=[blank | each for each in group["learners"]])
+            group.setdefault("balanced", False)  # a state saved before that option has none
         for state in self.state.values():
             # The base class casts all state to the parameter's type, and may share its memory.
             state["owner"] = state["owner"].to(torch.uint8)
@@ -162,14 +159,8 @@ class AGOE(Optimizer):
                 yield windows.Slice(values, state["gradient_sum"], state["owner"], unit)
 
     def _open_intervals(self, group: Group) -> None:
-        """Restart the learners whose interval begins at this step.
-
-        A level starts only when all below it do, so the new ones are always the first few.
-        """
-        count = len(
-            ensemble.starting_levels(group["step"], group["parts"], group["shortest_interval"])
-        )
-        if count:
+        """Restart the learners whose interval begins at this step."""
+        if count := ensemble.restarts(group["step"], group["parts"], group["shortest_interval"]):
             fresh = [ensemble.new_learner(group["wealth"]) for _ in range(count)]
             group["learners"] = fresh + group["learners"][count:]
             windows.clear(self._slices(group, lambda param: param), count)

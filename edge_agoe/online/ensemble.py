@@ -27,14 +27,15 @@ def new_learner(wealth: float) -> Learner:
     return Learner(age=0, wealth=wealth, regret=0.0, absolute_regret=0.0, agreement=0.0, energy=0.0)
 
 
-def starting_levels(step: int, levels: int, shortest_interval: int) -> list[int]:
-    """The levels of the geometric covering that begin an interval at `step`, counted from 0.
+def restarts(step: int, levels: int, shortest_interval: int) -> int:
+    """How many levels of the geometric covering begin an interval at `step`, counted from 0.
 
-    Level i's intervals are `shortest_interval * 2**i` long and start at multiples of that. The
-    clock starts at `shortest_interval`, so that no gradient is spent with nobody active.
+    Level i's intervals are `shortest_interval * 2**i` long and start at multiples of that, so those
+    that begin are the lowest. The clock starts at `shortest_interval`, so that no gradient is spent
+    with nobody active.
     """
     clock = step + shortest_interval
-    return [level for level in range(levels) if clock % (shortest_interval << level) == 0]
+    return sum(clock % (shortest_interval << level) == 0 for level in range(levels))
 
 
 def weights(learners: Sequence[Learner]) -> list[float]:

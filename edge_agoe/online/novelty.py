@@ -17,7 +17,7 @@ class Novelty:
     """The distance to the nearest labelled embedding, on the scale of the site's own distances.
 
     That scale is the distance of each labelled frame from the nearest in *another* group, because
-    its own burst holds its twins. So there must be two groups.
+    its own burst holds near copies of it. So there must be two groups.
     """
 
     def __init__(self, labelled: Floats, groups: Integers) -> None:

@@ -248,16 +248,15 @@ def test_by_default_pure_noise_moves_it_far_less_than_the_plain_bets_do():
     assert distances[0] < distances[1] / 10
 
 
-def test_a_state_without_units_goes_on_with_wealth_as_a_distance():
+def test_a_state_saved_before_the_balanced_option_goes_on_as_it_was():
     ends = []
     for reload in (False, True):
         model, closure = problem()
-        optimizer = AGOE(model.parameters(), wealth=0.5)
+        optimizer = AGOE(model.parameters())
         if reload:
             state = optimizer.state_dict()
-            (group,) = state["param_groups"]
-            del group["units"], group["learners"][0]["agreement"], group["learners"][0]["energy"]
-            optimizer = AGOE(model.parameters())
+            del state["param_groups"][0]["balanced"]
+            optimizer = AGOE(model.parameters(), balanced=True)
             optimizer.load_state_dict(state)
         for _ in range(10):
             optimizer.step(closure)
