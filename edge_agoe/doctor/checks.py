@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from edge_agoe.doctor import device, software
-from edge_agoe.doctor import station as inside
 from edge_agoe.doctor.finding import Finding, refused, warning
+from edge_agoe.doctor.station import RESTORE, check_station
 from edge_agoe.errors import Refusal
 from edge_agoe.governor.limits import Governor
 from edge_agoe.governor.sensors import Sensors
@@ -20,7 +20,7 @@ def run_checks(
     permissions = device.check_state_folder(state)
     usable, settings = permissions.level == "ok", Settings()
     yield permissions
-    yield from device.check_folders(folders)
+    yield from map(device.check_folder, folders)
     yield device.check_disk(state)
     try:
         settings = load_settings(state) if usable else settings
@@ -30,28 +30,15 @@ def run_checks(
     yield from software.check_wheels(board, software.installed_versions())
     yield from (providers := list(software.check_providers(board, settings)))
     yield from software.check_trainer(board, settings)
-    if usable:
-        can_infer = all(finding.level != "failure" for finding in providers)
-        yield from _check_station(state, settings, Sensors(root), can_infer=can_infer)
-
-
-def _check_station(
-    state: Path, settings: Settings, sensors: Sensors, *, can_infer: bool
-) -> Iterator[Finding]:
+    if not usable:
+        return
+    governor = Governor(settings, state, Sensors(root))
+    can_infer = all(finding.level != "failure" for finding in providers)
     try:
         with open_station(state, settings, brief=True) as station:
-            yield (database := inside.check_database(station.store))
-            if database.level != "ok":
-                return
-            yield device.check_clock(station.store.images.last_arrival())
-            yield (models := inside.check_models(station.store.models, station.files.models))
-            if can_infer and models.level == "ok":
-                yield from inside.check_inference(station.store, station.load_encoder)
-                yield inside.check_detector(station.store, station.load_detector)
-                yield inside.check_teacher(station)
-            yield inside.check_learning(station.store, Governor(settings, state, sensors))
+            yield from check_station(station, governor, can_infer=can_infer)
     except NoStation:
         yield device.check_clock()
         yield warning("database", "There is no station here yet.", "Run `edge-agoe init`.")
     except Refusal as refusal:
-        yield refused("database", refusal, inside.RESTORE)
+        yield refused("database", refusal, RESTORE)

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-from collections.abc import Sequence
 from datetime import datetime, timezone
 from pathlib import Path
 
@@ -57,11 +56,8 @@ def check_state_folder(state: Path) -> Finding:
     return ok("permissions", f"{as_text(state)} can be written to.")
 
 
-def check_folders(folders: Sequence[Path]) -> list[Finding]:
-    return [_check_folder(folder, as_text(folder)) for folder in folders]
-
-
-def _check_folder(folder: Path, name: str) -> Finding:
+def check_folder(folder: Path) -> Finding:
+    name = as_text(folder)
     try:
         os.scandir(folder).close()
     except FileNotFoundError:

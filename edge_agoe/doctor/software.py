@@ -77,10 +77,7 @@ def check_providers(board: Board, settings: Settings) -> Iterator[Finding]:
         chosen = choose_providers(settings.provider, onnxruntime.get_available_providers())
     except Refusal as refusal:
         yield refused("providers", refusal, REBUILD)
-    except (
-        ImportError,
-        AttributeError,
-    ) as error:  # uninstalling one of two wheels breaks the other
+    except (ImportError, AttributeError) as error:  # as when one of two wheels was uninstalled
         yield failure("providers", f"ONNX Runtime does not load: {error}.", REBUILD)
     else:
         if board.has_gpu and settings.provider == "auto" and chosen == [CPU]:
