@@ -34,7 +34,7 @@ class SeasonAccuracy:
     share: float | None = None
     low: float | None = None
     high: float | None = None
-    coverage: float = 0.0  # the share of the season's frames that it speaks for
+    coverage: float = 0.0  # the share of the season's frames that the estimate covers
 
 
 def week_of(seconds: float) -> int:
@@ -48,17 +48,18 @@ def week_start(week: int) -> int:
 def season_accuracy(events: Sequence[EventTally]) -> SeasonAccuracy:
     """`events` is in order of arrival.
 
-    A fully labelled period stands for itself. Each other event is stood for by the nearest that was
-    drawn, so a week with many draws counts no more than a week with few.
+    Each event of a fully labelled period counts once. Elsewhere only the random sample counts, and
+    each drawn event is weighted by the number of events nearest to it. So a week with many draws
+    counts no more than a week with few.
     """
     whole = _in_labelled_periods(events)
     rest = [event for place, event in enumerate(events) if place not in whole]
-    stands_for = _nearest_counts(rest)
+    nearest = _nearest_counts(rest)
     scale = sum(event.frames for event in rest) / max(
-        sum(count * rest[place].checked for place, count in stands_for.items()), 1
+        sum(count * rest[place].checked for place, count in nearest.items()), 1
     )
     weighted = [(events[place], 1.0) for place in sorted(whole)]
-    weighted += [(rest[place], scale * count) for place, count in stands_for.items()]
+    weighted += [(rest[place], scale * count) for place, count in nearest.items()]
     if not weighted:
         return SeasonAccuracy()
     tallies = [(weight * event.right, weight * event.checked) for event, weight in weighted]

@@ -173,13 +173,9 @@ class Report(Document):
 
     def files(self) -> list[File]:
         """In the order in which to send them: heads, then tensors, then images."""
-        return _distinct(
-            [
-                *(file for model in self.models for file in model.heads()),
-                *(file for model in self.models for file in model.weights.files()),
-                *(image.small_copy for image in self.images),
-            ]
-        )
+        heads = [file for model in self.models for file in model.heads()]
+        tensors = [file for model in self.models for file in model.weights.files()]
+        return _distinct([*heads, *tensors, *(image.small_copy for image in self.images)])
 
 
 class Offer(Part):

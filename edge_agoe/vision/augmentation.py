@@ -19,10 +19,8 @@ def random_view(
     shares = np.clip([side * stretch, side / stretch], least_side, 1)
     start = random.uniform(0, 1 - shares)
     with Image.open(io.BytesIO(jpeg)) as picture:
-        left, top, right, bottom = (
-            np.array([start, start + shares]).clip(0, 1) * picture.size
-        ).flat
-        view = picture.resize((size, size), Image.Resampling.BILINEAR, (left, top, right, bottom))
+        corners = np.array([start, start + shares]).clip(0, 1) * picture.size
+        view = picture.resize((size, size), Image.Resampling.BILINEAR, tuple(corners.flat))
     if random.random() < _GREY_SHARE:
         view = view.convert("L").convert("RGB")
     if random.random() < 0.5:

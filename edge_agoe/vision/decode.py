@@ -161,9 +161,8 @@ def _shrunk(image: Image.Image, least_side: int, most_side: int) -> Image.Image:
 def _turned(copy: Image.Image, format_: str | None, orientation: int) -> Image.Image:
     # Pillow turns a TIFF as it loads. Its exif_transpose would turn the rest, but it also writes
     # their EXIF again, and fails on a camera's malformed tag.
-    return (
-        copy.transpose(_TURNS[orientation]) if orientation in _TURNS and format_ != "TIFF" else copy
-    )
+    turn = None if format_ == "TIFF" else _TURNS.get(orientation)
+    return copy if turn is None else copy.transpose(turn)
 
 
 def _ends_in_grey(copy: Image.Image) -> bool:
