@@ -13,7 +13,6 @@ from edge_agoe.protocol.signing import SIGNATURE_HEADER, Signed, Token
 from edge_agoe.server import access, catalogue, publishing
 from edge_agoe.server.app import create_app
 from edge_agoe.server.fleet import open_fleet
-from edge_agoe.server.limits import Limits
 from edge_agoe.station.link import Link
 from edge_agoe.sync.client import Client
 from edge_agoe.sync.exchange import Choices, sync
@@ -24,12 +23,11 @@ class Server:
     def __init__(self, data, database=None, bucket=None, quota=2**30, requests=10**6):
         self.data, self._cleanup = data, ExitStack()
         self.fleet = self._cleanup.enter_context(open_fleet(data, database, bucket, create=True))
-        self.fleet.objects.check()
         listening = socket.create_server(("127.0.0.1", 0))
         listening.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.port = listening.getsockname()[1]
         self.url = f"http://127.0.0.1:{self.port}"
-        app = create_app(self.fleet, Limits(quota, requests))
+        app = create_app(self.fleet, quota, requests)
         server = uvicorn.Server(uvicorn.Config(app, log_config=None, timeout_graceful_shutdown=1))
         thread = threading.Thread(target=server.run, args=[[listening]])
         thread.start()
@@ -50,8 +48,7 @@ class Server:
         return publishing.publish(self.fleet, name, **options)
 
     def model(self, name, prefix=None):
-        with self.fleet.database.transaction() as store:
-            return catalogue.choose(store, access.station_named(store, name), prefix)
+        return catalogue.model_of(self.fleet, name, prefix)
 
     def listing(self, name):
         return next(each for each in catalogue.list_stations(self.fleet) if each.name == name)

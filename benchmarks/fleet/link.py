@@ -64,9 +64,7 @@ def measure_link(dataset: Dataset, weights: Path, scale: Scale) -> Report:
             }
 
         def check_arrival(station: Station) -> None:
-            with fleet.database.transaction() as store:
-                member = access.station_named(store, station.folder.name)
-                stored = catalogue.choose(store, member, None)
+            stored = catalogue.model_of(fleet, station.folder.name)
             serving = station.files.models.get(station.store.models.serving().onnx)
             assert catalogue.build(fleet, stored).onnx == serving
 
@@ -105,6 +103,5 @@ def measure_link(dataset: Dataset, weights: Path, scale: Scale) -> Report:
 
 
 def _tensor_bytes(station: Station) -> int:
-    models = station.store.models
-    weights, _ = weight_files(models, station.files.models, models.serving())
+    weights, _ = weight_files(station, station.store.models.serving())
     return sum(file.size for file in weights.tensors.values())

@@ -104,8 +104,7 @@ def _load(fleet: Fleet, replicas: list[services.Replica], scale: Scale) -> Repor
 def _intact(fleet: Fleet, number: int, scale: Scale) -> bool:
     model = made_up(number, scale.tensor_bytes)
     try:
-        with fleet.database.transaction() as store:
-            stored = catalogue.choose(store, access.station_named(store, str(number)), None)
+        stored = catalogue.model_of(fleet, str(number))
         return stored == model.manifest and all(
             fleet.read(file) == data for file, data in model.contents.items()
         )

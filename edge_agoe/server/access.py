@@ -24,7 +24,7 @@ def add_station(fleet: Fleet, name: str, *, new_token: bool = False) -> str:
         keys = _hashed(token.text), token.signer.public_key
         if new_token:
             store.stations.set_token(station_named(store, name).id, *keys)
-        elif store.stations.named(_tidy(name)):
+        elif store.stations.find(name=_tidy(name)):
             raise Refusal(
                 f"There is already a station {name!r}. To replace its token, add --new-token."
             )
@@ -39,22 +39,21 @@ def revoke(fleet: Fleet, name: str) -> None:
 
 
 def station_named(store: Store, name: str) -> StationRecord:
-    if not (station := store.stations.named(_tidy(name))):
+    if not (station := store.stations.find(name=_tidy(name))):
         raise Refusal(f"There is no station {name!r}. `edge-agoe server stations` lists them.")
     return station
 
 
 def station_with(fleet: Fleet, token: str) -> StationRecord | None:
     with fleet.database.transaction() as store:
-        return store.stations.with_token(_hashed(token))
+        return store.stations.find(token_hash=_hashed(token))
 
 
 def add_operator(fleet: Fleet, name: str) -> str:
     """Returns a new password. An earlier one stops working, and so do its logins."""
     password = secrets.token_hex(16)
     with fleet.database.transaction() as store:
-        store.operators.remove(_tidy(name))
-        store.operators.add(_tidy(name), _hashed(password))
+        store.operators.put(_tidy(name), _hashed(password))
     return password
 
 
@@ -67,11 +66,9 @@ def remove_operator(fleet: Fleet, name: str) -> None:
 def log_in(fleet: Fleet, name: str, password: str) -> str | None:
     """Returns the login's cookie."""
     cookie = secrets.token_urlsafe(32)
+    hashes = _hashed(password.strip()), _hashed(cookie)
     with fleet.database.transaction() as store:
-        if store.operators.with_password(_hashed(password.strip())) != _composed(name):
-            return None
-        store.operators.log_in(_composed(name), _hashed(cookie), LOGIN_SECONDS)
-    return cookie
+        return cookie if store.operators.log_in(_composed(name), *hashes, LOGIN_SECONDS) else None
 
 
 def form_token(cookie: str) -> str:

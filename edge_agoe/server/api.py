@@ -10,22 +10,16 @@ from edge_agoe.protocol.documents import MAX_BODY_BYTES, MAX_FILE_BYTES, Progres
 from edge_agoe.protocol.signing import SIGNATURE_HEADER, Signed
 from edge_agoe.server import access, reports, transfers
 from edge_agoe.server.fleet import Fleet
-from edge_agoe.server.limits import WRONG_TOKENS_A_MINUTE, Limits, Rate, address
+from edge_agoe.server.limits import WRONG_TOKENS_A_MINUTE, Rate, address
 from edge_agoe.server.rejections import Rejection
 from edge_agoe.server.store.stations import StationRecord
 
 _BYTES = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
-_SIGNED: dict[int | str, dict[str, Any]] = {
-    200: {
-        "model": Reply,
-        "headers": {
-            SIGNATURE_HEADER: {
-                "description": "The server's Ed25519 signature of the body, in hexadecimal",
-                "schema": {"type": "string"},
-            }
-        },
-    }
+_SIGNATURE = {
+    "description": "The server's Ed25519 signature of the body, in hexadecimal",
+    "schema": {"type": "string"},
 }
+_SIGNED: dict[int | str, Any] = {200: {"model": Reply, "headers": {SIGNATURE_HEADER: _SIGNATURE}}}
 
 
 class Problem(BaseModel):
@@ -42,19 +36,16 @@ Hash = Annotated[str, Path(pattern="^[0-9a-f]{64}$")]
 Offset = Annotated[int, Query(ge=0, le=MAX_FILE_BYTES)]
 
 
-def routes(fleet: Fleet, limits: Limits) -> APIRouter:
+def routes(fleet: Fleet, quota_bytes: int, requests_a_minute: int) -> APIRouter:
     router = APIRouter(prefix="/v1", responses={"4XX": {"model": Problem}, 503: {"model": Problem}})
-    requests = Rate(limits.requests_a_minute, "requests")
+    requests = Rate(requests_a_minute, "requests")
     guesses = Rate(WRONG_TOKENS_A_MINUTE, "wrong tokens")
 
     def caller(request: Request, bearer: Bearer) -> StationRecord:
         if not (station := bearer and access.station_with(fleet, bearer.credentials)):
             guesses.count(address(request))
-            raise Rejection(
-                401,
-                "The token is wrong, or has been revoked. Ask the operator for a new one.",
-                {"WWW-Authenticate": "Bearer"},
-            )
+            message = "The token is wrong, or has been revoked. Ask the operator for a new one."
+            raise Rejection(401, message, {"WWW-Authenticate": "Bearer"})
         requests.count(str(station.id))
         return station
 
@@ -82,7 +73,7 @@ def routes(fleet: Fleet, limits: Limits) -> APIRouter:
         signature: Annotated[str, Header(alias=SIGNATURE_HEADER)],
     ) -> Response:
         """The station's health and models, signed. The reply names the files to send."""
-        reports.receive(fleet, station, Signed(body, signature), limits.quota_bytes)
+        reports.receive(fleet, station, Signed(body, signature), quota_bytes)
         return get_reply(station)
 
     @router.put("/files/{sha256}", openapi_extra={"requestBody": {"content": _BYTES}})

@@ -2,12 +2,10 @@
 
 import logging
 import ssl
-from dataclasses import dataclass
 from pathlib import Path
 
 import uvicorn
 from fastapi import FastAPI, Request, Response
-from fastapi.exception_handlers import http_exception_handler
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
@@ -19,7 +17,6 @@ from edge_agoe.protocol.listening import BodyLimit, authority, listen
 from edge_agoe.protocol.loopback import is_loopback
 from edge_agoe.server import api, pages
 from edge_agoe.server.fleet import Fleet
-from edge_agoe.server.limits import Limits
 from edge_agoe.server.rejections import Rejection, Unavailable
 
 log = logging.getLogger(__name__)
@@ -27,27 +24,13 @@ log = logging.getLogger(__name__)
 MOST_CONNECTIONS = 1000
 
 
-@dataclass(frozen=True)
-class Listener:
-    host: str
-    port: int
-    certificate: Path | None = None
-    key: Path | None = None
-    allow_http: bool = False
-
-    def __post_init__(self) -> None:
-        if not (self.certificate or self.allow_http or is_loopback(self.host)):
-            raise Refusal(
-                f"On {self.host}, tokens and passwords would come unencrypted. Give --certificate "
-                "and --key, or add --allow-http if a proxy in front does the TLS."
-            )
-
-
-def create_app(fleet: Fleet, limits: Limits) -> FastAPI:
+def create_app(fleet: Fleet, quota_bytes: int, requests_a_minute: int) -> FastAPI:
+    """Both limits are for each station."""
+    fleet.objects.check()
     # FastAPI's own pages for the description load their scripts from other sites.
     app = FastAPI(title="edge-agoe fleet", version=__version__, docs_url=None, redoc_url=None)
     app.add_middleware(BodyLimit)
-    app.include_router(api.routes(fleet, limits))
+    app.include_router(api.routes(fleet, quota_bytes, requests_a_minute))
     app.include_router(pages.routes(fleet))
 
     @app.exception_handler(Refusal)
@@ -67,9 +50,9 @@ def create_app(fleet: Fleet, limits: Limits) -> FastAPI:
         return refused(request, Refusal(f"The request is not valid. {problem}."))
 
     @app.exception_handler(HTTPException)
-    async def unknown(request: Request, error: HTTPException) -> Response:
+    def unknown(request: Request, error: HTTPException) -> Response:
         if request.url.path.startswith("/v1/"):
-            return await http_exception_handler(request, error)
+            return JSONResponse({"detail": error.detail}, error.status_code, error.headers)
         message = "There is no such page." if error.status_code == 404 else f"{error.detail}."
         return pages.problem(Rejection(error.status_code, message))
 
@@ -80,12 +63,18 @@ def create_app(fleet: Fleet, limits: Limits) -> FastAPI:
     return app
 
 
-def serve(fleet: Fleet, listener: Listener, limits: Limits) -> None:
-    fleet.objects.check()
+def serve(
+    app: FastAPI, host: str, port: int, certificate: Path | None, key: Path | None, allow_http: bool
+) -> None:
+    if not (certificate or allow_http or is_loopback(host)):
+        raise Refusal(
+            f"On {host}, tokens and passwords would come unencrypted. Give --certificate "
+            "and --key, or add --allow-http if a proxy in front does the TLS."
+        )
     config = uvicorn.Config(
-        create_app(fleet, limits),
-        ssl_certfile=listener.certificate,
-        ssl_keyfile=listener.key,
+        app,
+        ssl_certfile=certificate,
+        ssl_keyfile=key,
         log_level="warning",
         server_header=False,
         limit_concurrency=MOST_CONNECTIONS,
@@ -96,7 +85,7 @@ def serve(fleet: Fleet, listener: Listener, limits: Limits) -> None:
         config.load()
     except (ssl.SSLError, FileNotFoundError) as error:
         raise Refusal(f"--certificate and --key must be a pair of PEM files: {error}.") from error
-    listening = listen(listener.host, listener.port)
-    scheme = "https" if listener.certificate else "http"
-    log.info("Serving on %s://%s", scheme, authority(listener.host, listening.getsockname()[1]))
+    listening = listen(host, port)
+    scheme = "https" if certificate else "http"
+    log.info("Serving on %s://%s", scheme, authority(host, listening.getsockname()[1]))
     uvicorn.Server(config).run([listening])

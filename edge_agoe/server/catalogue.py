@@ -12,6 +12,7 @@ from edge_agoe.formats.head_file import unpack_remote_head
 from edge_agoe.online.sketch import merge
 from edge_agoe.protocol.documents import ModelManifest
 from edge_agoe.records.species import SEPARATOR
+from edge_agoe.server.access import station_named
 from edge_agoe.server.fleet import Fleet
 from edge_agoe.server.health import concerns
 from edge_agoe.server.store import Store
@@ -51,6 +52,11 @@ def list_stations(fleet: Fleet) -> list[Listing]:
             )
             for each in store.stations.by_name()
         ]
+
+
+def model_of(fleet: Fleet, name: str, prefix: str | None = None) -> ModelManifest:
+    with fleet.database.transaction() as store:
+        return choose(store, station_named(store, name), prefix)
 
 
 def choose(store: Store, station: StationRecord, prefix: str | None) -> ModelManifest:
@@ -99,9 +105,10 @@ def as_onnx(fleet: Fleet, model: ModelManifest) -> bytes:
     return with_head(built.onnx, sketch.head(), list(sketch.counts))
 
 
-def write_images(fleet: Fleet, station: StationRecord, folder: Path) -> int:
+def write_images(fleet: Fleet, name: str, folder: Path) -> int:
     """A labelled folder, as `init --dataset` reads it. Returns the number of images."""
     with fleet.database.transaction() as store:
+        station = station_named(store, name)
         images = store.images.of(station.id)
     if not images:
         raise Refusal(f'{station.name} has sent no image. It would with sync_images = "labelled".')
@@ -110,9 +117,9 @@ def write_images(fleet: Fleet, station: StationRecord, folder: Path) -> int:
     folder.mkdir(parents=True, exist_ok=True)
     rows = []
     for image in images:
-        name = f"{image.small_copy.sha256}.jpg"
-        (folder / name).write_bytes(fleet.read(image.small_copy))
-        rows.append((name, f"{SEPARATOR} ".join(image.species), image.captured_at, image.name))
+        file = f"{image.small_copy.sha256}.jpg"
+        (folder / file).write_bytes(fleet.read(image.small_copy))
+        rows.append((file, f"{SEPARATOR} ".join(image.species), image.captured_at, image.name))
     with (folder / "labels.csv").open("w", newline="", encoding="utf-8") as sheet:
         write_csv(("file", "species", "captured_at", "name_on_station"), rows, sheet)
     return len(images)

@@ -3,13 +3,12 @@
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 
 from edge_agoe.errors import Refusal
 from edge_agoe.protocol.documents import File
 from edge_agoe.protocol.signing import Signer
-from edge_agoe.server.objects import Bucket, Folder, Objects
+from edge_agoe.server.objects import Bucket, Folder
 from edge_agoe.server.rejections import Unavailable
 from edge_agoe.server.store.database import Database
 
@@ -19,11 +18,8 @@ DATABASE = "server.db"
 @dataclass(frozen=True)
 class Fleet:
     database: Database
-    objects: Objects
-
-    @cached_property
-    def signer(self) -> Signer:
-        return Signer(self.database.signing_seed)
+    objects: Folder | Bucket
+    signer: Signer
 
     def read(self, file: File) -> bytes:
         data = self.objects.read(file.sha256, 0, file.size)
@@ -42,7 +38,7 @@ def open_fleet(
 ) -> Iterator[Fleet]:
     """`data` holds whichever of the database and the files has no other place."""
     place: Path | str
-    objects: Objects
+    objects: Folder | Bucket
     if database and bucket:
         place, objects = database, Bucket(bucket)
     elif data is None:
@@ -54,4 +50,4 @@ def open_fleet(
         data.mkdir(0o700, parents=True, exist_ok=True)
         objects = Bucket(bucket) if bucket else Folder(data / "files")
     with closing(Database(place)) as opened:
-        yield Fleet(opened, objects)
+        yield Fleet(opened, objects, Signer(opened.signing_seed))

@@ -38,14 +38,12 @@ def reported_concerns(report: Report) -> list[str]:
     found = list(health.warnings)
     if health.daemon is False:
         found.append("Its daemon is not running.")
-    lately = health.lately or Tally(
-        right=max(0, health.images - health.failed), checked=health.images
-    )
-    if (failed := lately.checked - lately.right) >= max(
-        FAILED_FILES, FAILED_SHARE * lately.checked
-    ):
+    # A report of version 1 has only the totals.
+    read = health.lately.right if health.lately else max(0, health.images - health.failed)
+    files = health.lately.checked if health.lately else health.images
+    if (failed := files - read) >= max(FAILED_FILES, FAILED_SHARE * files):
         cause = f" {health.last_failure}" if health.last_failure else ""
-        found.append(f"{failed:,} of its latest {lately.checked:,} files could not be read.{cause}")
+        found.append(f"{failed:,} of its latest {files:,} files could not be read.{cause}")
     if health.last_image and report.written_at:
         if (days := (report.written_at - health.last_image) // DAY) >= IMAGELESS_DAYS:
             found.append(f"No image has come for {days} days.")

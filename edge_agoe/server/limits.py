@@ -1,8 +1,7 @@
-"""How much, and how often. Each replica counts rates for itself."""
+"""How often a station or an address may call. Each replica counts for itself."""
 
 import math
 import time
-from dataclasses import dataclass
 
 from limits import RateLimitItemPerMinute
 from limits.storage import MemoryStorage
@@ -13,14 +12,6 @@ from edge_agoe.server.rejections import Rejection
 
 WRONG_TOKENS_A_MINUTE = 60
 LOGINS_A_MINUTE = 10
-
-
-@dataclass(frozen=True)
-class Limits:
-    """For each station."""
-
-    quota_bytes: int
-    requests_a_minute: int
 
 
 class Rate:

@@ -1,9 +1,12 @@
-"""Where files lie, each under its SHA-256: a folder, or an S3 bucket."""
+"""Where files lie, each under its SHA-256: a folder, or an S3 bucket.
+
+`put` returns once the file would survive a crash, so that a row may name it. `check`, like the
+others, raises `Unavailable` if the place cannot be reached.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Protocol
 
 import boto3
 from botocore.config import Config
@@ -12,16 +15,6 @@ from botocore.exceptions import BotoCoreError, ClientError
 from edge_agoe.disk import write_durably
 from edge_agoe.errors import Refusal
 from edge_agoe.server.rejections import Unavailable
-
-
-class Objects(Protocol):
-    def put(self, sha256: str, data: bytes) -> None:
-        """It returns once the file would survive a crash, so that a row may name it."""
-
-    def read(self, sha256: str, start: int, length: int) -> bytes: ...
-
-    def check(self) -> None:
-        """Raise `Unavailable` if the place cannot be reached."""
 
 
 class Folder:
@@ -72,11 +65,9 @@ class Bucket:
             self._client.put_object(Bucket=self._name, Key=self._prefix + sha256, Body=data)
 
     def read(self, sha256: str, start: int, length: int) -> bytes:
-        span = f"bytes={start}-{start + length - 1}"
+        key, span = self._prefix + sha256, f"bytes={start}-{start + length - 1}"
         with _explained(self._url):
-            found = self._client.get_object(
-                Bucket=self._name, Key=self._prefix + sha256, Range=span
-            )
+            found = self._client.get_object(Bucket=self._name, Key=key, Range=span)
             return bytes(found["Body"].read())
 
     def check(self) -> None:

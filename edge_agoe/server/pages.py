@@ -5,7 +5,7 @@ import re
 import time
 from datetime import datetime, timezone
 from typing import Annotated, Literal
-from urllib.parse import parse_qs, urlencode
+from urllib.parse import parse_qsl, urlencode
 
 import jinja2
 from fastapi import APIRouter, Cookie, Depends, Path, Query, Request, Response
@@ -36,6 +36,7 @@ _HEADERS = {
 
 Login = Annotated[str, Cookie(alias=_COOKIE)]
 Number = Annotated[int, Path(gt=0, lt=2**31)]
+PageNumber = Annotated[int, Query(gt=0, lt=2**20)]
 
 
 def routes(fleet: Fleet) -> APIRouter:
@@ -52,10 +53,8 @@ def routes(fleet: Fleet) -> APIRouter:
     Operator = Annotated[str, Depends(logged_in)]
 
     def own_form(_: Operator, body: Body, cookie: Login = "") -> dict[str, str]:
-        form = _fields(body)
-        if not hmac.compare_digest(
-            form.get("token", "").encode(), access.form_token(cookie).encode()
-        ):
+        form, expected = _fields(body), access.form_token(cookie)
+        if not hmac.compare_digest(form.get("token", "").encode(), expected.encode()):
             raise Rejection(403, "That form is out of date, or from another site. Open it again.")
         return form
 
@@ -90,7 +89,7 @@ def routes(fleet: Fleet) -> APIRouter:
         return RedirectResponse("/login", 303)
 
     @router.get("/")
-    def overview(operator: Operator, page: Annotated[int, Query(gt=0, lt=2**20)] = 1) -> Response:
+    def overview(operator: Operator, page: PageNumber = 1) -> Response:
         since, skip = health.silent_since(), (page - 1) * STATIONS_A_PAGE
         with fleet.database.transaction() as store:
             counts = store.stations.counts(since)
@@ -121,16 +120,14 @@ def routes(fleet: Fleet) -> APIRouter:
         )
 
     @router.get("/release")
-    def release(operator: Operator, page: Annotated[int, Query(gt=0, lt=2**20)] = 1) -> Response:
+    def release(operator: Operator, page: PageNumber = 1) -> Response:
         with fleet.database.transaction() as store:
-            if not (offer := store.releases.current()):
-                raise Rejection(
-                    404, "Nothing is published yet. Publish a model from its station's page."
-                )
-            active = [each for each in store.stations.by_name() if not each.revoked]
-        uses = sorted(
-            ((each, *health.release_use(each, offer)) for each in active), key=lambda use: use[1]
-        )
+            offer, active = store.releases.current(), store.stations.active()
+        if not offer:
+            message = "Nothing is published yet. Publish a model from its station's page."
+            raise Rejection(404, message)
+        uses = [(each, *health.release_use(each, offer)) for each in active]
+        uses.sort(key=lambda use: use[1])
         skip = (page - 1) * STATIONS_A_PAGE
         return _page(
             "release.html",
@@ -187,13 +184,11 @@ def problem(rejection: Rejection) -> Response:
 
 
 def _fields(body: bytes) -> dict[str, str]:
-    return {
-        name: values[0] for name, values in parse_qs(body[:4096].decode(errors="replace")).items()
-    }
+    return dict(parse_qsl(body[:4096].decode(errors="replace")))
 
 
 def _station(store: Store, number: int) -> StationRecord:
-    if not (station := store.stations.numbered(number)):
+    if not (station := store.stations.find(id=number)):
         raise Rejection(404, "There is no such station.")
     return station
 
@@ -211,9 +206,9 @@ def _ago(moment: int) -> str:
 
 
 def _share(tally: Tally) -> str:
-    return (
-        f"{tally.right / tally.checked:.0%} of {tally.checked:,}" if tally.checked else "none yet"
-    )
+    if not tally.checked:
+        return "none yet"
+    return f"{tally.right / tally.checked:.0%} of {tally.checked:,}"
 
 
 _templates = jinja2.Environment(

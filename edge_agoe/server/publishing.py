@@ -37,7 +37,7 @@ def publish(fleet: Fleet, name: str, prefix: str | None = None, *, alone: bool =
                 "trust it again, give it a new token with `server add-station --new-token`."
             )
         model = choose(store, station, prefix)
-        active = {each.id: each.name for each in store.stations.by_name() if not each.revoked}
+        active = {each.id: each.name for each in store.stations.active()}
         sharing = {} if alone else store.models.sharing(model.weights.digest())
     width = build(fleet, model).width
     sketches = {station.id: unpack_remote_head(fleet.read(model.head), width)} if model.head else {}
@@ -54,12 +54,9 @@ def publish(fleet: Fleet, name: str, prefix: str | None = None, *, alone: bool =
         raise Refusal(f"Model {model.id} of {station.name} has no labels behind it. Give it some.")
     if len(species) > MAX_SPECIES:
         raise Refusal(f"Together they have over {MAX_SPECIES} species. Publish with --alone.")
-    everyone = _kept(fleet, merge(list(sketches.values())))
+    everyone = _put_head(fleet, merge(list(sketches.values())))
     others = merges_of_the_others(list(sketches.values()))
-    heads = {
-        id_: _kept(fleet, rest) if rest else None
-        for id_, rest in zip(sketches, others, strict=True)
-    }
+    heads = {id_: _put_head(fleet, rest) for id_, rest in zip(sketches, others, strict=True)}
     with fleet.database.transaction() as store:
         number = store.releases.next_number()
         for file in filter(None, [everyone, *heads.values()]):
@@ -69,7 +66,9 @@ def publish(fleet: Fleet, name: str, prefix: str | None = None, *, alone: bool =
     return Release(number, model.id, len(sketches), species)
 
 
-def _kept(fleet: Fleet, sketch: Sketch) -> File:
+def _put_head(fleet: Fleet, sketch: Sketch | None) -> File | None:
+    if sketch is None:
+        return None
     data = pack_head(sketch)
     file = File.of(data)
     fleet.objects.put(file.sha256, data)

@@ -8,13 +8,12 @@ from edge_agoe.protocol.signing import Signed
 from edge_agoe.server.fleet import Fleet
 from edge_agoe.server.health import reported_concerns
 from edge_agoe.server.rejections import Rejection
-from edge_agoe.server.store import Store
 from edge_agoe.server.store.stations import StationRecord
 
 
 def receive(
     fleet: Fleet, station: StationRecord, signed: Signed, quota: int, written_at: int | None = None
-) -> Report:
+) -> None:
     """All of it or none. The latest report may come again, and changes nothing then.
 
     One that was carried here says how the station was at `written_at`, and not how it is now.
@@ -26,7 +25,7 @@ def receive(
     with fleet.database.transaction() as store:
         station = store.stations.lock(station.id)
         if digest == station.report_hash:
-            return report
+            return
         if station.report and report.number <= station.report.number:
             raise Rejection(
                 409,
@@ -49,23 +48,18 @@ def receive(
         store.stations.charge(station.id, added)
         troubled = bool(reported_concerns(report))
         store.stations.record(station, report, digest, troubled, written_at)
-    return report
 
 
 def reply_to(fleet: Fleet, station: StationRecord) -> Reply:
     with fleet.database.transaction() as store:
-        return _reply(store, store.stations.lock(station.id))
-
-
-def _reply(store: Store, station: StationRecord) -> Reply:
-    report = station.report
-    if report is None or report.station != station.public_key:  # a new token, and perhaps device
-        report = Report(station=station.public_key, number=report.number if report else 0)
-        wanted, safe = {}, []
-    else:
-        wanted = {sha256: need.held for sha256, need in store.files.needs(station.id).items()}
-        safe = [] if wanted else store.models.keys_in(station.id, report.number)
-    offer = store.releases.offer_to(station.id)
+        station = store.stations.lock(station.id)
+        report, offer = station.report, store.releases.offer_to(station.id)
+        if report and report.station == station.public_key:
+            wanted = {sha256: need.held for sha256, need in store.files.needs(station.id).items()}
+            safe = [] if wanted else store.models.keys_in(station.id, report.number)
+        else:  # a new token, and perhaps a new device
+            report = Report(station=station.public_key, number=report.number if report else 0)
+            wanted, safe = {}, []
     return Reply(
         station=station.public_key,
         name=station.name,

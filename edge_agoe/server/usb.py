@@ -29,7 +29,7 @@ def exchange(fleet: Fleet, stick: Stick, quota: int) -> Summary:
         except Refusal as refusal:
             summary.refused.append(f"{stick.path('reports', key)}: {refusal}")
     with fleet.database.transaction() as store:
-        stations = [station for station in store.stations.by_name() if not station.revoked]
+        stations = store.stations.active()
     written: set[File] = set()
     for station in stations:
         reply = reply_to(fleet, station)
@@ -45,7 +45,7 @@ def exchange(fleet: Fleet, stick: Stick, quota: int) -> Summary:
 def _take(fleet: Fleet, stick: Stick, key: str, quota: int) -> str:
     """A report leaves the stick once all of it is on the server."""
     with fleet.database.transaction() as store:
-        station, signed = store.stations.with_key(key), stick.read("reports", key)
+        station, signed = store.stations.find(public_key=key), stick.read("reports", key)
     if not station or station.revoked or not signed:
         raise Refusal("It is not from a station of this fleet, or its token was revoked.")
     report = signed.open(Report, key)

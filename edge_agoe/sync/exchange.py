@@ -58,6 +58,11 @@ def sync(station: Station, choices: Choices) -> Summary:
                 exchange.over_link(client)
         else:
             exchange.offline()
+        if (choices.stick or link.server) and not station.store.models.exist():
+            raise Refusal(
+                f"No station in {station.folder}, and no release to start one from. "
+                "Run `edge-agoe init`."
+            )
         with station.store.transaction():
             station.store.sync.failure.set(None)
     return replace(exchange.summary, unsent_models=len(station.store.outbox.unsent_models()))
@@ -99,7 +104,7 @@ class _Exchange:
         """What needs no server: packing models, and judging a release that waited for labels."""
         with self._recording_failure():
             self._judge_waiting()
-            self._pack()
+            fill_outbox(self._station)
 
     def over_link(self, client: Client) -> None:
         """A new server or token is remembered once it has answered, or if there is no other."""
@@ -118,7 +123,6 @@ class _Exchange:
             if offer := self._push(client):
                 self._pull(offer, client.download)
                 self._push(client)
-            self._require_model()
 
     def with_stick(self, stick: Stick) -> None:
         """The report is written even if the reply is refused: the next visit may be months off."""
@@ -141,14 +145,13 @@ class _Exchange:
                 self._judge_waiting()
         finally:
             self._write(stick)
-        self._require_model()
 
     def _push(self, client: Client) -> Offer | None:
         reporter = self._reporter
-        self._pack()
+        fill_outbox(self._station)
         while True:
             report = reporter.report(_MODELS_ON_A_LINK, _IMAGES_ON_A_LINK)
-            reply = reporter.open(client.report(reporter.sign(report)))
+            reply = reporter.open(client.report(reporter.signer.sign(report)))
             if reply.received != report.number:
                 raise Refusal("The reply is to another report. Does another device use this token?")
             wanted = [file for file in report.files() if file.sha256 in reply.wanted]
@@ -163,40 +166,27 @@ class _Exchange:
 
     def _write(self, stick: Stick) -> None:
         """The files go first, so that a stick pulled out early holds no report without them."""
-        self._pack()
+        fill_outbox(self._station)
         report = self._reporter.report(MAX_MODELS, MAX_IMAGES)
         lacking = [file for file in report.files() if not stick.has(file)]
         for file, data in self._reporter.contents(report, lacking).items():
             stick.put(file, data)
             self.summary.sent_bytes += file.size
-        stick.write("reports", self._reporter.public_key, self._reporter.sign(report))
+        stick.write("reports", self._reporter.public_key, self._reporter.signer.sign(report))
 
     def _pull(self, offer: Offer, source: pull.Source) -> None:
-        self._pack()  # so that files which the station has are not fetched
-        self.summary.received_bytes += pull.fetch(
-            self._station.store, self._station.files, offer, source
-        )
+        fill_outbox(self._station)  # so that files which the station has are not fetched
+        self.summary.received_bytes += pull.fetch(self._station, offer, source)
         self._judge_waiting()
 
     def _judge_waiting(self) -> None:
         if outcome := pull.judge_waiting(self._station):
             self.summary.release = outcome
 
-    def _pack(self) -> None:
-        if self._station.store.models.exist():
-            fill_outbox(self._station)
-
     def _remember(self) -> None:
         if read_link(self._station.folder) != self._link:
             write_link(self._station.folder, self._link)
         self._reporter.enrol()
-
-    def _require_model(self) -> None:
-        if not self._station.store.models.exist():
-            raise Refusal(
-                f"No station in {self._station.folder}, and no release to start one from. "
-                "Run `edge-agoe init`."
-            )
 
     @contextmanager
     def _recording_failure(self) -> Iterator[None]:

@@ -13,10 +13,10 @@ from edge_agoe.predict.embeddings import EmbeddingCache
 from edge_agoe.predict.memory import replay_memory
 from edge_agoe.predict.retention import kept_models
 from edge_agoe.protocol.documents import MAX_TEXT, File, Judgement, ModelManifest, Weights
-from edge_agoe.station.file_store import DamagedFile, FileStore
+from edge_agoe.station.file_store import DamagedFile
 from edge_agoe.station.state import Station
 from edge_agoe.store import Store
-from edge_agoe.store.models import Decision, Model, Models
+from edge_agoe.store.models import Decision, Model
 from edge_agoe.store.outbox import OutboxEntry
 
 log = logging.getLogger(__name__)
@@ -29,6 +29,8 @@ _LINEAGE = 32
 def fill_outbox(station: Station) -> None:
     """Every kept model that has served gets an entry, and the serving one a fresh head."""
     store = station.store
+    if not store.models.exist():
+        return
     versions = {entry.model: entry.head_version for entry in store.outbox.entries()}
     kept = kept_models(store.models, station.settings.models_within_budget)
     serving = store.models.serving().id
@@ -66,7 +68,7 @@ def enqueue(station: Station, model: Model) -> None:
     version, hidden = store.heads.version(), station.people.hidden_species()
     memory = replay_memory(store, station.settings.memory_size)
     memory = [example for example in memory if example.species not in hidden]
-    weights, _ = weight_files(store.models, station.files.models, model)
+    weights, _ = weight_files(station, model)
     sketch = None
     if memory:
         cache, names = EmbeddingCache(store, station.load_encoder), [e.species for e in memory]
@@ -89,9 +91,8 @@ def enqueue(station: Station, model: Model) -> None:
         store.outbox.put(OutboxEntry(model.id, version, key, text, head, fleet))
 
 
-def weight_files(
-    models: Models, files: FileStore, model: Model
-) -> tuple[Weights, dict[File, bytes]]:
+def weight_files(station: Station, model: Model) -> tuple[Weights, dict[File, bytes]]:
+    models, files = station.store.models, station.files.models
     base, manifest = files.get(models.frozen().weights), models.manifest.require()
     starting = safetensors.numpy.load(base)
     tensors = {
@@ -108,15 +109,15 @@ def weight_files(
     return weights, dict(zip(weights.files(), [*tensors.values(), base], strict=True))
 
 
-def local_files(store: Store, files: FileStore, wanted: Collection[File]) -> dict[File, bytes]:
+def local_files(station: Station, wanted: Collection[File]) -> dict[File, bytes]:
     """Those of these files that the outbox's models hold."""
     found: dict[File, bytes] = {}
-    for entry in store.outbox.entries():
+    for entry in station.store.outbox.entries():
         held = {File.of(head): head for head in (entry.head, entry.fleet_head) if head}
         named = ModelManifest.model_validate_json(entry.manifest).weights.files()
         if any(file in wanted and file not in found for file in named):
             with suppress(DamagedFile):
-                held |= weight_files(store.models, files, store.models.get(entry.model))[1]
+                held |= weight_files(station, station.store.models.get(entry.model))[1]
         found |= {file: data for file, data in held.items() if file in wanted}
     return found
 

@@ -24,8 +24,8 @@ _IMAGE_NAME = 200
 class Reporter:
     def __init__(self, station: Station, token: Token) -> None:
         self._station, self._store = station, station.store
-        self._server_key, self._signer = token.server_key, token.signer
-        self.public_key = self._signer.public_key
+        self._server_key, self.signer = token.server_key, token.signer
+        self.public_key = self.signer.public_key
         self._copies: dict[File, int] = {}
 
     def enrol(self) -> None:
@@ -69,8 +69,7 @@ class Reporter:
 
     def contents(self, report: Report, wanted: Collection[File]) -> dict[File, bytes]:
         """A model whose file is lost leaves the outbox, or it would hold up all the others."""
-        models = self._station.files.models
-        found = local_files(self._store, models, set(wanted) - self._copies.keys())
+        found = local_files(self._station, set(wanted) - self._copies.keys())
         for file in self._copies.keys() & set(wanted):
             found[file] = self._store.copies.of(self._copies[file])
         missing = set(wanted) - found.keys()
@@ -80,9 +79,6 @@ class Reporter:
                     self._store.outbox.remove(model)
             raise Refusal(f"The files of model {lost[0]} are damaged or gone, so it is not sent.")
         return found
-
-    def sign(self, report: Report) -> Signed:
-        return self._signer.sign(report)
 
     def open(self, signed: Signed) -> Reply:
         reply = signed.open(Reply, self._server_key)

@@ -155,7 +155,7 @@ def test_behind_tls_an_operator_publishes_sees_who_uses_it_and_revokes(
         assert context.cookies()[0]["secure"]
         assert context.request.post("/stations/1/revoke", form={"token": "guess"}).status == 403
         page.get_by_role("row", name="Serving").get_by_role("link", name="Publish").click()
-        page.get_by_role("button", name="Publish").click()
+        page.get_by_role("button", name="Publish").click(timeout=180_000)  # the server loads torch
         expect(page.locator("h1")).to_have_text("Release 1, from ridge")
         for name in ("ridge", "valley", "ford"):
             sync(sites[name].station, Choices())

@@ -15,6 +15,7 @@ from edge_agoe.models.conversion import to_onnx
 from edge_agoe.predict.fleet_head import drop_fleet_head
 from edge_agoe.predict.loader import ModelLoader
 from edge_agoe.predict.rollback import roll_back
+from edge_agoe.predict.settle import settle_all
 from edge_agoe.protocol.documents import File
 from edge_agoe.server import access
 from edge_agoe.setup.initialisation import initialise
@@ -78,6 +79,7 @@ def test_a_station_with_no_labels_starts_from_the_release_at_once(server, site, 
     assert done.sent_bytes == 0
     status = read_status(site.station)
     assert (status.model.id, status.model.origin, status.sync.release) == (published.id, "ridge", 1)
+    settle_all(site.station)
     assert [each.prediction for each in site.records()] == ["red bird"] * 4
     species = running.refresh().classifier.species
     assert species == status.fleet_species == ["blue bird", "green bird", "red bird"]

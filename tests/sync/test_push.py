@@ -163,9 +163,7 @@ def test_no_image_leaves_unless_the_user_turns_that_on(server, make_site, tmp_pa
     server.enrol(sharing, "sharing")
     sharing.label(rows[0][0], "=owl")
     assert sync(sharing.station, Choices()).sent_bytes == server.model("sharing").head.size
-    with server.fleet.database.transaction() as store:
-        member = access.station_named(store, "sharing")
-    catalogue.write_images(server.fleet, member, tmp_path / "out")
+    catalogue.write_images(server.fleet, "sharing", tmp_path / "out")
     labels = [name for names in read_dataset(tmp_path / "out").labels.values() for name in names]
     assert sorted(labels) == sorted(["=owl", *(species for _, species in rows[1:])])
     assert "'=owl" in (tmp_path / "out/labels.csv").read_text()

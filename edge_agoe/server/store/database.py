@@ -1,7 +1,6 @@
 """Connecting, migrating, and errors that an operator can read."""
 
 import secrets
-import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -62,11 +61,7 @@ def _sqlite(path: Path) -> Engine:
         pool_size=1,
         max_overflow=0,
     )
-
-    @event.listens_for(engine, "connect")
-    def _on_connect(connection: sqlite3.Connection, _: object) -> None:
-        connection.execute("pragma foreign_keys = on")
-
+    event.listen(engine, "connect", lambda raw, _: raw.execute("pragma foreign_keys = on"))
     event.listen(engine, "begin", lambda connection: connection.exec_driver_sql("begin immediate"))
     return engine
 

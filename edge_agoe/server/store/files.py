@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import ColumnElement, Connection, Table, delete, insert, select, update
+from sqlalchemy import ColumnElement, TableClause, delete, insert, select, update
 from sqlalchemy.dialects import postgresql, sqlite
 
 from edge_agoe.protocol.documents import File
-from edge_agoe.server.store.tables import files, needs, pieces
+from edge_agoe.server.store.tables import Table, files, needs, pieces
 
 
 @dataclass(frozen=True)
@@ -16,10 +16,7 @@ class Need:
     held: int
 
 
-class Files:
-    def __init__(self, connection: Connection) -> None:
-        self._db = connection
-
+class Files(Table):
     def add(self, file: File) -> None:
         """Two stations may finish the same file at once."""
         dialect = postgresql if self._db.dialect.name == "postgresql" else sqlite
@@ -74,5 +71,5 @@ class Files:
         self._db.execute(update(needs).where(_of(needs, station, sha256)).values(held=held))
 
 
-def _of(table: Table, station: int, sha256: str) -> ColumnElement[bool]:
+def _of(table: TableClause, station: int, sha256: str) -> ColumnElement[bool]:
     return (table.c.station == station) & (table.c.sha256 == sha256)

@@ -2,16 +2,13 @@
 
 from collections.abc import Collection
 
-from sqlalchemy import Connection, delete, insert, select, update
+from sqlalchemy import delete, insert, select, update
 
 from edge_agoe.protocol.documents import SharedImage
-from edge_agoe.server.store.tables import files, images
+from edge_agoe.server.store.tables import Table, files, images
 
 
-class Images:
-    def __init__(self, connection: Connection) -> None:
-        self._db = connection
-
+class Images(Table):
     def put(self, station: int, image: SharedImage) -> int:
         """A corrected label replaces the old. Returns the bytes that it added."""
         sha256, record = image.small_copy.sha256, image.model_dump_json()
@@ -25,12 +22,11 @@ class Images:
 
     def remove(self, station: int, copies: Collection[str]) -> int:
         """Returns the bytes that it freed. The files stay, as all do."""
+        if not copies:
+            return 0
         known = (images.c.station == station) & images.c.sha256.in_(copies)
-        freed = (
-            sum(map(len, self._db.scalars(select(images.c.record).where(known)))) if copies else 0
-        )
-        if freed:
-            self._db.execute(delete(images).where(known))
+        freed = sum(map(len, self._db.scalars(select(images.c.record).where(known))))
+        self._db.execute(delete(images).where(known))
         return freed
 
     def of(self, station: int) -> list[SharedImage]:

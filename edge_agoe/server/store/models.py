@@ -4,11 +4,11 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from sqlalchemy import ColumnElement, Connection, func, insert, select, update
+from sqlalchemy import ColumnElement, func, insert, select, update
 
 from edge_agoe.protocol.documents import ModelManifest
 from edge_agoe.server.store.files import Files
-from edge_agoe.server.store.tables import models
+from edge_agoe.server.store.tables import Table, models
 
 
 @dataclass(frozen=True)
@@ -18,11 +18,7 @@ class Entry:
     whole: bool  # all its files have come
 
 
-class Models:
-    def __init__(self, connection: Connection) -> None:
-        self._db = connection
-        self._files = Files(connection)
-
+class Models(Table):
     def put(self, station: int, manifest: ModelManifest, report: int) -> int:
         """Returns the bytes that it added."""
         known = (models.c.station == station) & (models.c.key == manifest.key)
@@ -71,4 +67,4 @@ class Models:
         for id_ in self._db.scalars(newest_first).all():
             row = self._db.execute(select(models).where(models.c.id == id_)).one()
             manifest = ModelManifest.model_validate_json(row.manifest)
-            yield Entry(manifest, row.received_at, not self._files.lacking(manifest.files()))
+            yield Entry(manifest, row.received_at, not Files(self._db).lacking(manifest.files()))

@@ -2,16 +2,14 @@
 
 import time
 
-from sqlalchemy import Connection, delete, insert, select
+from sqlalchemy import delete, insert, select
 
-from edge_agoe.server.store.tables import logins, operators
+from edge_agoe.server.store.tables import Table, logins, operators
 
 
-class Operators:
-    def __init__(self, connection: Connection) -> None:
-        self._db = connection
-
-    def add(self, name: str, password_hash: str) -> None:
+class Operators(Table):
+    def put(self, name: str, password_hash: str) -> None:
+        self.remove(name)
         self._db.execute(insert(operators).values(name=name, password_hash=password_hash))
 
     def remove(self, name: str) -> bool:
@@ -21,17 +19,16 @@ class Operators:
     def any(self) -> bool:
         return self._db.scalar(select(operators.c.name).limit(1)) is not None
 
-    def with_password(self, password_hash: str) -> str | None:
-        query = select(operators.c.name).where(operators.c.password_hash == password_hash)
-        name: str | None = self._db.scalar(query)
-        return name
-
-    def log_in(self, name: str, cookie_hash: str, seconds: int) -> None:
+    def log_in(self, name: str, password_hash: str, cookie_hash: str, seconds: int) -> bool:
+        """False if the password is not theirs."""
+        owner = select(operators.c.name).where(operators.c.password_hash == password_hash)
+        if self._db.scalar(owner) != name:
+            return False
         now = int(time.time())
         self._db.execute(delete(logins).where(logins.c.expires_at <= now))
-        self._db.execute(
-            insert(logins).values(cookie_hash=cookie_hash, operator=name, expires_at=now + seconds)
-        )
+        login = {"cookie_hash": cookie_hash, "operator": name, "expires_at": now + seconds}
+        self._db.execute(insert(logins), login)
+        return True
 
     def log_out(self, cookie_hash: str) -> None:
         self._db.execute(delete(logins).where(logins.c.cookie_hash == cookie_hash))

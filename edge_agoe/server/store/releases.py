@@ -3,16 +3,13 @@
 import time
 from collections.abc import Mapping
 
-from sqlalchemy import Connection, func, insert, select
+from sqlalchemy import func, insert, select
 
 from edge_agoe.protocol.documents import File, Offer
-from edge_agoe.server.store.tables import keys, release_heads, releases
+from edge_agoe.server.store.tables import Table, keys, release_heads, releases
 
 
-class Releases:
-    def __init__(self, connection: Connection) -> None:
-        self._db = connection
-
+class Releases(Table):
     def next_number(self) -> int:
         """It is this transaction's alone: the lock makes another publisher wait."""
         self._db.execute(select(keys.c.name).with_for_update())

@@ -4,10 +4,10 @@ import time
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Select, case, func, insert, select, update
+from sqlalchemy import ColumnElement, Select, case, func, insert, select, update
 
 from edge_agoe.protocol.documents import Health, Report
-from edge_agoe.server.store.tables import stations
+from edge_agoe.server.store.tables import Table, stations
 
 
 @dataclass(frozen=True)
@@ -26,10 +26,7 @@ class StationRecord:
         return self.report.health if self.report else None
 
 
-class Stations:
-    def __init__(self, connection: Connection) -> None:
-        self._db = connection
-
+class Stations(Table):
     def add(self, name: str, token_hash: str, public_key: str) -> None:
         self._db.execute(
             insert(stations).values(
@@ -52,10 +49,8 @@ class Stations:
         written_at: int | None,
     ) -> None:
         """A station's clock may be wrong, but it wrote the report between its last one and now."""
-        bare, now = (
-            report.model_copy(update={"models": [], "images": [], "withdrawn": []}),
-            int(time.time()),
-        )
+        bare = report.model_copy(update={"models": [], "images": [], "withdrawn": []})
+        now = int(time.time())
         self._set(
             station.id,
             report=bare.model_dump_json(),
@@ -70,20 +65,15 @@ class Stations:
     def lock(self, station: int) -> StationRecord:
         return self._all(select(stations).where(stations.c.id == station).with_for_update())[0]
 
-    def numbered(self, station: int) -> StationRecord | None:
-        return self._one(stations.c.id == station)
-
-    def named(self, name: str) -> StationRecord | None:
-        return self._one(stations.c.name == name)
-
-    def with_token(self, token_hash: str) -> StationRecord | None:
-        return self._one(stations.c.token_hash == token_hash)
-
-    def with_key(self, public_key: str) -> StationRecord | None:
-        return self._one(stations.c.public_key == public_key)
+    def find(self, **unique: int | str) -> StationRecord | None:
+        """By its `id`, `name`, `token_hash` or `public_key`."""
+        return next(iter(self._all(select(stations).filter_by(**unique))), None)
 
     def by_name(self) -> list[StationRecord]:
         return self._all(select(stations).order_by(stations.c.name))
+
+    def active(self) -> list[StationRecord]:
+        return [station for station in self.by_name() if not station.revoked]
 
     def worst_first(self, silent_since: float, skip: int, limit: int) -> list[StationRecord]:
         rank = _rank(silent_since)
@@ -96,9 +86,6 @@ class Stations:
 
     def _set(self, station: int, **values: object) -> None:
         self._db.execute(update(stations).where(stations.c.id == station).values(values))
-
-    def _one(self, condition: ColumnElement[bool]) -> StationRecord | None:
-        return next(iter(self._all(select(stations).where(condition))), None)
 
     def _all(self, query: Select[Any]) -> list[StationRecord]:
         return [
@@ -117,7 +104,7 @@ class Stations:
 
 
 def _rank(silent_since: float) -> ColumnElement[int]:
-    silent = func.coalesce(stations.c.last_contact, 0) < int(silent_since)
+    silent = stations.c.last_contact.is_(None) | (stations.c.last_contact < int(silent_since))
     return case(
         (stations.c.token_hash.is_(None), 2), (silent | (stations.c.troubled > 0), 0), else_=1
     )
