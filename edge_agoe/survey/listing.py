@@ -51,7 +51,7 @@ def list_deployments(store: Store) -> list[DeploymentSummary]:
                 camera=each.camera_name,
                 camera_number=each.camera,
                 serial=each.serial or (card.serial if card else None) or None,
-                model=each.model or (card.model if card else None) or None,
+                model=each.model or (card.model or card.body if card else None) or None,
                 folder=each.folder or (card.folder if card else None),
                 latitude=each.latitude,
                 longitude=each.longitude,

@@ -145,12 +145,19 @@ def test_no_rate_rests_on_dates_that_nobody_gave(site, caplog):
     ("species", "machine"),
     [("animal", True), ("animal", False), ("can't tell", False), ("canidae family", True)],
 )
-def test_an_animal_that_has_no_species_is_not_an_absence(march, species, machine):
-    with march.store.transaction():
-        march.store.metadata.(["canidae family"])
-    label(march, add_frame(march, "north/late.jpg", "03-12 10:00"), species, machine=machine)
-    label(march, add_frame(march, "north/beside.jpg", "03-17 10:00:05"), species, machine=machine)
-    assert history(march) == {"A": "1-00", "B": "1000"}
+def test_an_animal_that_has_no_species_is_not_an_absence(site, species, machine):
+    site.import_deployments(SHEET.format(end="2025-03-28"))
+    label(site, site.read_card(WEEKLY, "north"), "empty")
+    add_frame(site, "north/late.jpg", "03-12 10:00")
+    source = "machine" if machine else "ranger"
+    (site.folder / "in.csv").write_text(f"file,label,label_source\nlate.jpg,{species},{source}")
+    site.label_from(site.folder / "in.csv")
+    assert history(site)["A"] == "0-00"
+
+
+def test_a_frame_with_no_species_is_accounted_for_by_the_animal_that_is_named_beside_it(march):
+    label(march, add_frame(march, "north/beside.jpg", "03-17 10:00:05"), "can't tell")
+    assert history(march)["A"] == "1000"
 
 
 def test_frames_with_no_answer_are_not_an_absence(site):
