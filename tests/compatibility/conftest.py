@@ -11,8 +11,11 @@ from pathlib import Path
 
 import pytest
 
+from tests.detectors import detector_file
+from tests.teachers import one_class_detector, teacher_file
+
 HERE = Path(__file__).parent
-RELEASED = ["2fddb2c"]
+RELEASED = ["2fddb2c", "351ea78"]
 
 
 @dataclass(frozen=True)
@@ -35,8 +38,10 @@ def python(code, *arguments):
     return done.stdout
 
 
-@pytest.fixture(scope="session", params=RELEASED)
-def _made(request, shared, scenes, mobilenet_weights):
+@pytest.fixture(params=RELEASED)
+def released(request, shared, scenes, mobilenet_weights, tmp_path):
+    """A copy that the test may change."""
+
     def make(folder):
         archive = ["git", "-C", HERE.parents[1], "archive", request.param, "edge_agoe", "models"]
         done = subprocess.run(archive, capture_output=True)
@@ -45,14 +50,12 @@ def _made(request, shared, scenes, mobilenet_weights):
             files.extractall(folder / "code", filter="data")
         (folder / "code/models").rename(folder / "code/edge_agoe/models")
         (folder / "stored").mkdir()
+        (folder / "detector.onnx").write_bytes(one_class_detector())
+        (folder / "teacher.onnx").write_bytes(teacher_file())
+        (folder / "people-detector.onnx").write_bytes(detector_file())
         script = HERE / f"make_{request.param}.py"
-        python(folder / "code", script, folder / "stored", scenes, mobilenet_weights)
+        python(folder / "code", script, folder / "stored", scenes, mobilenet_weights, folder)
 
-    return shared(f"released-{request.param}", make)
-
-
-@pytest.fixture
-def released(_made, tmp_path):
-    """A copy that the test may change."""
-    folder = shutil.copytree(_made / "stored", tmp_path / "stored")
-    return Released(_made / "code", folder, json.loads((folder / "told.json").read_text()))
+    made = shared(f"released-{request.param}", make)
+    folder = shutil.copytree(made / "stored", tmp_path / "stored")
+    return Released(made / "code", folder, json.loads((folder / "told.json").read_text()))

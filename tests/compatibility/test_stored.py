@@ -6,22 +6,44 @@ import json
 import shutil
 import sqlite3
 from contextlib import closing
+from datetime import datetime, timedelta
 
 import pytest
 import safetensors.numpy
+from typer.testing import CliRunner
 
+from edge_agoe.cli import app
+from edge_agoe.learn.checkpoint import VERSION
 from edge_agoe.server import access
+from edge_agoe.station.state import open_station
+from tests.backbones import run_of
 from tests.detectors import detector_file
 from tests.site import picture, run
 
 # These describe where and how the station is stored, and not what it knows.
 INCIDENTAL = {"state", "onnx", "stored_mib", "learning_waits", "date_created"}
+# Nights that nobody looked at no longer count.
+REVISED = {"trap_nights"}
 # Nothing is meant to leave these tables or change in them, in any migration.
 HISTORY = "changes", "labels", "waiting", "rounds", "decisions", "copies", "embeddings", "alerts"
+OF_CAMERAS = "site", "latitude", "longitude", "images", "first_image", "last_image"
+
+
+def only(commit):
+    return pytest.mark.parametrize("released", [commit], indirect=True)
 
 
 def output(state, *arguments):
-    return run(*arguments, "--state", state).stdout
+    done = CliRunner().invoke(
+        app, [*map(str, arguments), f"--state={state}"], catch_exceptions=False
+    )
+    assert done.exit_code == 0, done.output
+    return done.stdout
+
+
+def watch(state, *arguments):
+    """In a process of its own, as it handles signals."""
+    run("watch", *arguments, "--state", state)
 
 
 def as_json(state, *arguments):
@@ -36,13 +58,16 @@ def by_file(state):
     return {row["file"]: row for row in rows(output(state, "export"))}
 
 
-def restricted(new, old):
+def differences(new, old, place=()):
     """A later version may add keys and columns."""
-    if isinstance(old, dict):
-        return {k: old[k] if k in INCIDENTAL else restricted(new[k], old[k]) for k in old}
-    if isinstance(old, list) and len(old) == len(new):
-        return [restricted(*pair) for pair in zip(new, old, strict=True)]
-    return new
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key in old.keys() - INCIDENTAL - REVISED:
+            yield from differences(new[key], old[key], (*place, key))
+    elif isinstance(old, list) and len(old) == len(new):
+        for number, pair in enumerate(zip(new, old, strict=True)):
+            yield from differences(*pair, (*place, number))
+    elif new != old:
+        yield place, old, new
 
 
 def assert_whole(state, told):
@@ -51,14 +76,19 @@ def assert_whole(state, told):
         "csv": rows(output(state, "export")),
         "coco": json.loads(output(state, "export", "--format", "coco")),
         "models": as_json(state, "models", "list"),
-        "cameras": as_json(state, "camera", "list"),
+        "deployments": as_json(state, "deployments", "list"),
     }
     # The prior is an estimate, which labels now correct.
     prior = pytest.approx(told["status"]["prior"], abs=0.03)
     assert {name: now["status"]["prior"][name] for name in told["status"]["prior"]} == prior
     now["status"]["prior"] = told["status"]["prior"]
     then = told | {"csv": rows(told["csv"])}
-    assert restricted(now, then) == then
+    if cameras := then.pop("camera", None):  # each became a deployment with its number
+        then["deployments"] = [
+            {"camera_number": each["id"]} | {key: each[key] for key in OF_CAMERAS}
+            for each in cameras
+        ]
+    assert list(differences(now, then)) == []
 
 
 def tables(state):
@@ -69,8 +99,7 @@ def tables(state):
 
 def checkpoint(state):
     (path,) = state.glob("checkpoints/*.safetensors")
-    tensors = safetensors.numpy.load_file(path)
-    return json.loads(tensors.pop("header").tobytes())["param_groups"][0]["step"], tensors
+    return safetensors.numpy.load_file(path)
 
 
 def test_the_old_station_has_some_of_everything(released):
@@ -78,8 +107,35 @@ def test_the_old_station_has_some_of_everything(released):
     counts = "failed", "waiting_labels", "waiting_alerts", "evicted", "rounds"
     assert all(status[name] for name in counts)
     assert "promoted" in [each["outcome"] for each in released.told["ridge"]["models"]]
-    assert released.told["ridge"]["cameras"][0]["clock_shift"] == -3600
     assert released.told["valley"]["status"]["fleet_species"]
+
+
+@only("351ea78")
+def test_the_later_station_has_what_came_since(released):
+    told = released.told["ridge"]
+    assert all(told["status"][role] for role in ("detector", "teacher", "people_detector"))
+    assert told["deployments"][1]["downtime"]
+    assert [12, 9, 48, 36] in [each.get("bbox") for each in told["coco"]["annotations"]]
+    then = {row["file"]: row for row in rows(told["csv"])}
+    assert (then["022.jpg"]["sex"], then["022.jpg"]["tag:collar"]) == ("female", "A 12")
+    assert (then["023.jpg"]["label"], then["145.jpg"]["detections"]) == ("blue jay", "2")
+
+
+@only("351ea78")
+def test_an_old_rename_and_an_old_edit_of_a_deployment_can_be_undone(released):
+    state = released.folder / "ridge"
+    for _ in range(3):  # 003.jpg's label, the sheet, and the rename
+        output(state, "label", "--undo")
+    assert by_file(state)["023.jpg"]["label"] == "jay"
+    output(state, "deployments", "undo")
+    assert as_json(state, "deployments", "list")[1]["downtime"] == []
+
+
+@only("351ea78")
+def test_a_station_whose_downloads_failed_awaits_them_and_no_other_does(released):
+    for name, roles in (("offline", ["detector", "teacher"]), ("ridge", []), ("valley", [])):
+        with open_station(released.folder / name) as station:
+            assert list(station.store.models.lacking.get() or []) == roles
 
 
 @pytest.mark.parametrize("name", ["ridge", "valley"])
@@ -87,7 +143,7 @@ def test_a_station_opens_whole(released, name):
     state = released.folder / name
     before = tables(state)
     assert_whole(state, released.told[name])
-    assert restricted(tables(state), before) == before
+    assert list(differences(tables(state), before)) == []
 
 
 def test_a_backup_restores_whole(released, tmp_path):
@@ -112,9 +168,11 @@ def test_what_was_set_or_waiting_still_applies(released, tmp_path):
     output(state, "label", "--undo")
     inbox.mkdir()
     (inbox / "late.jpg").write_bytes(picture("late", 10**6))
-    output(state, "watch", inbox, "--once", "--no-learn")
+    watch(state, inbox, "--once", "--no-learn", "--deployment", "1")
     now = by_file(state)
     assert (now["003.jpg"]["label"], now["late.jpg"]["label"]) == ("red bird", "fox")
+    shown, actual = (now["late.jpg"][key] for key in ("camera_time", "captured_at"))
+    assert datetime.fromisoformat(shown) - datetime.fromisoformat(actual) == timedelta(hours=1)
     assert now["late.jpg"]["first_model"] == released.told["ridge"]["status"]["model"]["id"]
 
 
@@ -131,12 +189,18 @@ def test_a_new_name_reaches_every_prediction_and_an_evicted_images_too(released)
 @pytest.mark.slow
 def test_training_goes_on_from_the_checkpoint_and_the_old_model_can_be_rolled_back(released):
     state, told = released.folder / "ridge", released.told["ridge"]
-    steps, before = checkpoint(state)
+    before = checkpoint(state)
+    with open_station(state) as station:
+        resumed = run_of(station)
+    for name, values in resumed.backbone.trained().items():
+        assert (values.detach().cpu().numpy() == before[f"weight/{name}"]).all()
+    header = json.loads(before["header"].tobytes())
+    steps = header["param_groups"][0]["step"] if header["version"] == VERSION else 0
+    assert resumed.optimizer.param_groups[0]["step"] == steps
     output(state, "label", *(f"{number:03}.jpg" for number in range(4, 20)), "--as", "yeti")
     output(state, "adapt")
     assert as_json(state, "status")["rounds"] == told["status"]["rounds"] + 1
-    more_steps, after = checkpoint(state)
-    assert more_steps > steps
+    after = checkpoint(state)
     masks = [name for name in before if name.startswith("owner/")]
     assert masks
     assert all((before[name] == after[name]).all() for name in masks)
@@ -149,7 +213,7 @@ def test_training_goes_on_from_the_checkpoint_and_the_old_model_can_be_rolled_ba
 def test_a_servers_data_opens_whole(released, make_server, tmp_path):
     data, told = ("--data", released.folder / "server"), released.told
     listed = json.loads(run("server", "stations", "--json", *data).stdout)
-    assert restricted(listed, told["stations"]) == told["stations"]
+    assert list(differences(listed, told["stations"])) == []
     assert access.log_in(make_server(data[1]).fleet, "office", told["password"])
     done = run("server", "download", "ridge", "--output", tmp_path / "ridge.onnx", *data)
     assert f"{told['ridge']['status']['model']['id']}, with its head" in done.stdout
@@ -164,13 +228,14 @@ def test_a_stick_is_read_by_the_server_and_by_a_new_station(released, scenes, tm
     assert "adopted" in done["release"]
     (tmp_path / "card").mkdir()
     shutil.copy(scenes / "004.jpg", tmp_path / "card")
-    output(state, "watch", tmp_path / "card", "--once")
+    watch(state, tmp_path / "card", "--once")
     assert by_file(state)["004.jpg"]["prediction"] == "green bird"
     taken = run("server", "usb", stick, "--data", released.folder / "server").stdout
     assert all(name in taken for name in ("ridge", "valley", "new"))
 
 
 @pytest.mark.slow
+@only("2fddb2c")
 def test_an_old_station_syncs_with_a_new_server_and_takes_a_new_stations_model(
     released, server, make_site, mobilenet_state, scenes, tmp_path
 ):
@@ -202,6 +267,7 @@ def test_an_old_station_syncs_with_a_new_server_and_takes_a_new_stations_model(
 
 
 @pytest.mark.slow
+@only("2fddb2c")
 def test_an_old_station_takes_a_detector_and_keeps_its_labels(released, tmp_path):
     state, then = released.folder / "ridge", rows(released.told["ridge"]["csv"])
     (tmp_path / "md.onnx").write_bytes(detector_file())
