@@ -97,23 +97,19 @@ def label(
         if history:
             for each in store.labels.changes():
                 undone = "  (undone)" if each.undone_at else ""
-                print(
-                    f"{each.id}  {each.made_at}  {each.images} images  {each.description}{undone}"
-                )
-            return
-        if files:
+                images = f"{each.images} images"
+                print(f"{each.id}  {each.made_at}  {images}  {each.description}{undone}")
+        elif files:
             names = require_species(SEPARATOR.join(species)) if species else frozenset()
             print_summary(changes.label_files(store, files, names, count, _parse_tags(tags or ())))
         elif sheet:
-            read = _read(
-                store, sheet, SheetOptions(encoding, file_column, species_column, ignored or ())
-            )
+            layout = SheetOptions(encoding, file_column, species_column, ignored or ())
+            read = _read(store, sheet, layout)
             _note("\n".join([f"Reading {read.description}.", *read.notes]))
-            print_summary(
-                changes.label_sheet(
-                    store, read, sheet, latest=latest, min_confidence=min_confidence, vouch=vouch
-                )
+            summary = changes.label_sheet(
+                store, read, sheet, latest=latest, min_confidence=min_confidence, vouch=vouch
             )
+            print_summary(summary)
             place_named_images(station, read, sheet)
         elif undo:
             taken = changes.undo(store, change)

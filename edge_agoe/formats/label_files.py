@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from edge_agoe.errors import Refusal
+from edge_agoe.errors import Refusal, first_problem
 from edge_agoe.formats import insights, text_table
 from edge_agoe.formats.camtrap_dp import PACKAGE
 from edge_agoe.formats.label_rows import LabelFile, read_bytes
@@ -81,8 +81,7 @@ def _read_document(path: Path, document: Any) -> LabelFile:
             try:
                 return LabelFile(name, list(read(document)))
             except ValidationError as error:
-                first = error.errors()[0]
-                fault = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
+                fault = first_problem(error.errors())
             except LookupError as error:
                 fault = f"it refers to {error}, and does not define it"
             raise Refusal(f"{path} is not valid {name}: {fault}. Export it again.")

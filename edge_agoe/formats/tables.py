@@ -73,11 +73,11 @@ def find_tables(
 ) -> list[Table]:
     """`wanted` counts the known columns among a line's keys. A header has two or more."""
     if not workbook.is_workbook(data):
-        return [_find(path, text_table.as_text(path, data, encoding), None, wanted)]
+        return [find_table(path, text_table.as_text(path, data, encoding), None, wanted)]
     tables, first = [], None
     for title, text in workbook.worksheets(path, data):
         try:
-            tables.append(_find(path, text, title, wanted))
+            tables.append(find_table(path, text, title, wanted))
         except NoHeader as failure:
             first = first or (failure if failure.closest else None)
     if not tables:
@@ -85,7 +85,9 @@ def find_tables(
     return tables
 
 
-def _find(path: Path, text: str, title: str | None, wanted: Callable[[list[str]], int]) -> Table:
+def find_table(
+    path: Path, text: str, title: str | None, wanted: Callable[[list[str]], int]
+) -> Table:
     closest: tuple[tuple[int, int], list[str]] = ((0, 0), [])
     for number, delimiter, cells in text_table.possible_headers(text):
         found = 0 if any(map(_DATUM.fullmatch, cells)) else wanted(list(map(heading_key, cells)))

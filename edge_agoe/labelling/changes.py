@@ -107,9 +107,7 @@ def label_sheet(
 
 
 def label_images(store: Store, labels: Mapping[int, Species], description: str) -> LabelSummary:
-    return add_labels(
-        store, {image: Label(species) for image, species in labels.items()}, description
-    )
+    return add_labels(store, {image: Label(names) for image, names in labels.items()}, description)
 
 
 def add_labels(
@@ -118,12 +116,11 @@ def add_labels(
     """A named `answer` is a change even if it changes nothing, so that it has its own undo."""
     with store.transaction():
         summary = _commit(store, labels, [], description)
-        if answer:
-            summary = replace(
-                summary, change=summary.change or store.labels.open_change(description)
-            )
-            store.labels.name_change(summary.change or 0, answer)
-    return summary
+        if not answer:
+            return summary
+        change = summary.change or store.labels.open_change(description)
+        store.labels.name_change(change, answer)
+    return replace(summary, change=change)
 
 
 def rename_species(store: Store, old: str, new: str) -> LabelSummary:
@@ -169,10 +166,8 @@ def _apply_change(store: Store, waiting: Sequence[WaitingLabel]) -> int:
     """The names of one change are looked up together, as one may fit a file better than another."""
     found, applied = find_files(store, [each.target for each in waiting]), 0
     for each in waiting:
-        files = found[each.target.name]
-        files = (
-            files if without_upload_time(each.target.name) else at_time(files, each.target.taken)
-        )
+        name, taken = each.target.name, each.target.taken
+        files = found[name] if without_upload_time(name) else at_time(found[name], taken)
         came = [file for file in files if file.id > each.after_file]
         images = store.images.in_file(each.target.sha256)
         if not each.target.sha256 and len(came) == 1:

@@ -57,9 +57,8 @@ def read_keyword_labels(store: Store, top: Path) -> LabelFile:
         rows += [replace(row, sha256=sha256 if is_known else "") for row in own]
         unused.update(levels[-1] for levels in keywords if not own)
     listed = ", ".join(repr(word[:40]) for word in sorted(unused)[:20])
-    notes = [f"These keywords name no known species: {listed}. See `species import`."] * bool(
-        unused
-    )
+    note = f"These keywords name no known species: {listed}. See `species import`."
+    notes = [note] if unused else []
     if not rows:
         kind = "a folder with no images that have" if top.is_dir() else "an image with no"
         raise Refusal(

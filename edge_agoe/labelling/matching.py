@@ -127,12 +127,8 @@ def resolve(
     waiting = []
     for named in (named for named in given if named.label.species):
         name, files = named.target.name, found[named.target.name]
-        awaits_time = not files and without_upload_time(name)
-        if (
-            len(times[name]) == 1
-            and len(at_time(files, named.target.taken)) != 1
-            and not awaits_time
-        ):
+        is_told_by_time = len(times[name]) > 1 or len(at_time(files, named.target.taken)) == 1
+        if not is_told_by_time and (files or not without_upload_time(name)):
             named = replace(named, target=replace(named.target, taken=""))
         if not _ISO_OR_NONE.fullmatch(named.target.taken):
             raise Refusal(
@@ -164,9 +160,7 @@ def deployments_of(store: Store, given: Collection[NamedLabel]) -> dict[int, str
     for named in placed:
         target, files = named.target, found[named.target.name]
         files = at_time(files, target.taken) if target.taken or len(files) > 1 else files
-        own = store.images.in_file(target.sha256) or images_of(
-            store, files if len(files) == 1 else []
-        )
+        own = store.images.in_file(target.sha256) or images_of(store, [] if files[1:] else files)
         images |= dict.fromkeys(own, named.deployment)
     return images
 

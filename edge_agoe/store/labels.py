@@ -8,14 +8,14 @@ import json
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import groupby
+from itertools import groupby, product
 from operator import itemgetter
 from sqlite3 import Row
 from typing import Literal
 
 from edge_agoe.records.boxes import Box, as_boxes
 from edge_agoe.records.examples import Example
-from edge_agoe.records.kinds import ANIMAL, CANT_TELL, EMPTY
+from edge_agoe.records.kinds import ANIMAL, CANT_TELL, EMPTY, PEOPLE, VEHICLE
 from edge_agoe.records.tags import (
     IDENTIFIED_BY,
     Group,
@@ -74,15 +74,14 @@ class Label:
         species = self.species - {old} | {new}
         return replace(self, species=species, counts=dict(+counts), boxes=boxes, tags=tags)
 
-    def refined(self, vague: str, names: Sequence[str], finer: "Label") -> "Label":
-        """With those of `finer`'s species for a coarse name. An only one gets what it lacks."""
-        own = self.renamed(vague, *names) if len(names) == 1 else self
+    def taking(self, names: Sequence[str], other: "Label") -> "Label":
+        """With those species of the other, and all that it says of them."""
         return replace(
-            finer,
-            species=self.species - {vague} | {*names},
-            counts={**own.counts, **{n: finer.counts[n] for n in names if n in finer.counts}},
-            boxes={**own.boxes, **{n: finer.boxes[n] for n in names if n in finer.boxes}},
-            tags={**own.tags, **{n: finer.tags[n] for n in names if n in finer.tags}},
+            other,
+            species=self.species | {*names},
+            counts={**self.counts, **{n: other.counts[n] for n in names if n in other.counts}},
+            boxes={**self.boxes, **{n: other.boxes[n] for n in names if n in other.boxes}},
+            tags={**self.tags, **{n: other.tags[n] for n in names if n in other.tags}},
         )
 
     def adds_to(self, earlier: "Label") -> bool:
@@ -336,10 +335,16 @@ class Labels(Table):
         Heads(self._db).advance()
 
     def _refined(self, label: Label, earlier: Label) -> Label:
+        """Of two machines that agree, one may name the species, and the other find the rest."""
+        if any(self.lies_within(*pair) for pair in product(label.species, earlier.species)):
+            beside = sorted(earlier.species & {VEHICLE, *PEOPLE} - label.species)
+            return label.taking(beside, earlier) if beside else label
         for vague in sorted(label.species):
             others = sorted(earlier.species - label.species)
             if names := [name for name in others if self.lies_within(name, vague)]:
-                label = label.refined(vague, names, earlier)
+                rest = replace(label, species=label.species - {vague})
+                label = label.renamed(vague, *names) if len(names) == 1 else rest
+                label = label.taking(names, earlier)
         return label
 
 

@@ -131,6 +131,13 @@ def test_a_classifiers_species_has_the_detectors_boxes_in_either_order(one, orde
     assert best(one, 1) == [("animal", "machine", 2)]
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_classifier_that_names_the_animal_leaves_the_detectors_person(one, order):
+    for step in [lambda: classify(one, a=FOX), lambda: detect(one, ["a.jpg"], "12")][::order]:
+        step()
+    assert best(one, 1) == [("human", "machine", 1), ("red fox", "machine", 1)]
+
+
 @pytest.mark.parametrize(
     ("earlier", "later", "shown"),
     [

@@ -11,8 +11,7 @@ from urllib.parse import unquote
 
 from pydantic import AwareDatetime, BaseModel, Field, ValidationError
 
-from edge_agoe.errors import Refusal
-from edge_agoe.formats import text_table
+from edge_agoe.errors import Refusal, first_problem
 from edge_agoe.formats.camtrap_dp import (
     BOX_TAG,
     COUNT_TAG,
@@ -23,8 +22,8 @@ from edge_agoe.formats.camtrap_dp import (
 )
 from edge_agoe.formats.camtrap_dp.package import Package
 from edge_agoe.formats.camtrap_dp.tags import from_columns
-from edge_agoe.formats.cells import unprotect
 from edge_agoe.formats.label_rows import LabelRow, as_box, as_count
+from edge_agoe.formats.tables import NoHeader, find_table
 from edge_agoe.records.names import heading_key
 from edge_agoe.records.species import Taxon
 from edge_agoe.records.tags import IDENTIFIED_BY, read_tags
@@ -103,11 +102,8 @@ def read(document: Any, folder: Path) -> Iterator[LabelRow]:
     namesakes = Counter(medium.name for medium in media)
     for medium in media:
         # A package's folders are its own, and a station's copy is seldom in ones like them.
-        file = (
-            medium.name
-            if namesakes[medium.name] == 1 or "://" in medium.filePath
-            else medium.filePath
-        )
+        is_plain = namesakes[medium.name] == 1 or "://" in medium.filePath
+        file = medium.name if is_plain else medium.filePath
         yield from _rows(medium, file, about[medium.mediaID], common)
 
 
@@ -168,29 +164,23 @@ def _order(medium: _Medium) -> tuple[str, datetime]:
 
 
 def _table(package: Package, folder: Path, name: str, kind: type[Row]) -> Iterator[Row]:
+    fields = {heading_key(field): field for field in kind.model_fields}
     for part, text in package.texts(folder, name):
         path = folder / part
-        top, delimiter, header = _header(path, text, kind)
-        for line, cells in text_table.rows_below(path, text, delimiter, top):
-            given = {
-                k: unprotect(v) for k, v in zip(header, cells, strict=False) if v not in _MISSING
-            }
+        try:
+            table = find_table(path, text, None, lambda keys: 2 * ("deploymentid" in keys))
+        except NoHeader:
+            raise Refusal(
+                f"{path} has no header that names deploymentID. Export the package again."
+            ) from None
+        for place, cells in table.rows():
+            pairs = zip(map(fields.get, table.keys), cells, strict=True)
+            given = {field: cell for field, cell in pairs if field and cell not in _MISSING}
             try:
                 if given:
-                    yield kind.model_validate(given | {"place": f"{part}, line {line}"})
+                    yield kind.model_validate(given | {"place": f"{part}, {place}"})
             except ValidationError as error:
-                first = error.errors()[0]
                 raise Refusal(
-                    f"{path}, line {line}: {first['loc'][0]}: {first['msg']}. Export the package "
-                    "again; a spreadsheet may have changed it."
+                    f"{path}, {place}: {first_problem(error.errors())}. Export the package again; "
+                    "a spreadsheet may have changed it."
                 ) from error
-
-
-def _header(path: Path, text: str, kind: type[Row]) -> tuple[int, str, list[str]]:
-    """Its line, its delimiter, and its headings as the standard spells them."""
-    fields = {heading_key(name): name for name in kind.model_fields}
-    for line, delimiter, cells in text_table.possible_headers(text):
-        header = [fields.get(heading_key(cell), "") for cell in cells]
-        if "deploymentID" in header:
-            return line, delimiter, header
-    raise Refusal(f"{path} has no header that names deploymentID. Export the package again.")
