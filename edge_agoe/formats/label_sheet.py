@@ -113,7 +113,7 @@ def _may_be_a_classifiers(table: Table, species: str) -> bool:
     if not scores or (species in SPECIES_HEADERS and {"prediction", "sha256"} & {*table.keys}):
         return False
     cells = (cells[column] for _, cells in table.rows() for column in scores)
-    return any(re.fullmatch(r"\d*[.,]\d+ ?%?|\d+ ?%", cell) for cell in cells)
+    return any(re.search(r"[.,]\d|\d[eE]-|\d\s?%", cell) for cell in cells)
 
 
 def _other_columns(

@@ -35,9 +35,9 @@ _REFINEMENTS = f"(select json_group_array(json_array(vague.species, {FINER})) {R
 
 class Records(Table):
     def select(
-        self, selection: Selection = EVERYTHING, *, by_arrival: bool = False
+        self, selection: Selection = EVERYTHING, *, by_arrival: bool = False, refine: bool = True
     ) -> Iterator[ImageRecord]:
-        """In order of time, or else of arrival."""
+        """In order of time, or else of arrival. Unless `refine`, no label gives way."""
         where, parameters = selection.where()
         sql = f"""
             select images.id, images.sha256, folder, file, width, height, deployment, event,
@@ -47,7 +47,8 @@ class Records(Table):
                 exists (
                     select 1 from detections where image = images.id and kept is not null
                 ) as detected,
-                {_LABELS} as labels, {_OBSERVATIONS} as observed, {_REFINEMENTS} as refinements
+                {_LABELS} as labels, {_OBSERVATIONS} as observed,
+                iif({refine:d}, {_REFINEMENTS}, '[]') as refinements
             from {_IMAGES} left join clips on clips.id = clip
             where failure is null and {where} order by {"" if by_arrival else "moment,"} images.id
         """

@@ -77,6 +77,9 @@ def test_a_detectors_animal_takes_the_predicted_species_in_every_reader(taught):
     assert record.best[0].boxes == tuple(Box(*box, 0.6) for box in BOXES)
     assert best(taught, 29) == [("animal", "machine", 2)]  # the station calls it empty
 
+    (given,) = taught.store.records.select(Selection(images=[25]), refine=False)
+    assert [label.species for label in given.labels] == ["animal"]
+
     def chosen(*species, **filters):
         selection = Selection(species, images=range(25, 33), **filters)
         return [each.image for each in taught.store.records.select(selection)]

@@ -211,6 +211,7 @@ COCO = {
     [
         (COCO, ["machine", "ranger"]),
         ("file,species,score\nb.jpg,owl,1\na.jpg,fox,0.93", ["machine", "ranger"]),
+        ("file,species,conf\na.jpg,fox,9E-01", ["machine", "ranger"]),
         ("file,species,label_source\na.jpg,fox,classifier", ["machine", "ranger"]),
         ("filename,is_blank,common_name,identified_by\na.jpg,0,Fox,", ["machine", "ranger"]),
         ("file,species,label_source\na.jpg,fox,machine", ["machine", "machine"]),
