@@ -112,6 +112,7 @@ def test_the_standards_example_keeps_its_deployments_and_tags(site, data, tmp_pa
     site.ingest()
     site.run("deployments", "import", package / "datapackage.json")
     site.run("label", "--from", package)
+    site.run("deployments", "edit", *site.deployments(), "--ran-until", "2021-05-01")
     out = site.exported("camtrap-dp", exact_positions=True)
 
     def normal(row):
