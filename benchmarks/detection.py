@@ -25,7 +25,7 @@ Stub = tuple[str, object]  # a function, and what it returns in place of doing i
 _PIECES: dict[str, Stub] = {
     "and motion rescores its boxes": ("edge_agoe.predict.box_revision.BoxReviser._burst", []),
     "and motion proposes a box": ("edge_agoe.models.motion.Motion._proposal", None),
-    "and scenery is dropped": ("edge_agoe.predict.box_revision.BoxReviser._references", []),
+    "and scenery is dropped": ("edge_agoe.vision.scenery.Scenery.holds", False),
 }
 _NO_CROPS = "edge_agoe.store.detections.Detections.use_crops", None
 

@@ -13,10 +13,11 @@ from edge_agoe.labelling.dataset import read_dataset
 from edge_agoe.predict.box_revision import BoxReviser
 from edge_agoe.predict.detector import DetectorLoader
 from edge_agoe.predict.embeddings import EmbeddingCache
-from edge_agoe.predict.loader import ModelLoader
 from edge_agoe.predict.settle import Settler
 from edge_agoe.records.boxes import WHOLE
 from edge_agoe.records.deployment import Card, Deployment
+from edge_agoe.records.prediction import Prediction
+from edge_agoe.records.species import UNKNOWN
 from edge_agoe.replay.scenes import BURST, write_scenes
 from edge_agoe.station.state import Station
 from edge_agoe.store import Store
@@ -43,7 +44,7 @@ def labelled_scenes() -> Scenes:
 def populate(station: Station, scenes: Scenes, count: int, fresh: int) -> None:
     """Bring the labels up to `count`. Only the last `fresh` ones wait for a round."""
     store, labels = station.store, {}
-    detector, site = DetectorLoader(store, station.load_detector).refresh(), BoxReviser(store)
+    detector = DetectorLoader(store, station.load_detector).refresh()
     found = [detector.detector.detect(frame.small_copy) for frame, _ in scenes] if detector else []
     with store.transaction():
         camera = _camera(store, "scenes")
@@ -52,22 +53,22 @@ def populate(station: Station, scenes: Scenes, count: int, fresh: int) -> None:
             place = Place("scenes", f"{number}.jpg", *camera, 3600 * (number // BURST))
             image = store.images.add(sha256(b"%d" % number).hexdigest(), frame, place, 60)
             labels[image] = species
+            store.predictions.put(image, Prediction(UNKNOWN), store.models.serving().id, 0)
             if detector:
-                site.add(image, detector.onnx, found[number % len(scenes)])
+                store.detections.put(image, detector.onnx, found[number % len(scenes)])
     label_images(store, labels, "populate")
-    while site.revise_some():
-        pass
+    BoxReviser(store).finish()
     old = [example.label for example in store.labels.examples()[: count - fresh]]
     with store.transaction():
         store.rounds.add_failure(old, 0, "These stand for the labels of earlier rounds.")
-    ModelLoader(station).refresh()  # embeds the memory, as the daemon has by then
+    Settler(station).settle()  # as the daemon has by then
 
 
 def store_images(station: Station, inbox: Path, count: int, small_copy: bytes = b"") -> None:
     """Every row that an image has, but with empty files, and one small copy for them all."""
-    store, settler, random = station.store, Settler.of(station), Random(0)
+    store, settler, random = station.store, Settler(station), Random(0)
     samples = range(1, min(_SAMPLES, store.images.counts().images) + 1)
-    predictions, loaded = settler.update(samples), settler.loader.current
+    predictions, loaded = settler.answers(samples), settler.loader.current
     embeddings = EmbeddingCache(store, station.load_encoder, 1).of(
         loaded.model, [(i, WHOLE) for i in samples]
     )

@@ -1,11 +1,14 @@
-"""Progress lines for long jobs, fit for a terminal and for a journal."""
+"""The progress of a long job: a bar on a terminal, and lines in a journal."""
 
 import logging
+import sys
 import time
 
 log = logging.getLogger(__name__)
 
 INTERVAL_SECONDS = 2.0
+
+_WIDTH = 30
 
 
 class Progress:
@@ -17,6 +20,12 @@ class Progress:
 
     def update(self, done: int, total: int) -> None:
         is_due = time.monotonic() - self._last >= INTERVAL_SECONDS
-        if is_due and (done < total or self._has_spoken):
-            log.info("%s %d of %d images.", self._verb, done, total)
-            self._last, self._has_spoken = time.monotonic(), True
+        if not (self._has_spoken or (is_due and done < total)):
+            return
+        line, self._has_spoken = f"{self._verb} {done} of {total} images.", True
+        if sys.stderr.isatty():
+            bar, end = "#" * (_WIDTH * done // max(done, total, 1)), "\n" * (done >= total)
+            print(f"\r[{bar:<{_WIDTH}}] {line}", end=end, file=sys.stderr, flush=True)
+        elif is_due:
+            log.info(line)
+            self._last = time.monotonic()

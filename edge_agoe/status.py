@@ -87,7 +87,9 @@ class Status:
     coarse_labels: dict[str, int]
     deployments: int
     unassigned: list[UnassignedCard]
+    outdated: int  # the answers that are yet to be settled
     stored_mib: int = field(compare=False)
+    budget_mib: int = field(compare=False)
 
 
 def read_status(station: Station) -> Status:
@@ -96,7 +98,8 @@ def read_status(station: Station) -> Status:
     decision, dropped = store.models.decisions()[-1], store.rounds.latest_failure()
     stored_mib = (store.used_bytes() + station.files.used_bytes()) // MIB
     teacher, people_detector = store.second_look.teacher(), store.second_look.people_detector()
-    unchecked = station.people.count_unchecked()
+    unchecked, unscorable = station.people.count_unchecked(), store.copies.count_unscorable()
+    budget_mib = station.storage_budget() // MIB
     warnings = [
         full_disk(station.folder) or daemon_error(station.folder),
         store.known_damage(),
@@ -109,7 +112,10 @@ def read_status(station: Station) -> Status:
         store.detections.failure.get(),
         store.second_look.failure.get(),
         unchecked and f"{unchecked} images are hidden until they are checked for people.",
-        over_budget(stored_mib, settings.storage_mib),
+        unscorable
+        and f"{unscorable} evicted images keep old predictions until their cards return.",
+        *(store.models.lacking.get() or {}).values(),
+        over_budget(stored_mib, budget_mib),
     ]
     daemon, detector = daemon_pid(station.folder), store.detections.detector()
     for folder in store.files.watched.get() or () if daemon else ():
@@ -144,10 +150,10 @@ def read_status(station: Station) -> Status:
         sync=_sync(store) if is_linked(station.folder) else None,
         learning_waits=waits,
         machine_labelled=store.labels.count_images(machine_only=True),
-        waiting_alerts=store.alerts.count_waiting(),
-        evicted=store.predictions.count_fixed(),
+        waiting_alerts=len(store.alerts.waiting_images()),
+        evicted=store.copies.count_evicted(),
         detector=detector.name if detector else None,
-        waiting_for_boxes=store.detections.count_unseen(detector.onnx) if detector else 0,
+        waiting_for_boxes=store.detections.count_unseen(),
         teacher=teacher.name if teacher else None,
         people_detector=people_detector.name if people_detector else None,
         waiting_for_second_look=store.second_look.count_due(),
@@ -156,7 +162,9 @@ def read_status(station: Station) -> Status:
         coarse_labels=store.labels.coarse_counts(),
         deployments=sum(not each.is_unassigned for each in store.deployments.all().values()),
         unassigned=unassigned_cards(store),
+        outdated=store.predictions.count_outdated(),
         stored_mib=stored_mib,
+        budget_mib=budget_mib,
     )
 
 

@@ -200,7 +200,7 @@ class Site:
                 f"{folder}/IMG_{number:04}.JPG", picture(f"{known} {number}", on(moment), **camera)
             )
         detectors = DetectorLoader(self.store, self.station.load_detector)
-        ingester = Ingester(self.store, Settler.of(self.station), detectors, GAP, deployment=into)
+        ingester = Ingester(self.store, Settler(self.station), detectors, GAP, deployment=into)
         ingester.ingest_dataset(self.inbox, list(image_files(self.inbox)), one_camera=False)
         while SceneMatcher(self.store).compare_next(GAP):
             pass
@@ -248,7 +248,7 @@ class Site:
         return ModelLoader(self.station).current
 
     def views(self):
-        return Views(self.store, self.station.people, self.state)
+        return Views(self.station)
 
     def labels(self):
         return {record.file: record.label for record in self.records()}

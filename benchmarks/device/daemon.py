@@ -85,7 +85,7 @@ def measure_beside_teacher(
 def _look_at_most(station: Station) -> None:
     """Enough for the teacher to have a head. To save time, a frame's output serves its crop too."""
     store, images = station.store, range(1, station.store.images.counts().images + 1)
-    Settler.of(station).update(images)
+    Settler(station).settle(images)
     file, model = store.second_look.teacher(), store.second_look.teacher_model()
     assert file
     assert model
@@ -96,7 +96,8 @@ def _look_at_most(station: Station) -> None:
                 store.embeddings.put(
                     model.id, image, as_embedding(run(store.copies.of(image))), box
                 )
-            store.second_look.mark(image)
+            store.second_look.mark_done(image)
+        store.heads.advance()
     settle_all(station)
 
 

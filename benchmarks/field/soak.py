@@ -79,7 +79,7 @@ def soak(weights: Path, scale: Scale) -> Report:
         totals = (
             f"{store.rounds.count()} rounds, {len(store.models.decisions()) - 1} candidates, "
             f"{store.sync.report_number.get()} reports to the server, and "
-            f"{store.predictions.count_fixed():,} images evicted to fit {scale.soak_mib} MiB."
+            f"{store.copies.count_evicted():,} images evicted to fit {scale.soak_mib} MiB."
         )
     return _report(seen, scale, totals)
 

@@ -30,7 +30,7 @@ class _Event:
         self, images: Sequence[int], settler: Settler, truth: Mapping[int, Species]
     ) -> None:
         self.labels = {image: truth[image] for image in images}
-        guesses, votes = settler.update(images), Counter[str]()
+        guesses, votes = settler.answers(images), Counter[str]()
         for each in (each for each in guesses if each.species not in (EMPTY, ANIMAL, UNKNOWN)):
             votes[each.species] += round(1000 * (each.confidence or 0))
         self.guess = frozenset(name for name, _ in votes.most_common(1))
@@ -67,7 +67,7 @@ def count_actions(station: Station, truth: Mapping[int, Species]) -> Results:
 def _label_all(
     station: Station, truth: Mapping[int, Species], *, has_sheets: bool
 ) -> tuple[int, int]:
-    store, settler = station.store, Settler.of(station)
+    store, settler = station.store, Settler(station)
     answers = _NEW_SPECIES * len(set().union(*truth.values()) - {EMPTY})
     scrolls, since_rescored, was_sheet = 0, 0, False
     while True:
@@ -89,8 +89,7 @@ def _label_all(
         )
         if (since_rescored := since_rescored + len(events)) >= _RESCORED_EVERY:
             since_rescored = 0
-            while settler.rescore():
-                pass
+            settler.settle()
 
 
 def _with_a_mode(event: _Event) -> int:

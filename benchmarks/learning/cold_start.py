@@ -35,7 +35,7 @@ def compare_queues(
     """The station has no labels, and is left with none."""
     store, rows = station.store, {}
     for name, queue in QUEUES.items():
-        *points, everything = learning_curve(store, Settler.of(station), truth, answers, queue)
+        *points, everything = learning_curve(store, Settler(station), truth, answers, queue)
         enough = [point for point in points if point.error <= everything.error + NEAR_ENOUGH][:1]
         rows[name] = {f"{point.answers}": [point.error] for point in points} | {
             "All": [everything.error],

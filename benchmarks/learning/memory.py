@@ -27,7 +27,7 @@ def some_looks(station: Station) -> None:
         i for i in store.second_look.due(10**6, check_all=False) if store.detections.kept(i) != []
     ]
     batches = [due[start : start + BATCH] for start in range(0, _BATCHES * BATCH, BATCH)]
-    with patch.object(SecondLook, "_next", side_effect=[*batches, []]):
+    with patch.object(store.second_look, "due", side_effect=[*batches, []]):
         SecondLook(station).finish()
 
 

@@ -1,17 +1,18 @@
 """The rules for alerts. Their addresses hold passwords, so they have a private file."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from itertools import product
 from pathlib import Path
 
 from edge_agoe.disk import write_durably
 from edge_agoe.errors import Refusal
-from edge_agoe.records.kinds import EMPTY
+from edge_agoe.records.kinds import CANT_TELL, EMPTY
 from edge_agoe.station.layout import ALERT_RULES
-from edge_agoe.station.people import PeopleFilter
+from edge_agoe.station.state import Station
 from edge_agoe.store import Store
+from edge_agoe.store.alerts import Alert, State
+from edge_agoe.store.selection import Selection
 
 FORMAT = 1
 # For each rule. Past this, as after months with no link, the oldest are dropped.
@@ -26,10 +27,6 @@ class Rule:
     quiet_minutes: float
     with_image: bool
     id: int = 0
-
-    def matches(self, species: str, confidence: float | None) -> bool:
-        wanted = species in self.species if self.species else species != EMPTY
-        return wanted and confidence is not None and confidence >= self.min_confidence
 
 
 def read_rules(state: Path) -> list[Rule]:
@@ -51,6 +48,7 @@ def add_rule(store: Store, state: Path, rule: Rule) -> Rule:
         rule = replace(rule, id=max((each.id for each in rules), default=0) + 1)
         store.alerts.forget(rule.id)  # of a rule that had this number
         _write(state, [*rules, rule])
+        apply_rule(store, rule, store.alerts.recent(), frozenset(), "earlier")
     return rule
 
 
@@ -64,26 +62,65 @@ def remove_rule(store: Store, state: Path, number: int) -> None:
         _write(state, [rule for rule in rules if rule.id != number])
 
 
-def raise_alerts(store: Store, state: Path, people: PeopleFilter, images: Iterable[int]) -> None:
-    """Inside the transaction that adds these images, so that a kill loses or doubles none."""
-    try:
-        rules = read_rules(state)
-    except Refusal as refusal:  # it must not hold up an image
-        store.alerts.failure.set(str(refusal))
+def raise_alerts(station: Station, settle: Callable[[Sequence[int]], None]) -> None:
+    """Show the rules each new answer of a recent frame, once its second look is done.
+
+    A second look that keeps failing holds none up.
+    """
+    store, second_look = station.store, station.store.second_look
+    if not (images := store.alerts.candidates()):
         return
-    # A rule's file is not rewritten when a species is renamed, so an undo reaches the rule too.
-    rules = [replace(r, species=[*r.species, *store.renames.present(r.species)]) for r in rules]
-    unwanted = people.hidden_species() if rules else frozenset()
-    for image in images if rules else ():
-        first, boxes = store.predictions.first(image), store.predictions.observations(image)
-        said = [(first.species, first.confidence), *((b.species, b.confidence) for b in boxes)]
-        if unwanted.intersection(species for species, _ in said):
+    try:
+        rules = read_rules(station.folder)
+    except Refusal as refusal:  # it must not hold up an image
+        if store.alerts.failure.get() != str(refusal):
+            with store.transaction():
+                store.alerts.failure.set(str(refusal))
+        return
+
+    def looked_at(images: Sequence[int]) -> list[int]:
+        waiting = second_look.due_among(images).union(second_look.due_for_alerts(-1))
+        return [image for image in images if image not in waiting or second_look.failure.get()]
+
+    if rules:
+        if not (images := looked_at(images)):
+            return
+        settle(images)
+    with store.transaction():  # so that a kill loses or doubles none
+        if rules:
+            outdated = store.predictions.outdated(store.heads.version(), images)
+            images = looked_at(sorted(set(images).difference(outdated)))
+        recent = sorted(set(store.alerts.recent()).intersection(images)) if rules else []
+        for rule in rules:
+            apply_rule(store, rule, recent, station.people.hidden_species(), "waiting")
+        store.alerts.withdraw(images)
+
+
+def apply_rule(
+    store: Store, rule: Rule, images: Sequence[int], hidden: frozenset[str], state: State
+) -> None:
+    """An event raises one alert, and one more for each other species that a ranger names in it."""
+    wanted = wanted_species(store, rule)
+    for record in list(store.records.select(Selection(images=images))) if images else ():
+        if hidden.intersection(each.species for each in record.best):
             continue
-        for rule, (species, confidence) in product(rules, said):
-            if rule.matches(species, confidence) and not store.alerts.is_suppressed(
-                rule.id, image, species, 60 * rule.quiet_minutes
-            ):
-                store.alerts.add(rule.id, image, species, confidence or 0, MOST_WAITING)
+        for said in record.best:
+            confidence = 1 if said.confidence is None else said.confidence
+            is_wanted = said.species in wanted if wanted else said.species not in (EMPTY, CANT_TELL)
+            if not is_wanted or confidence < rule.min_confidence:
+                continue
+            alerted = store.alerts.species_in_event(rule.id, record.event)
+            is_new = said.species not in alerted if said.source == "ranger" else not alerted
+            quiet = 60 * rule.quiet_minutes
+            if is_new and not store.alerts.is_quiet(rule.id, record.image, said.species, quiet):
+                alert = Alert(record.image, said.species, confidence)
+                store.alerts.add(rule.id, alert, state, MOST_WAITING)
+
+
+def wanted_species(store: Store, rule: Rule) -> set[str]:
+    """A rule's file is not rewritten when a species is renamed, so an undo reaches the rule too."""
+    names, people = {*rule.species, *store.renames.present(rule.species)}, store.metadata.people()
+    return names | people if names & people else names
 
 
 def _write(state: Path, rules: Sequence[Rule]) -> None:

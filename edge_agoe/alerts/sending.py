@@ -6,7 +6,7 @@ from pathlib import Path
 
 import apprise
 
-from edge_agoe.alerts.rules import Rule, read_rules
+from edge_agoe.alerts.rules import Rule, read_rules, wanted_species
 from edge_agoe.errors import Refusal
 from edge_agoe.locks import exclusive
 from edge_agoe.station.people import PeopleFilter
@@ -49,7 +49,7 @@ def send_waiting(store: Store, state: Path, people: PeopleFilter) -> int:
                 if people.is_undecided(alert.image):
                     continue
                 visible = people.is_visible(alert.image)
-                if visible and not _send(store, rule, alert):
+                if visible and not _send(store, people, rule, alert):
                     failed.append(str(rule.id))
                     break
                 with store.transaction():
@@ -71,7 +71,7 @@ def send_test(state: Path) -> int:
     return len(rules)
 
 
-def _send(store: Store, rule: Rule, alert: Alert) -> bool:
+def _send(store: Store, people: PeopleFilter, rule: Rule, alert: Alert) -> bool:
     record = store.records.get(alert.image)
     site = " ".join(store.deployments.all()[record.deployment].site_name.split())
     when = f"at {record.taken}" if record.dated else "with no capture time"
@@ -79,8 +79,12 @@ def _send(store: Store, rule: Rule, alert: Alert) -> bool:
     count = sum(species == alert.species for _, species in boxes)
     what = f"{alert.species} ×{count}" if count > 1 else alert.species
     body = f"{what}, {alert.confidence:.0%} sure, {when}. Event {record.event}, {record.file}"
+    # A picture of a person goes only by a rule that names people.
+    may_show = wanted_species(store, rule) & store.metadata.people() or people.shareable(
+        [alert.image]
+    )
     with tempfile.TemporaryDirectory(prefix="edge-agoe-") as scratch:
-        attached = rule.with_image and store.copies.has(alert.image)
+        attached = rule.with_image and may_show and store.copies.has(alert.image)
         picture = Path(scratch, f"event-{record.event}.jpg") if attached else None
         if picture:
             copy = store.copies.of(alert.image)

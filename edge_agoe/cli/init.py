@@ -52,7 +52,7 @@ def init(
         table = station.store.detections
         using = f"the detector {file.name}" if (file := table.detector()) else "no detector"
         print(f"{verb} station in {station.folder}, on {architecture}, with {using}.")
-        if file and (unseen := table.count_unseen(file.onnx)):
+        if file and (unseen := table.count_unseen()):
             print(
                 f"The daemon, or `edge-agoe adapt`, will find the boxes of {unseen} earlier images."
             )

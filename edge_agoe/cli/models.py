@@ -35,8 +35,6 @@ def list_models(state: State = DEFAULT_STATE, as_json: Json = False) -> None:
                 if role in figures
             )
             held_out = f"{figures['frames']} frames of {figures['events']} held-out events"
-            if machine := figures.get("machine_frames"):
-                held_out += f", {machine} of them labelled by a machine"
             print(f"    error (Brier) on {held_out}: {errors}")
     served = dict.fromkeys(each.serving for each in decisions if each.serving in kept)
     print(f"Serving: {decisions[-1].serving}. Kept for rollback: {', '.join(served)}.")

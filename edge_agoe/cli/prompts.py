@@ -36,7 +36,7 @@ WHY = {
 class Prompts:
     def __init__(self, station: Station, *, in_order: bool = False) -> None:
         self._store = station.store
-        self._settler = Settler.of(station)
+        self._settler = Settler(station)
         self._queue = LabelQueue(self._store, self._settler, in_order=in_order)
         self._again: list[Query] = []
         self._answered: list[tuple[int | None, Query]] = []
@@ -65,7 +65,7 @@ class Prompts:
         """List the frames, and return what Enter would call each: empty, or one animal."""
         first = self._store.records.get(query.images[0])
         _say(f"\nEvent {first.event}, {first.captured_at or 'undated'}{WHY[query.reason]}")
-        predictions = self._settler.update(query.images)
+        predictions = self._settler.answers(query.images)
         for image, each in zip(query.images, predictions, strict=True):
             sureness = "" if each.confidence is None else f" {each.confidence:.0%}"
             _say(f"  {as_text(self._viewable(image, previews))}  {each.species}{sureness}")

@@ -1,8 +1,5 @@
 """watch, second-look and adapt."""
 
-import importlib
-import os
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -33,7 +30,6 @@ def watch(
     provider: options.Provider = None,
 ) -> None:
     """Classify images as they arrive, and learn from labels. Runs init if needed."""
-    _import_numpy_with_one_thread()
     options.configure_pillow()
     from edge_agoe.daemon import watcher
 
@@ -42,29 +38,24 @@ def watch(
     with opened(
         state, create=True, weights=weights, detector=detector, teacher=teacher, provider=provider
     ) as station:
-
-        def child(*command: str) -> list[str]:
-            return [sys.executable, "-m", "edge_agoe", *command, "--state", str(station.folder)]
-
-        trainer = None if no_learn else child("adapt", "--back-off")
-        commands = watcher.Commands(
-            child("init"), child("second-look"), trainer, child("sync"), child("alerts", "send")
-        )
-        watcher.watch(station, folders, commands, once=once, deployment=deployment)
+        watcher.watch(station, folders, once=once, learn=not no_learn, deployment=deployment)
 
 
-def second_look(state: State = DEFAULT_STATE) -> None:
-    """Have the teacher see the images that it has not, the doubtful ones first."""
-    _import_numpy_with_one_thread()
+def second_look(
+    state: State = DEFAULT_STATE,
+    for_alerts: Annotated[
+        bool, typer.Option("--for-alerts", help="For the daemon: only what an alert waits for.")
+    ] = False,
+) -> None:
+    """Have the teacher see the images that it has not, the labelled ones first."""
     options.configure_pillow()
     from edge_agoe.learn.benefit import update_benefit
     from edge_agoe.predict.second_look import finish_second_look
-    from edge_agoe.predict.settle import settle_all
 
     with opened(state) as station:
-        count = finish_second_look(station)
-        update_benefit(station)
-        settle_all(station)
+        count = finish_second_look(station, for_alerts=for_alerts)
+        if not for_alerts:
+            update_benefit(station)
         print(f"Took a second look at {count} image(s).")
 
 
@@ -87,11 +78,3 @@ def adapt(
     options.configure_pillow()
     with opened(state) as station:
         print(learn(station, judge_now=judge_now, back_off=back_off))
-
-
-def _import_numpy_with_one_thread() -> None:
-    """Its idle threads would spin on the workers' cores. The trainer must not inherit the limit."""
-    if "OPENBLAS_NUM_THREADS" not in os.environ:
-        os.environ["OPENBLAS_NUM_THREADS"] = "1"
-        importlib.import_module("numpy")
-        del os.environ["OPENBLAS_NUM_THREADS"]

@@ -1,4 +1,4 @@
-"""When the daemon goes back over the archive. Whatever runs a network waits for the governor."""
+"""When the daemon settles the archive. Whatever runs a network waits for the governor."""
 
 import logging
 import time
@@ -17,22 +17,25 @@ PAUSE_SECONDS = 30
 class ArchiveScheduler:
     def __init__(self, settler: Settler, backfill: Backfill, governor: Governor) -> None:
         self._settler, self._backfill, self._governor = settler, backfill, governor
-        self._reason: str | None = None
+        self.reason_to_wait: str | None = None
         self._sense_at, self._running = 0.0, False
 
     def step(self) -> bool:
         """Do a short piece of the work, and say whether there was any that it could do."""
-        self._running = bool(
-            self._settler.rescore(self._is_allowed)
-            or (self._backfill.is_due() and self._is_allowed() and self._backfill.step())
-        )
+        if self._backfill.count_due() and self._is_allowed():
+            self._backfill.step()
+            self._running = True
+        else:
+            self._running = self._settler.step(self._is_allowed)
         return self._running
 
     def _is_allowed(self) -> bool:
         if time.monotonic() >= self._sense_at:
-            reason = self._governor.reason_to_wait(running=self._running and not self._reason)
-            if reason and reason != self._reason:
+            last = self.reason_to_wait
+            self.reason_to_wait = reason = self._governor.reason_to_wait(
+                running=self._running and not last
+            )
+            if reason and reason != last:
                 log.info("Earlier images wait for the new model. %s", reason)
-            self._reason = reason
             self._sense_at = time.monotonic() + (PAUSE_SECONDS if reason else SENSE_SECONDS)
-        return not self._reason
+        return not self.reason_to_wait

@@ -31,23 +31,24 @@ class Job:
     name: str
     command: str  # that a person can run to see why it fails
     child: ChildProcess
-    is_due: Callable[[], bool]
+    is_due: Callable[[], object]
     failure: Fact[str]  # for `status`
     rest_seconds: float = 0  # after a run, so that a trickle of images does not start one each
+    urgent: bool = False  # it stops any other job, and neither the governor nor a backlog holds it
     backoff: Backoff = field(
         default_factory=lambda: Backoff(FIRST_BACKOFF_SECONDS, LONGEST_BACKOFF_SECONDS)
     )
     not_before: float = 0.0
     # If finding out is costly, a job that was not due, or has run, waits for this to change.
     state: Callable[[], Hashable] = object
-    settled_at: Hashable = None
+    checked_at: Hashable = None
     _due_at: Hashable = None
 
     def is_ready(self) -> bool:
-        if time.monotonic() < self.not_before or (state := self.state()) == self.settled_at:
+        if time.monotonic() < self.not_before or (state := self.state()) == self.checked_at:
             return False
         if state != self._due_at and not self.is_due():
-            self.settled_at = state
+            self.checked_at = state
             return False
         self._due_at = state
         return True
@@ -57,6 +58,12 @@ def second_look_job(store: Store, child: ChildProcess, settings: Settings, *, re
     is_due = partial(store.second_look.is_due, check_all=settings.people == "hide")
     seconds = rest * settings.scan_seconds
     return Job("second look", "second-look", child, is_due, store.second_look.failure, seconds)
+
+
+def alerts_job(store: Store, child: ChildProcess) -> Job:
+    """The second look at the few frames that an alert waits for."""
+    is_due = partial(store.second_look.due_for_alerts, 1)
+    return Job("second look", "second-look", child, is_due, store.second_look.failure, urgent=True)
 
 
 def trainer_job(store: Store, child: ChildProcess, settings: Settings) -> Job:
@@ -82,8 +89,9 @@ class LearningScheduler:
         self._failures: dict[str, str] = {}  # of the jobs whose last run failed
 
     @property
-    def failure(self) -> str | None:
-        return " ".join(self._failures.values()) or None
+    def obstacles(self) -> list[str]:
+        """What keeps it from the jobs that are due."""
+        return [*self._failures.values(), *filter(None, [self._waits])]
 
     @property
     def is_running(self) -> bool:
@@ -94,9 +102,14 @@ class LearningScheduler:
         if (job := self._running) and (code := job.child.collect()) is not None:
             self._running, self._sense_at = None, 0
             self._ended(job, code)
-        if (now := time.monotonic()) < self._sense_at:
+        if self._running and self._running.urgent:
             return
-        if job := self._running:
+        if job := next((job for job in self._jobs if job.urgent and job.is_ready()), None):
+            self.stop()
+            self._start(job)
+        elif (now := time.monotonic()) < self._sense_at:
+            return
+        elif job := self._running:
             if reason := self._ask_governor():
                 self.stop()
                 self._sense_at = now + self._back_off(job)
@@ -107,15 +120,18 @@ class LearningScheduler:
             self._note(reason)
         else:
             self._note(None)
-            job.settled_at = job.state()
-            process, self._running = job.child.start(), job
-            log.info("Learning is due: started the %s (process %d).", job.name, process)
+            self._start(job)
 
     def stop(self) -> None:
         """A round or a batch that is cut short was never committed, and runs again in full."""
         if self._running:
             self._running.child.stop()
-            self._running = None
+            self._running.checked_at, self._running = None, None
+
+    def _start(self, job: Job) -> None:
+        job.checked_at = job.state()
+        process, self._running = job.child.start(), job
+        log.info("Learning is due: started the %s (process %d).", job.name, process)
 
     def _ask_governor(self) -> str | None:
         self._sense_at = time.monotonic() + SENSE_SECONDS
@@ -132,7 +148,7 @@ class LearningScheduler:
 
     def _back_off(self, job: Job) -> float:
         seconds = job.backoff.next()
-        job.not_before, job.settled_at = time.monotonic() + seconds, None
+        job.not_before, job.checked_at = time.monotonic() + seconds, None
         return seconds
 
     def _ended(self, job: Job, code: int) -> None:

@@ -1,10 +1,10 @@
 """The watcher: one loop that ingests what arrives, and starts its children when they are due."""
 
 import logging
+import sys
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -13,9 +13,15 @@ from edge_agoe.daemon import systemd
 from edge_agoe.daemon.alert_scheduler import AlertScheduler
 from edge_agoe.daemon.archive_scheduler import ArchiveScheduler
 from edge_agoe.daemon.child import ChildProcess
+from edge_agoe.daemon.download_scheduler import DownloadScheduler
 from edge_agoe.daemon.file_events import FileEvents
 from edge_agoe.daemon.heap import LoaderThread
-from edge_agoe.daemon.learning_scheduler import LearningScheduler, second_look_job, trainer_job
+from edge_agoe.daemon.learning_scheduler import (
+    LearningScheduler,
+    alerts_job,
+    second_look_job,
+    trainer_job,
+)
 from edge_agoe.daemon.signals import Signals
 from edge_agoe.daemon.sync_scheduler import SyncScheduler
 from edge_agoe.errors import Refusal
@@ -29,8 +35,8 @@ from edge_agoe.labelling.keywords import label_by_keywords
 from edge_agoe.maintenance.evictor import Evictor
 from edge_agoe.models.providers import share_arena
 from edge_agoe.predict.detector import Backfill, DetectorLoader
-from edge_agoe.predict.loader import ModelLoader
 from edge_agoe.predict.settle import Settler
+from edge_agoe.predict.threads import one_blas_thread
 from edge_agoe.progress import Progress
 from edge_agoe.station.locks import sole_daemon, write_daemon_error
 from edge_agoe.station.state import Station
@@ -51,15 +57,10 @@ HOW_TO_LABEL = (
 )
 
 
-@dataclass(frozen=True)
-class Commands:
-    """The commands that need much memory or the network, which this process is spared."""
-
-    init: Sequence[str]
-    second_look: Sequence[str]
-    trainer: Sequence[str] | None  # None: never learn
-    sync: Sequence[str]
-    alerts: Sequence[str]
+def child(station: Station, *command: str) -> ChildProcess:
+    """For a command that needs much memory or the network, which this process is spared."""
+    whole = [sys.executable, "-m", "edge_agoe", *command, "--state", str(station.folder)]
+    return ChildProcess(whole, station.settings)
 
 
 def wait_for_room(state: Path) -> None:
@@ -73,9 +74,9 @@ def wait_for_room(state: Path) -> None:
 def watch(
     station: Station,
     folders: Sequence[Path],
-    commands: Commands,
     *,
     once: bool,
+    learn: bool,
     deployment: str | None = None,
 ) -> None:
     roots = list(dict.fromkeys(folder.resolve() for folder in folders))
@@ -92,14 +93,14 @@ def watch(
             log.info("Creating a station in %s.", station.folder)
         other_detector = settings.detector not in ("", store.detections.setting.get())
         other_teacher = settings.teacher_choice not in ("", store.second_look.setting.get())
-        if is_new or other_detector or other_teacher:
-            _initialise(store.models, ChildProcess(commands.init, settings), signals)
+        if is_new or other_detector or other_teacher or (once and store.models.lacking.get()):
+            _initialise(store.models, child(station, "init"), signals)
         if not signals.stop:
             gap = settings.event_gap_seconds
             name = (
                 None if deployment is None else deployment_to_watch(store, gap, deployment, roots)
             )
-            daemon = Daemon(station, roots, commands, signals, once=once, deployment=name)
+            daemon = Daemon(station, roots, signals, once=once, learn=learn, deployment=name)
             with closing(daemon):
                 daemon.announce()
                 if once:
@@ -107,6 +108,8 @@ def watch(
                 else:
                     daemon.run()
         systemd.notify("STOPPING=1")
+    if once and signals.stop:
+        raise Refusal("It was stopped before it had finished. Run it again to go on.")
 
 
 def _initialise(models: Models, child: ChildProcess, signals: Signals) -> None:
@@ -123,19 +126,20 @@ class Daemon:
         self,
         station: Station,
         roots: Sequence[Path],
-        commands: Commands,
         signals: Signals,
         *,
         once: bool = False,
+        learn: bool = True,
         deployment: str | None = None,
     ) -> None:
         self._station, self._roots, self._signals = station, roots, signals
         store, settings, state = station.store, station.settings, station.folder
         share_arena()
+        one_blas_thread()
         self._loader_thread = LoaderThread()
-        self._loader = ModelLoader(station, self._loader_thread)
+        self._settler = Settler(station, self._loader_thread)
+        self._loader = self._settler.loader
         self._announced = self._loader.current.model
-        self._settler = Settler(store, self._loader)
         self._crash_log = CrashLog(state)
         detectors = DetectorLoader(store, station.load_detector)
         self._ingester = Ingester(
@@ -143,7 +147,6 @@ class Daemon:
             self._settler,
             detectors,
             settings.event_gap_seconds,
-            on_added=partial(raise_alerts, store, state, station.people),
             on_keywords=partial(label_by_keywords, store),
             suspects=self._crash_log.suspects,
             deployment=deployment,
@@ -151,21 +154,27 @@ class Daemon:
         self._scenes = SceneMatcher(store)
         self._inbox = Inbox(roots, self._ingester.is_recorded)
         self._events = FileEvents(roots, signals.wake)
-        child, governor = partial(ChildProcess, settings=settings), Governor(settings, state)
-        jobs = [second_look_job(store, child(commands.second_look), settings, rest=not once)]
-        if commands.trainer:
-            jobs.append(trainer_job(store, child(commands.trainer), settings))
+        governor = Governor(settings, state)
+        jobs = [
+            alerts_job(store, child(station, "second-look", "--for-alerts")),
+            second_look_job(store, child(station, "second-look"), settings, rest=not once),
+            *[trainer_job(store, child(station, "adapt", "--back-off"), settings)] * learn,
+        ]
         self._learning = LearningScheduler(store, governor, jobs)
-        self._sync = SyncScheduler(store, state, settings.sync_seconds, child(commands.sync))
-        self._alerts = AlertScheduler(store.alerts, station.people, child(commands.alerts))
+        self._sync = SyncScheduler(store, state, settings.sync_seconds, child(station, "sync"))
+        self._alerts = AlertScheduler(
+            store.alerts, station.people, child(station, "alerts", "send")
+        )
+        self._downloads = DownloadScheduler(store.models, governor, child(station, "init"))
         self._archive = ArchiveScheduler(self._settler, Backfill(store, detectors), governor)
-        self._evictor = Evictor(store, station.files, settings)
+        self._evictor = Evictor(station, self._settler)
         self._progress = Progress("Classified")
         self._batch: Batch | None = None
         self._inference_lock = ExitStack()
         self._backlog_done = 0
+        self._unread = 0  # files that left, or could not be read for now
         self._error = ""
-        self._look_for_waiting, self._look_at_cards, self._rescored = True, True, False
+        self._look_for_waiting, self._look_at_cards, self._settled = True, True, False
 
     def announce(self) -> None:
         classifier, store = self._loader.current.classifier, self._station.store
@@ -190,11 +199,14 @@ class Daemon:
                 afresh = self._events.follow_mounts() or asked
                 if afresh or time.monotonic() >= next_scan:
                     self._inbox.scan(afresh=afresh)
+                    if afresh:
+                        self._evictor.look_for_originals()
                     next_scan = time.monotonic() + self._station.settings.scan_seconds
                 for path in self._events.drain():
                     self._inbox.notice(path)
                 self._sync.poll()
                 self._alerts.poll()
+                self._downloads.poll()
                 if not self._step():
                     if self._inbox.is_empty():
                         self._report_error("")
@@ -210,21 +222,32 @@ class Daemon:
             systemd.notify("WATCHDOG=1")
 
     def run_once(self) -> None:
+        """It returns only if all is done."""
+        store = self._station.store
         self._inbox.scan()
         while not self._signals.stop:
             if not self._step():
                 self._alerts.poll(retry=False)
+                is_settled = self._archive.reason_to_wait or not store.predictions.count_outdated()
                 children = self._alerts.child.is_running or self._learning.is_running
-                if self._inbox.is_empty() and not (children or self._loader.is_loading):
+                if self._inbox.is_empty() and is_settled and not children:
                     break
                 self._wait()
-        if self._learning.failure and not self._signals.stop:
-            raise Refusal(self._learning.failure)
+        has_rest = store.predictions.count_outdated() or store.detections.count_unseen()
+        obstacles = [
+            self._unread and f"{self._unread} file(s) were not read. Put the card back.",
+            *self._learning.obstacles,
+            has_rest and (store.detections.failure.get() or self._archive.reason_to_wait),
+        ]
+        if any(obstacles) and not self._signals.stop:
+            causes = " ".join(dict.fromkeys(str(each) for each in obstacles if each))
+            raise Refusal(f"Not all is done. {causes} Then run this again.")
 
     def close(self) -> None:
         self._events.close()
         self._sync.stop()
         self._alerts.child.stop()
+        self._downloads.child.stop()
         self._learning.stop()
         self._inference_lock.close()
         self._loader_thread.shutdown(wait=False)
@@ -244,27 +267,33 @@ class Daemon:
         self._error = message
 
     def _wait(self) -> None:
-        self._signals.wait(min(TICK_SECONDS, self._inbox.seconds_until_due()))
+        due = TICK_SECONDS if self._makes_room() else self._inbox.seconds_until_due()
+        self._signals.wait(min(TICK_SECONDS, due))
+
+    def _makes_room(self) -> bool:
+        """Over the budget, new images wait until the second look lets others be evicted."""
+        return self._evictor.awaits_second_look and self._learning.is_running
 
     def _step(self) -> bool:
         """Do the most urgent piece of work, and say whether there was any. New images go first."""
         if message := full_disk(self._station.folder):
-            if self._evictor.evict(grown=True):  # the budget may have been lowered to make room
+            if self._evictor.evict(grown=True, disk_is_full=True):
                 return True
             raise Refusal(message)
         ingested = self._ingest()
-        if not ingested and self._look_for_waiting:
+        if not ingested and self._look_for_waiting and not self._makes_room():
             if count := apply_waiting(self._station.store):
                 log.info("Applied %d labels that were waiting for their images.", count)
             self._look_for_waiting = False
-        self._learning.poll(backlog=ingested)
-        busy = self._evictor.evict(grown=ingested or self._rescored) or ingested
+        raise_alerts(self._station, self._settler.settle)
+        self._learning.poll(backlog=ingested and not self._evictor.awaits_second_look)
+        busy = self._evictor.evict(grown=ingested or self._settled) or ingested
         busy = busy or self._compare_scenes() or self._evictor.restore_copies()
         self._loader.refresh()
-        self._rescored = not busy and self._archive.step()
+        self._settled = not busy and self._archive.step()
         if self._loader.current.model != self._announced:
             self.announce()
-        return busy or self._rescored
+        return busy or self._settled
 
     def _compare_scenes(self) -> bool:
         """A card is judged once all its files are in."""
@@ -276,7 +305,7 @@ class Daemon:
         return False
 
     def _ingest(self) -> bool:
-        sources = self._inbox.take(BATCH)
+        sources = self._inbox.take(0 if self._makes_room() else BATCH)
         self._crash_log.note([*(self._batch.sources if self._batch else ()), *sources])
         last, self._batch = self._batch, self._ingester.begin(sources) if sources else None
         if last:
@@ -298,6 +327,11 @@ class Daemon:
         unfinished = self._ingester.finish(batch, patience)
         for source in unfinished:
             self._inbox.put_back(source, patience)
+        self._unread += sum(
+            not self._ingester.is_recorded(each)
+            and (each not in unfinished or not each.path.exists())
+            for each in batch.sources
+        )
         self._report_error("")
         self._look_for_waiting = self._look_at_cards = True
         self._backlog_done += len(batch.sources) - len(unfinished)

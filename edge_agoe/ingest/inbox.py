@@ -1,6 +1,7 @@
 """The files that wait to be ingested. A file is held back until it has stopped changing."""
 
 import math
+import os
 import stat
 import time
 from collections import deque
@@ -11,7 +12,6 @@ from pathlib import Path
 
 from edge_agoe.disk import signature_of
 from edge_agoe.ingest.folders import Scanner, image_files, is_clip_name, is_system_file
-from edge_agoe.vision.clips import CAN_READ_CLIPS
 
 SETTLE_SECONDS = 0.3
 # Half of an AVI passes for one that was cut short, and would be sampled too closely.
@@ -41,15 +41,19 @@ class SourceFile:
             return None
         if not stat.S_ISREG(status.st_mode):
             return None
-        signature = signature_of(status)
-        if is_clip_name(path.name) and not CAN_READ_CLIPS:
-            signature += ":unread"  # so that it counts as changed once it can be read
         still_since = time.monotonic() - max(0.0, time.time() - status.st_ctime)
-        return cls(root, path, status.st_size, status.st_mtime, signature, still_since)
+        return cls(root, path, status.st_size, status.st_mtime, signature_of(status), still_since)
 
     def is_unchanged(self) -> bool:
         again = SourceFile.of(self.root, self.path)
         return again is not None and again.signature == self.signature
+
+    def has_left(self) -> bool:
+        """With its whole folder, as when a card is pulled. A file alone may only be renamed."""
+        try:
+            return not os.path.exists(self.path) and not any(self.path.parent.iterdir())
+        except OSError:
+            return True
 
 
 class Inbox:

@@ -33,6 +33,7 @@ log = logging.getLogger(__name__)
 
 # Files to a transaction. A fresh image may wait for three of these.
 BATCH = 8
+LEFT_UNREAD = "Its card or folder was taken away before it was read."
 
 Inferred = tuple[Floats, Sequence[Detection] | None]
 
@@ -61,24 +62,23 @@ class Ingester:
         detectors: DetectorLoader,
         event_gap: float,
         *,
-        on_added: Callable[[Collection[int]], None] = lambda images: None,
         on_keywords: Callable[[Mapping[int, Keywords]], None] = lambda keywords: None,
         suspects: Collection[Path] = (),
         deployment: str | None = None,
     ) -> None:
-        """The two calls run inside the images' transaction. `suspects` are read in a subprocess.
+        """`on_keywords` runs inside the images' transaction. `suspects` are read in a subprocess.
 
         `deployment` names the one that every file is from.
         """
         self._assigner, self._on_keywords = Assigner(store, event_gap, deployment), on_keywords
         self._store, self._settler, self._event_gap = store, settler, event_gap
-        self._detectors, self._on_added, self._suspects = detectors, on_added, suspects
+        self._detectors, self._suspects = detectors, suspects
 
     @classmethod
     def of(cls, station: Station, settler: Settler | None = None) -> "Ingester":
         store, gap = station.store, station.settings.event_gap_seconds
         detectors = DetectorLoader(store, station.load_detector)
-        return cls(store, settler or Settler.of(station), detectors, gap)
+        return cls(store, settler or Settler(station), detectors, gap)
 
     def is_recorded(self, source: SourceFile) -> bool:
         return self._store.files.signature_at(source.path) == source.signature
@@ -103,26 +103,25 @@ class Ingester:
         if batch.encoder is not self._settler.loader.current.classifier.encoder:  # after a swap
             batch = self.begin(batch.sources)
         readings = [reading for job in batch.readings for reading in job.result()]
-        whole, unfinished = [], []
+        whole, unfinished = list[tuple[SourceFile, Contents | Unreadable]](), []
         for source, reading in zip(batch.sources, readings, strict=True):
             young = monotonic() - source.still_since < patience
-            if (young and isinstance(reading, Unreadable)) or not source.is_unchanged():
+            if source.has_left():
+                whole.append((source, Unreadable(LEFT_UNREAD, lasting=False)))
+            elif (young and isinstance(reading, Unreadable)) or not source.is_unchanged():
                 unfinished.append(source)
             elif not self.is_recorded(source):  # a scan may offer again what is being read
                 whole.append((source, reading))
         with self._store.transaction():
             self._assigner.refresh()
-            new: dict[int, Inferred] = {}
             keywords = {}
             for source, reading in whole:
+                new: dict[int, Inferred] = {}
                 image = self._record(source, reading, one_camera, new)
+                if new:
+                    self._predict(new, batch.detector)
                 if image and isinstance(reading, Contents) and reading.keywords:
                     keywords[image] = reading.keywords
-            if batch.detector:
-                for image, (_, found) in new.items():
-                    self._settler.site.add(image, batch.detector.onnx, found)
-            self._settler.score_new({image: embedding for image, (embedding, _) in new.items()})
-            self._on_added(new)
             self._on_keywords(keywords)
         return unfinished
 
@@ -134,6 +133,14 @@ class Ingester:
             new = [source for source in sources if source and not self.is_recorded(source)]
             self.finish(self.begin(new), one_camera=one_camera)
             progress.update(done := done + len(few), len(paths))
+
+    def _predict(self, new: Mapping[int, Inferred], detector: LoadedDetector | None) -> None:
+        """One file at a time, so that only what came earlier has a say in a first prediction."""
+        if detector:
+            for image, (_, found) in new.items():
+                self._store.detections.put(image, detector.onnx, found)
+            self._settler.boxes.revise(list(new))
+        self._settler.predict_first({image: embedding for image, (embedding, _) in new.items()})
 
     def _work(
         self,
@@ -179,9 +186,7 @@ class Ingester:
         """Returns its image. One that was not known goes into `new`, with the models' results."""
         images, signature = self._store.images, source.signature
         folder, file = as_text(source.root), as_text(source.path.relative_to(source.root))
-        before = self._store.files.at(source.path)
-        if before and before.failure:
-            images.drop_failure(before.image)
+        images.drop_failures(source.path, None if isinstance(reading, Unreadable) else source.size)
         if isinstance(reading, Unreadable):
             log.warning("%s: %s", file, reading.cause)
             image = images.add_failure(folder, file, reading.cause)

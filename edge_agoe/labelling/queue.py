@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from edge_agoe.labelling.look_alikes import LookAlikes
-from edge_agoe.predict.fleet_head import known_species
 from edge_agoe.predict.settle import Settler
 from edge_agoe.records.kinds import ANIMAL, EMPTY
 from edge_agoe.records.prediction import Prediction
@@ -17,7 +16,7 @@ from edge_agoe.store.queue import DISPUTE
 RANDOM_EVERY = 10
 # A random event waits for up to so many novel ones, as a new species is wrong until named.
 RANDOM_PATIENCE = 5
-# So many events are scored afresh for each query, and the least certain of them is chosen.
+# So many events are settled for each query, and the least certain of them is chosen.
 SHORTLIST = 16
 GROUP_SHORTLIST = 64
 # Until so many events have labels, confidence says too little of what is left to learn.
@@ -50,19 +49,18 @@ class LabelQueue:
     def __init__(
         self,
         store: Store,
-        settler: Settler | None,
+        settler: Settler,
         *,
         in_order: bool = False,
         passed: Collection[int] = (),
     ) -> None:
-        """With no `settler` it reads the stored predictions, and another thread updates them."""
         self._store, self._settler, self._in_order = store, settler, in_order
         self._offset = random.Random(str(store.rounds.seed.require())).getrandbits(32)
         self._passed = set(passed)
 
     def next(self) -> Query | None:
         """No event is offered twice, so one that the ranger skips waits for another queue."""
-        query = self._earliest() if self._in_order else self._marked() or self._best()
+        query = self.earliest() if self._in_order else self._marked() or self._best()
         if query:
             self._passed.add(query.event)
         return query
@@ -122,9 +120,11 @@ class LabelQueue:
 
     def _best(self) -> Query | None:
         typical = self._typical()
-        if (known := self._species_known()) < 2:  # there is no confidence to rank by yet
-            return typical or (self._drawn() if known else self._earliest())
-        if typical and is_novel(self._predict(typical.images)):
+        if (
+            known := len(self._settler.loader.refresh().classifier.species)
+        ) < 2:  # there is no confidence to rank by yet
+            return typical or (self._drawn() if known else self.earliest())
+        if typical and is_novel(self._settler.answers(typical.images)):
             return replace(typical, reason="novel")
         query = self._most_useful()
         urgent = query is not None and query.reason == "novel"
@@ -134,16 +134,8 @@ class LabelQueue:
             return self._drawn()
         return query
 
-    def _predict(self, images: Sequence[int]) -> list[Prediction]:
-        return (self._settler.update if self._settler else self._store.predictions.current)(images)
-
-    def _earliest(self) -> Query | None:
+    def earliest(self) -> Query | None:
         return self._query(self._store.queue.earliest(self._passed), "earliest")
-
-    def _species_known(self) -> int:
-        if self._settler:
-            return len(self._settler.loader.refresh().classifier.species)
-        return len(known_species(self._store))
 
     def _query(self, event: int | None, reason: Reason) -> Query | None:
         images = self._store.queue.unlabelled(event) if event else []
@@ -160,9 +152,12 @@ class LabelQueue:
 
     def _most_useful(self) -> Query | None:
         best, most = None, -1.0
-        for event, weight in self._store.queue.least_certain(self._passed, SHORTLIST).items():
-            images = self._store.queue.unlabelled(event)
-            predictions = self._predict(images)
+        weights = self._store.queue.least_certain(self._passed, SHORTLIST)
+        frames = {event: self._store.queue.unlabelled(event) for event in weights}
+        self._settler.settle([image for images in frames.values() for image in images])
+        for event, weight in weights.items():
+            images = frames[event]
+            predictions = [self._store.predictions.current(image)[0] for image in images]
             worth = weight * sum(
                 1 - (p.confidence or 0) + DISPUTE * p.disputed for p in predictions
             )

@@ -1,4 +1,4 @@
-"""The labelled events that no round has trained on, and how a model does on them."""
+"""The events with a ranger's label that no round has trained on, and how a model does on them."""
 
 from dataclasses import dataclass, replace
 from functools import cache, partial
@@ -32,12 +32,11 @@ class ValidationSet:
     def __init__(self, store: Store, capacity: int, embeddings: EmbeddingCache) -> None:
         self.memory, self.views = replay_memory(store, capacity), embeddings.views
         self._trained = trained = store.rounds.trained_events()
-        judged = [example for example in self.memory if example.event not in trained]
+        judged = [each for each in self.memory if each.event not in trained and not each.machine]
         self._judged, self._counts = {each.label for each in judged}, store.labels.species_counts()
         self.figures: dict[str, Any] = {
             "frames": len(judged),
             "events": len({example.event for example in judged}),
-            "machine_frames": sum(example.machine for example in judged),
         }
         self._labelled = cache(partial(labelled_set, store, embeddings, memory=self.memory))
 

@@ -1,7 +1,7 @@
 """Loading the station's detector, and running it over the images that came before it."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -9,7 +9,6 @@ from PIL import Image
 
 from edge_agoe.errors import Refusal
 from edge_agoe.models.detector import Detector, detect
-from edge_agoe.predict.box_revision import BoxReviser
 from edge_agoe.predict.originals import larger_picture
 from edge_agoe.progress import Progress
 from edge_agoe.store import Store
@@ -65,53 +64,40 @@ class Backfill:
     """The labelled images go first, and the head reads crops only once they all have boxes."""
 
     def __init__(self, store: Store, loader: DetectorLoader) -> None:
-        self._store, self._loader, self._site = store, loader, BoxReviser(store)
-        self._considered: tuple[str, int] | None = None  # the detector and the head's version
-        self._labelled: list[int] = []
-        self._before: int | None = None  # every later image has been seen
+        self._store, self._loader = store, loader
+        self._considered: tuple[str, int] | None = None  # the detector, and the copies restored
+        self._due: list[int] = []  # the next is last
+        self._unlabelled = 0  # of those
 
-    def is_due(self) -> bool:
-        return bool((loaded := self._loader.refresh()) and self._next(loaded.onnx))
-
-    def step(self) -> int:
-        """Find the boxes of a few images, and return how many."""
+    def count_due(self) -> int:
         store = self._store
-        if not (loaded := self._loader.refresh()) or not (images := self._next(loaded.onnx)):
+        if not (loaded := self._loader.refresh()):
             return 0
-        pictures = {image: each for image in images if (each := self._picture(loaded, image))}
-        found = list(workers.map(partial(detect, loaded.detector), pictures.values()))
-        with store.transaction():
-            for image, detections in zip(pictures, found, strict=True):
-                store.detections.put(image, loaded.onnx, detections)
-                self._site.revise(image, refit=not self._labelled)
-            if self._labelled and len(self._labelled) == len(images):
-                store.heads.advance()  # one refit for them all
-        if self._labelled:
-            del self._labelled[-len(images) :]
-        else:
-            self._before = min(images)
-        return len(images)
+        if (now := (loaded.onnx, store.copies.restored.get())) != self._considered:
+            labelled = store.detections.unseen_labelled(loaded.onnx)
+            others = sorted(set(store.detections.unseen(loaded.onnx)).difference(labelled))
+            self._considered, self._due, self._unlabelled = now, others + labelled, len(others)
+        if len(self._due) <= self._unlabelled and store.detections.views() == 1:
+            with store.transaction():
+                store.detections.use_crops()
+        return len(self._due)
+
+    def step(self) -> None:
+        """Find the boxes of a few images."""
+        store, images = self._store, self._due[-BACKFILL_BATCH:]
+        if loaded := self._loader.refresh():
+            pictures = {image: each for image in images if (each := self._picture(loaded, image))}
+            found = list(workers.map(partial(detect, loaded.detector), pictures.values()))
+            with store.transaction():
+                for image, detections in zip(pictures, found, strict=True):
+                    store.detections.put(image, loaded.onnx, detections)
+        del self._due[-BACKFILL_BATCH:]
 
     def finish(self) -> None:
-        loaded, progress, done = self._loader.refresh(), Progress("Found the boxes of"), 0
-        total = self._store.detections.count_unseen(loaded.onnx) if loaded else 0
-        while count := self.step():
-            progress.update(done := done + count, total)
-
-    def _next(self, onnx: str) -> Sequence[int]:
-        table = self._store.detections
-        if self._considered and self._considered[0] != onnx:
-            self._labelled, self._before = [], None
-        if not self._labelled and (now := (onnx, self._store.heads.version())) != self._considered:
-            self._labelled, self._considered = table.unseen_labelled(onnx), now
-        if self._labelled:
-            return self._labelled[-BACKFILL_BATCH:]
-        if table.views() == 1:
-            with self._store.transaction():
-                table.use_crops()
-        images = table.unseen(onnx, self._before, BACKFILL_BATCH)
-        self._before = max(images) + 1 if images else 0
-        return images
+        progress, total = Progress("Found the boxes of"), self.count_due()
+        while self.count_due():
+            self.step()
+            progress.update(total - len(self._due), total)
 
     def _picture(self, loaded: LoadedDetector, image: int) -> bytes | None:
         try:

@@ -17,6 +17,7 @@ from edge_agoe.records.boxes import WHOLE, Box
 from edge_agoe.records.examples import Example
 from edge_agoe.store import Store
 from edge_agoe.store.models import Model
+from edge_agoe.vision.scenery import SAME_PLACE
 from edge_agoe.workers import in_batches, workers
 
 _STORED_AT_ONCE = 16
@@ -50,12 +51,17 @@ class EmbeddingCache:
             progress.update(done := done + len(few), len(regions))
         return features
 
+    def can_make(self, model: Model, image: int) -> bool:
+        """An evicted image has only the embeddings that were made before."""
+        store = self._store
+        return store.copies.has(image) or store.embeddings.get(model.id, image) is not None
+
     def stored(self, model: Model, image: int, species: str | None = None) -> Floats | None:
         """One row, if it needs no model to run. That is how the teacher's are read."""
         _, box = self._region(image, species)
         if (frame := self._store.embeddings.get(model.id, image)) is None:
             return None
-        crop = frame if box.is_whole else self._store.embeddings.get(model.id, image, box)
+        crop = frame if box.is_whole else self._stored(model, image, box)
         if crop is None:
             return None
         return join(frame, crop, box) if self.views > 1 else frame.astype(np.float32)
@@ -74,6 +80,17 @@ class EmbeddingCache:
     def _region(self, image: int, species: str | None = None) -> Region:
         return image, best_box_of(self._store, image, species) if self.views > 1 else WHOLE
 
+    def _stored(self, model: Model, image: int, box: Box) -> Floats | None:
+        """No crop can be cut from an evicted image, so the nearest one stands in, or the frame."""
+        store = self._store
+        vector = store.embeddings.get(model.id, image, box)
+        if vector is not None or store.copies.has(image):
+            return vector
+        near = [each for each in store.crops.boxes(image) if each.overlap(box) >= SAME_PLACE]
+        boxes = [*sorted(near, key=box.overlap, reverse=True), WHOLE]
+        vectors = (store.embeddings.get(model.id, image, each) for each in boxes)
+        return next((each for each in vectors if each is not None), None)
+
     def _vectors(
         self,
         model: Model,
@@ -81,7 +98,7 @@ class EmbeddingCache:
         make: Callable[[Encoder, Sequence[Region]], Iterable[Floats]],
     ) -> list[Floats]:
         store = self._store
-        stored = {region: store.embeddings.get(model.id, *region) for region in regions}
+        stored = {region: self._stored(model, *region) for region in regions}
         vectors = {region: vector for region, vector in stored.items() if vector is not None}
         if missing := [region for region in stored if region not in vectors]:
             vectors |= zip(missing, make(self._encoder(model), missing), strict=True)

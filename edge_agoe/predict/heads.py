@@ -21,6 +21,9 @@ _SEEN_SHARE = 0.8
 def labelled_set(
     store: Store, embeddings: EmbeddingCache, model: Model, memory: Sequence[Example]
 ) -> Labelled:
+    """In order of time, so that the heads do not depend on the order of labelling."""
+    places = {image: n for n, image in enumerate(store.images.in_order([e.image for e in memory]))}
+    memory = sorted(memory, key=lambda each: (places[each.image], each.species))
     reads_crops = embeddings.views > 1
     return Labelled(
         memory,

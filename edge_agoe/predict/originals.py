@@ -1,6 +1,5 @@
 """Going back to an image's own file, while it is still where it was seen."""
 
-import hashlib
 import io
 from collections.abc import Sequence
 from contextlib import suppress
@@ -12,9 +11,9 @@ from edge_agoe.disk import sha256_of, signature_of
 from edge_agoe.records.boxes import Box
 from edge_agoe.store import Store
 from edge_agoe.store.files import FileRecord
-from edge_agoe.vision.clips import clip_frame
+from edge_agoe.vision.clips import clip_frame, sample_clip
 from edge_agoe.vision.crops import crop, side_needed
-from edge_agoe.vision.decode import Frame, decode, upright
+from edge_agoe.vision.decode import Frame, Unreadable, decode, upright
 
 
 def original_of(store: Store, image: int) -> Path | None:
@@ -36,15 +35,18 @@ def still_holds(store: Store, file: FileRecord) -> bool:
     return False
 
 
-def copy_again(store: Store, image: int) -> bytes | None:
-    """A new small copy from the original, if that is a still."""
+def copies_again(store: Store, image: int) -> dict[int, bytes]:
+    """New small copies from its original: one for a still, and all of a clip's frames."""
     with suppress(OSError):
-        if (path := original_of(store, image)) and not store.records.get(image).clip:
-            data = path.read_bytes()
-            if store.images.with_hash(hashlib.sha256(data).hexdigest()) == image:
-                frame = decode(data)
-                return frame.small_copy if isinstance(frame, Frame) else None
-    return None
+        if (path := original_of(store, image)) and image in store.images.in_file(sha256_of(path)):
+            if not store.records.get(image).clip:
+                frame = decode(path.read_bytes())
+                return {image: frame.small_copy} if isinstance(frame, Frame) else {}
+            records = map(store.records.get, store.images.frames_with(image))
+            images = {each.clip.frame: each.image for each in records if each.clip}
+            if not isinstance(frames := sample_clip(path), Unreadable):
+                return {images[f.number]: f.small_copy for f in frames if f.number in images}
+    return {}
 
 
 def read_picture(path: Path, side: int, number: int = 0, rate: float = 0) -> Image.Image | None:

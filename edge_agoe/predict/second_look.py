@@ -1,6 +1,6 @@
 """The second look's heavy half: running the teacher and the people detector on stored images.
 
-It stores only what these models output. The settler turns that into predictions, so a new label
+It stores only what these models output. `settle` turns that into predictions, so a new label
 changes the teacher's verdicts as quickly as the backbone's.
 """
 
@@ -19,6 +19,7 @@ from edge_agoe.predict.best_box import best_box_of
 from edge_agoe.predict.box_revision import BoxReviser
 from edge_agoe.predict.originals import crop_of
 from edge_agoe.predict.teacher_labels import TeacherLabels
+from edge_agoe.predict.threads import one_blas_thread
 from edge_agoe.progress import Progress
 from edge_agoe.records.boxes import WHOLE, Box
 from edge_agoe.records.kinds import ANIMAL
@@ -34,22 +35,29 @@ BATCH = 8
 SURE = 0.8
 
 
-def finish_second_look(station: Station) -> int:
+def finish_second_look(
+    station: Station, *, check_all: bool = False, for_alerts: bool = False
+) -> int:
     """Returns how many images were seen. The trainer's lock keeps the two from running at once."""
-    if not station.store.second_look.is_due(check_all=station.people.hide):
-        return 0
-    with station.files.trainer_lock():
-        return SecondLook(station).finish()
+    with one_blas_thread():
+        if not for_alerts:
+            BoxReviser(station.store).finish()  # which may make some due
+        if not station.store.second_look.is_due(
+            check_all=check_all or for_alerts or station.people.hide
+        ):
+            return 0
+        with station.files.trainer_lock():
+            return SecondLook(station, check_all=check_all).finish(for_alerts=for_alerts)
 
 
 class SecondLook:
     """Each batch commits for itself, so a kill loses only that."""
 
-    def __init__(self, station: Station) -> None:
+    def __init__(self, station: Station, *, check_all: bool = False) -> None:
+        """With `check_all`, the frames with no sure box are checked for people too."""
         self._store = store = station.store
-        self._files, self._check_all = station.files, station.people.hide
-        self._site, self._model = BoxReviser(store), store.second_look.teacher_model()
-        self._has_relearned = False
+        self._files, self._check_all = station.files, check_all or station.people.hide
+        self._boxes, self._model = BoxReviser(store), store.second_look.teacher_model()
         teacher, people = store.second_look.teacher(), store.second_look.people_detector()
         try:
             self._teacher = station.load_teacher(teacher) if teacher else None
@@ -62,61 +70,57 @@ class SecondLook:
         names = store.second_look.names.get()
         self._labels = TeacherLabels(store, teacher.name, names) if teacher and names else None
 
-    def finish(self) -> int:
-        looks, progress, done = self._store.second_look, Progress("Took a second look at"), 0
-        total = looks.count_due()
-        while images := self._next():
-            self._files.wait_for_inference()
+    def finish(self, *, for_alerts: bool = False) -> int:
+        """The events that alerts wait for always go first. `for_alerts` stops after those."""
+        table, progress, done = self._store.second_look, Progress("Took a second look at"), 0
+        total = (
+            0 if for_alerts else max(table.count_due(), self._check_all * table.count_unchecked())
+        )
+        while True:
+            self._boxes.finish(self._store.alerts.candidates() if for_alerts else None)
+            if not (images := (urgent := table.due_for_alerts(BATCH))) and not for_alerts:
+                self._files.wait_for_inference()
+                images = table.due(BATCH, check_all=self._check_all)
+            if not images:
+                break
             with suppress(LostCopy):  # that image is then no longer due
                 if self._people:
-                    self._check_for_people(self._people, images)
+                    self._check_for_people(self._people, images, self._check_all or bool(urgent))
                 self._look_at(images)
-            done += len(images)
-            progress.update(done, max(done, total))
+            progress.update(done := done + len(images), max(done, total))
         with self._store.transaction():
-            looks.failure.set(None)
+            table.failure.set(None)
         return done
 
-    def _next(self) -> list[int]:
-        """Boxes that are about to change would have to be looked at twice."""
-        while self._site.revise_some():
-            pass
-        return self._store.second_look.due(BATCH, check_all=self._check_all)
-
-    def _check_for_people(self, detector: Detector, images: Sequence[int]) -> None:
+    def _check_for_people(self, detector: Detector, images: Sequence[int], every: bool) -> None:
         store = self._store
-        wanted = [
-            image
-            for image in images
-            if not store.second_look.is_checked(image)
-            and (self._check_all or self._is_unnamed_animal(image))
-        ]
+        wanted = [image for image in images if self._lacks_check(image, every)]
         found = list(workers.map(partial(detect, detector), list(map(store.copies.of, wanted))))
         with store.transaction():
             for image, boxes in zip(wanted, found, strict=True):
                 sure = boxes and [each for each in boxes if each.box.score >= SURE]
                 store.second_look.put_check(image, sure)
-                if sure and store.detections.found(image) is not None:
-                    self._site.revise(image)
+                if sure:
+                    self._boxes.revise([image])
 
     def _look_at(self, images: Sequence[int]) -> None:
-        store = self._store
-        boxes = {image: self._boxes(image) for image in images}
+        store, table = self._store, self._store.second_look
+        boxes = {image: self._regions(image) for image in table.due_among(images)}
         outputs = self._outputs(boxes)
         with store.transaction():
-            relearned = [name for image in images for name in store.labels.of(image)]
-            for image in images:
-                if self._boxes(image) == boxes[image] and store.copies.has(image):
+            for image in boxes:
+                is_same = self._regions(image) == boxes[image] and store.copies.has(image)
+                if is_same and not self._lacks_check(image, every=False):
                     self._record(image, outputs.get(image, {}))
-            store.second_look.frames_since_round.add(
-                sum(not store.labels.of(image) for image in outputs)
-            )
-            if relearned and not store.second_look.any_labelled_due():
-                # One refit of the teacher's head for them all, and for those of earlier batches.
-                store.heads.advance(None if self._has_relearned else relearned)
-            self._has_relearned |= bool(relearned)
+            table.frames_since_round.add(sum(not store.labels.of(image) for image in outputs))
+            if any(map(store.labels.of, boxes)) and not table.due_labelled(1):
+                store.heads.advance()  # one refit of the teacher's head, for earlier batches too
 
-    def _boxes(self, image: int) -> set[Box]:
+    def _lacks_check(self, image: int, every: bool) -> bool:
+        is_wanted = self._people and (every or self._animal(image) not in (None, WHOLE))
+        return bool(is_wanted) and not self._store.second_look.is_checked(image)
+
+    def _regions(self, image: int) -> set[Box]:
         """The whole frame, and each crop that the head reads: one for a species with boxes."""
         species = None, *self._store.labels.current(image).boxes
         crops = (best_box_of(self._store, image, each) for each in species)
@@ -150,10 +154,8 @@ class SecondLook:
                 store.embeddings.put(model.id, image, as_embedding(output), box)
         if self._labels and (animal := self._animal(image)) and animal in outputs:
             self._labels.give(image, outputs[animal])
-        store.second_look.mark(image)
-
-    def _is_unnamed_animal(self, image: int) -> bool:
-        return self._animal(image) not in (None, WHOLE) and not self._store.labels.of(image)
+        store.second_look.mark_done(image)
+        store.predictions.outdate(image)
 
     def _animal(self, image: int) -> Box | None:
         """The best box if it is surely an animal's, or the frame if no detector has seen that."""

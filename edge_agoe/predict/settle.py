@@ -1,118 +1,160 @@
-"""Storing the serving model's predictions: the first for a new image, and newer ones later."""
+"""The one path from evidence to answer.
+
+An image's answer is a function of its boxes, its embeddings, the second look, the frames before it
+in its event, and the heads. It is current if its stored version is the heads'.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
-from itertools import chain
+from concurrent.futures import Executor
+from dataclasses import replace
+from functools import cache
 
 from edge_agoe.models.classifier import MOST_CROPS, Subject
-from edge_agoe.models.heads.prior_tracker import PriorTracker
 from edge_agoe.online.ridge import Floats
 from edge_agoe.predict.best_box import boxes_of
 from edge_agoe.predict.box_revision import BoxReviser
-from edge_agoe.predict.embeddings import EmbeddingCache
 from edge_agoe.predict.loader import LoadedModel, ModelLoader
+from edge_agoe.predict.threads import one_blas_thread
 from edge_agoe.predict.trackers import PriorTrackers
 from edge_agoe.progress import Progress
 from edge_agoe.records.prediction import CONTEXT_FRAMES, Prediction
-from edge_agoe.station.locks import daemon_pid
 from edge_agoe.station.state import Station
-from edge_agoe.store import Store
+from edge_agoe.store.copies import LostCopy
+from edge_agoe.workers import in_batches
 
-# After a swap each of these needs a new embedding, and a fresh image waits meanwhile.
-RESCORE_BATCH = 24
+# To a transaction. After a promotion each needs a new embedding, and a fresh image waits meanwhile.
+BATCH = 32
 
 
 class Settler:
-    def __init__(self, store: Store, loader: ModelLoader) -> None:
-        self._store, self.loader, self.site = store, loader, BoxReviser(store)
+    def __init__(self, station: Station, background: Executor | None = None) -> None:
+        """With a `background`, a slow refit runs there, and the last heads answer until it ends."""
+        self._store = store = station.store
+        self.loader, self.boxes = ModelLoader(station, background), BoxReviser(store)
         self._trackers = PriorTrackers(store)
 
-    @classmethod
-    def of(cls, station: Station) -> "Settler":
-        return cls(station.store, ModelLoader(station))
+    def settle(self, images: Sequence[int] | None = None) -> None:
+        """Bring these images' answers up to date, or else all."""
+        with one_blas_thread():
+            try:
+                self.boxes.finish(images)
+                self._answer(images)
+            except LostCopy:  # a damaged copy has been evicted, which may change the heads
+                self.settle(images)
 
-    def score_new(self, embeddings: Mapping[int, Floats]) -> None:
-        """Give new images their first prediction, inside the transaction that adds them."""
-        store, loaded = self._store, self.loader.current
-        for image, embedding in embeddings.items():
-            store.embeddings.put(loaded.model.id, image, embedding)
-        for image in embeddings:
-            tracker = self._trackers.of(loaded, store.deployments.of_image(image))
-            prediction = self._classify(loaded, image, tracker)
-            store.predictions.put(image, prediction, loaded.model.id, loaded.head_version)
-        if embeddings:
-            self._trackers.save()
+    def answers(self, images: Sequence[int]) -> list[Prediction]:
+        self.settle(images)
+        return [self._store.predictions.current(image)[0] for image in images]
 
-    def update(self, images: Sequence[int]) -> list[Prediction]:
-        """Predict these images again, with the latest labels, and store the predictions.
-
-        The current class prior is not applied, because the images may be from any time.
-        """
-        store, loaded = self._store, self.loader.refresh()
-        frames = {image: [image, *store.images.before(image, CONTEXT_FRAMES)] for image in images}
-        wanted = list(dict.fromkeys(chain(images, *frames.values())))
-        evidence = store.predictions.evidence(wanted)
-        self._cache(loaded).of_images(loaded.model, wanted)
-        predictions = [self._classify(loaded, image) for image in images]
-        with store.transaction():
-            # Another process may have added to it meanwhile. Those images stay out of date.
-            changed = {image for image, *_ in evidence ^ store.predictions.evidence(wanted)}
-            for image, prediction in zip(images, predictions, strict=True):
-                if changed.isdisjoint(frames[image]):
-                    store.predictions.put(image, prediction, loaded.model.id, loaded.head_version)
-        return predictions
-
-    def rescore(self, may_embed: Callable[[], bool] = lambda: True) -> int:
-        """Bring some predictions up to date, and return how many. Their boxes go first.
+    def step(self, may_embed: Callable[[], bool] = lambda: True) -> bool:
+        """Settle a little of the archive, and say whether there was any that it could.
 
         After a promotion each image is embedded again, which is as costly as when it came.
         """
         store = self._store
-        if count := self.site.revise_some():
-            return count
-        if not (images := store.predictions.older_than(store.heads.due_version(), RESCORE_BATCH)):
-            return 0
-        model = self.loader.refresh().model
-        if self.loader.is_loading:
-            return 0
-        embedded = [image for image in images if store.embeddings.has(model.id, image)]
+        if self.boxes.step():
+            return True
+        images = store.predictions.outdated(store.heads.version(), None, BATCH)
+        if not images or self.loader.refresh().head_version != store.heads.version():
+            return False
+        model = self.loader.current.model
+        embedded = [image for image in images if store.embeddings.get(model.id, image) is not None]
         images = images if embedded == images or may_embed() else embedded
-        return len(self.update(images)) if images else 0
+        self.settle(images)
+        return bool(images)
+
+    def predict_first(self, embeddings: Mapping[int, Floats]) -> None:
+        """Inside the transaction that adds these images, of the model that is loaded.
+
+        A first prediction follows its deployment's class prior of the moment. An answer must not
+        depend on when its image came, so each is still to be settled.
+        """
+        store, loaded = self._store, self.loader.current
+        for image, embedding in embeddings.items():
+            store.embeddings.put(loaded.model.id, image, embedding)
+            store.predictions.outdate(image)
+        self._write(loaded, self._embed(loaded, list(embeddings), context=False), first=True)
+        self._trackers.save()
+
+    def _answer(self, images: Sequence[int] | None) -> None:
+        store, progress, done = self._store, Progress("Settled"), 0
+        if not store.predictions.outdated(store.heads.version(), images, 1):
+            return
+        loaded = self.loader.refresh()
+        due = store.images.in_order(store.predictions.outdated(loaded.head_version, images))
+        for few in in_batches(due, BATCH):
+            frames = self._embed(loaded, few, context=True)
+            # The evidence is read again under the lock, as another process may be adding to it.
+            with store.transaction():
+                still = store.predictions.outdated(loaded.head_version, few)
+                self._write(loaded, {image: frames[image] for image in still}, first=False)
+            progress.update(done := done + len(few), len(due))
+
+    def _embed(
+        self, loaded: LoadedModel, images: Sequence[int], *, context: bool
+    ) -> dict[int, LoadedModel | None]:
+        """Make the embeddings that are missing, and return the model that answers for each image.
+
+        A crop is cut even if no head reads it yet, as the card may be gone by then.
+        """
+        store, embeddings = self._store, self.loader.embeddings
+        models = {image: self._model_for(loaded, image) for image in images}
+        own = [image for image in images if models[image] is loaded]
+        boxes = {image: (boxes_of(store, image) or ())[:MOST_CROPS] for image in own}
+        embeddings.of(
+            loaded.model, [(image, each.box) for image in own for each in boxes[image][1:]]
+        )
+        frames = {*own, *(other for image in own if context for other in self._context(image))}
+        embeddings.of_images(
+            loaded.model, [f for f in frames if embeddings.can_make(loaded.model, f)]
+        )
+        return models
+
+    def _model_for(self, loaded: LoadedModel, image: int) -> LoadedModel | None:
+        """An evicted image that the serving backbone never saw has the frozen one's embeddings."""
+        if self.loader.embeddings.can_make(loaded.model, image):
+            return loaded
+        has_frozen = self.loader.embeddings.can_make(self._store.models.frozen(), image)
+        return self.loader.frozen() if has_frozen else None
+
+    def _write(
+        self, serving: LoadedModel, models: Mapping[int, LoadedModel | None], *, first: bool
+    ) -> None:
+        store, stored = self._store, cache(self.loader.embeddings.stored)
+        # A species may have been renamed since these heads were fitted.
+        known = serving.classifier.species
+        names = dict(zip(known, store.renames.present(known, serving.last_rename), strict=True))
+        for image, loaded in models.items():
+            if loaded:
+                prediction, model = self._classify(loaded, image, stored, first), loaded.model.id
+            else:  # nothing of it is left to score, until its card returns
+                prediction, model = store.predictions.current(image)
+            renamed = replace(prediction, species=names.get(prediction.species, prediction.species))
+            store.predictions.put(image, renamed, model, 0 if first else serving.head_version)
 
     def _classify(
-        self, loaded: LoadedModel, image: int, tracker: PriorTracker | None = None
+        self, loaded: LoadedModel, image: int, stored: Callable[..., Floats | None], first: bool
     ) -> Prediction:
         """Just after a swap, an earlier frame may have no embedding yet, and is left out."""
-        store, model, cache = self._store, loaded.model, self._cache(loaded)
-        boxes = boxes_of(store, image)
-        # A crop is cut now even if no head reads it yet, as the card may be gone by then.
-        cache.of(model, [(image, each.box) for each in (boxes or ())[:MOST_CROPS]])
-        before = store.images.before(image, CONTEXT_FRAMES) if loaded.classifier.head else []
-        before = [other for other in before if store.embeddings.has(model.id, other)]
-        seen = self._teachers_features(loaded, image, before)
-        subject = Subject(lambda box: cache.of(model, [(image, box)])[0], boxes, seen)
-        return loaded.classifier.classify(subject, list(cache.of_images(model, before)), tracker)
+        store, classifier = self._store, loaded.classifier
+        frames = [image, *(self._context(image) if classifier.head else ())]
+        earlier = [each for f in frames[1:] if (each := stored(loaded.model, f)) is not None]
+        seen = []
+        if classifier.teacher_head and stored(loaded.teacher, image) is not None:
+            seen = [each for f in frames if (each := stored(loaded.teacher, f)) is not None]
+        subject = Subject(
+            lambda box: self.loader.embeddings.of(loaded.model, [(image, box)])[0],
+            boxes_of(store, image),
+            seen,
+        )
+        tracker = self._trackers.of(loaded, store.deployments.of_image(image)) if first else None
+        return classifier.classify(subject, earlier, tracker)
 
-    def _teachers_features(
-        self, loaded: LoadedModel, image: int, before: Sequence[int]
-    ) -> list[Floats]:
-        if not (loaded.teacher and loaded.classifier.teacher_head):
-            return []
-        stored = partial(self._cache(loaded).stored, loaded.teacher)
-        if (own := stored(image)) is None:
-            return []
-        return [own, *(each for each in map(stored, before) if each is not None)]
-
-    def _cache(self, loaded: LoadedModel) -> EmbeddingCache:
-        return EmbeddingCache(self._store, lambda _: loaded.classifier.encoder, loaded.views)
+    def _context(self, image: int) -> list[int]:
+        """An undated event may be any files that were copied together."""
+        is_dated = self._store.images.is_dated(image)
+        return self._store.events.before(image, CONTEXT_FRAMES) if is_dated else []
 
 
 def settle_all(station: Station) -> None:
-    """Bring every prediction up to date, unless a daemon is there to do it."""
-    if daemon_pid(station.folder):
-        return
-    settler, progress, done = Settler.of(station), Progress("Rescored"), 0
-    total = station.store.predictions.count_outdated()
-    while count := settler.rescore():
-        done += count
-        progress.update(done, max(done, total))
+    Settler(station).settle()

@@ -92,7 +92,7 @@ def contact_sheet(store: Store, settler: Settler, images: Sequence[int]) -> Imag
     shown = [images[place] for place in places]
     (width, height), rows = _TILE, -(-len(shown) // _COLUMNS)
     sheet = Image.new("RGB", (width * _COLUMNS, height * rows))
-    for place, (image, now) in enumerate(zip(shown, settler.update(shown), strict=True)):
+    for place, (image, now) in enumerate(zip(shown, settler.answers(shown), strict=True)):
         boxes = [(each.box, each.species) for each in now.observations]
         tile = with_boxes(store.copies.of(image), boxes).resize(_TILE)
         sheet.paste(tile, (place % _COLUMNS * width, place // _COLUMNS * height))

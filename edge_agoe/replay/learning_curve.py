@@ -39,7 +39,7 @@ def learning_curve(
     images = [image for image in truth if events[image] in tested]
 
     def point(given: int, left_out: int) -> Point:
-        guesses = [each.species for each in settler.update(images)]
+        guesses = [each.species for each in settler.answers(images)]
         error = measure([truth[image] for image in images], guesses).error
         return Point(given, len(store.queue.labelled_events()), left_out, error)
 
@@ -49,8 +49,7 @@ def learning_curve(
     ):
         if given in answers:
             points.append(point(given, left_out))
-            while settler.rescore():  # as the daemon does meanwhile
-                pass
+            settler.settle()  # as the daemon does meanwhile
     label_images(store, {i: truth[i] for i in truth if events[i] not in tested}, "replay")
     return [*points, point(len(ordered) - len(tested), 0)]
 

@@ -89,7 +89,7 @@ def replay(
             report = _report(station, stream, frames)
             if picture:
                 images = [frame.image for frame in frames]
-                sheet = contact_sheet(station.store, Settler.of(station), images)
+                sheet = contact_sheet(station.store, Settler(station), images)
                 sheet.save(picture, "JPEG", quality=90)
         if report.promotions:  # until one, rounds change no prediction
             log.info("Playing it again with no rounds.")
@@ -209,6 +209,6 @@ def _with_cold_start(report: Report, station: Station, stream: Stream) -> Report
     if store.detections.detector():
         report = replace(report, first_day=days[0], first_day_revised=days[1])
     SecondLook(station).finish()
-    settler = Settler.of(station)
+    settler = Settler(station)
     truth = ingest(store, Ingester.of(station, settler), stream.dataset, paths)
     return replace(report, learning_curve=learning_curve(store, settler, truth))

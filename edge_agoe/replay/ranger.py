@@ -39,7 +39,6 @@ class SimulatedRanger:
                 self._store.queue.unlabelled, sorted(self._ranks, key=self._ranks.__getitem__)
             )
             return next(filter(None, events), [])
-        while self._settler.rescore():  # as the daemon does between visits
-            pass
+        self._settler.settle()  # as the daemon does between visits
         query = self._queue.next()
         return list(query.images) if query else []

@@ -57,7 +57,7 @@ def measure_of(frames: Sequence[Scored], which: str) -> Measure:
 def play(
     station: Station, stream: Stream, *, adapts: bool, baselines: bool = False
 ) -> list[Scored]:
-    store, settler, second_look = station.store, Settler.of(station), SecondLook(station)
+    store, settler, second_look = station.store, Settler(station), SecondLook(station)
     ingester, ranger = Ingester.of(station, settler), SimulatedRanger(store, settler, stream.budget)
     baseline = partial(Baseline, EmbeddingCache(store, station.load_encoder), store.models.frozen())
     trainer = Trainer(station)
@@ -80,7 +80,7 @@ def play(
         heads = {"frozen_ridge": baseline(store.labels.examples()), "fix": fix} if baselines else {}
         guesses = {name: head.guesses(images) for name, head in heads.items()}
         second_look.finish()
-        for place, (image, final) in enumerate(zip(images, settler.update(images), strict=True)):
+        for place, (image, final) in enumerate(zip(images, settler.answers(images), strict=True)):
             truth, said = labels[image], {name: each[place] for name, each in guesses.items()}
             event, arrival = store.images.event_of(image), store.predictions.first(image)
             scored.append(

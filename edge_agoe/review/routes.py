@@ -1,6 +1,10 @@
 """The page's routes. They are all coroutines, so that one thread uses the one connection."""
 
-from collections.abc import Awaitable, Callable, Collection
+import asyncio
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection
+from concurrent.futures import Executor
+from contextlib import asynccontextmanager
 from datetime import date
 from importlib import resources
 from typing import Annotated, Literal
@@ -19,14 +23,13 @@ from edge_agoe.review import access, answers
 from edge_agoe.review.answers import Answer, Conflict, Name, Number, Share
 from edge_agoe.review.deployment_views import DeploymentViews
 from edge_agoe.review.rangers import Rangers
-from edge_agoe.review.rescorer import Rescorer
 from edge_agoe.review.views import View, Views
+from edge_agoe.station.locks import daemon_pid
 from edge_agoe.station.state import Station
 from edge_agoe.store.selection import Selection
 
-# With few labels, this is long enough for the next event's predictions to use the last answer.
-# With many, one answer changes little, and the predictions may be an answer or two old.
-PATIENCE_SECONDS = 0.05
+# With no daemon, the page settles the archive whenever no request has come for so long.
+IDLE_SECONDS = 1.0
 
 
 class Asking(BaseModel):
@@ -71,23 +74,37 @@ class Filters(BaseModel):
         )
 
 
-def create_app(station: Station, rescorer: Rescorer, *, guarded: bool) -> FastAPI:
+def create_app(station: Station, loader: Executor, *, guarded: bool) -> FastAPI:
     """If `guarded`, the token is read for each request, so a new one ends the old at once."""
-    app, store = FastAPI(openapi_url=None), station.store
-    views = Views(store, station.people, station.folder)
+    store, views, last_request = station.store, Views(station, loader), time.monotonic()
+
+    async def settle_when_idle() -> None:
+        while True:
+            is_idle = time.monotonic() - last_request > IDLE_SECONDS
+            is_busy = is_idle and not daemon_pid(station.folder) and views.settle_some()
+            await asyncio.sleep(0.01 if is_busy else IDLE_SECONDS)
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        task = asyncio.create_task(settle_when_idle())
+        yield
+        task.cancel()
+
+    app = FastAPI(openapi_url=None, lifespan=lifespan)
     deployments, rangers = DeploymentViews(station), Rangers()
     app.add_middleware(BodyLimit)
 
     @app.middleware("http")
     async def guard(request: Request, answer: Callable[[Request], Awaitable[Response]]) -> Response:
+        nonlocal last_request
         token = access.read_token(station.folder) if guarded else None
         response = access.check_request(request, token) or await answer(request)
+        last_request = time.monotonic()
         response.headers.update(access.HEADERS)
         response.headers.setdefault("Cache-Control", "no-cache")
         return response
 
     def give(asking: Asking, choose: Callable[[Collection[int]], View]) -> View:
-        rescorer.wait_for(store.heads.version(), PATIENCE_SECONDS)
         view = choose({*asking.skipped, *asking.holding, *rangers.taken(asking.page)})
         given = [*asking.holding, *(each["event"] for each in view["events"])]
         rangers.give(asking.page, asking.ranger, given)
@@ -103,15 +120,11 @@ def create_app(station: Station, rescorer: Rescorer, *, guarded: bool) -> FastAP
 
     @app.post("/api/labels")
     async def label(answer: Answer) -> View:
-        summary = answers.save(store, views, answer)
-        rescorer.wake()
-        return summary
+        return answers.save(store, views, answer)
 
     @app.post("/api/undo")
     async def undo(given: Undo) -> View:
-        undone = answers.undo(store, given.change)
-        rescorer.wake()
-        return undone
+        return answers.undo(store, given.change)
 
     @app.get("/api/deployments")
     async def list_deployments() -> View:

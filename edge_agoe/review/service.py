@@ -2,16 +2,17 @@
 
 import signal
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from pathlib import Path
 
 import segno
 import uvicorn
 
+from edge_agoe.predict.threads import one_blas_thread
 from edge_agoe.protocol.listening import authority, listen
 from edge_agoe.protocol.loopback import is_loopback
 from edge_agoe.review import access
-from edge_agoe.review.rescorer import Rescorer
 from edge_agoe.review.routes import create_app
 from edge_agoe.station.state import Station
 
@@ -21,17 +22,18 @@ MOST_CONNECTIONS = 100
 def serve(station: Station, host: str, port: int) -> None:
     with (
         closing(listen(host, port)) as listening,
-        closing(Rescorer(station.folder, station.settings)) as rescorer,
+        one_blas_thread(),
+        ThreadPoolExecutor(1, "loader") as loader,
     ):
         config = uvicorn.Config(
-            create_app(station, rescorer, guarded=not is_loopback(host)),
+            create_app(station, loader, guarded=not is_loopback(host)),
             log_level="warning",
             server_header=False,
             proxy_headers=False,
             limit_concurrency=MOST_CONNECTIONS,
             timeout_graceful_shutdown=2,
         )
-        # uvicorn raises the signal again once it has stopped, and the rescorer must still close.
+        # uvicorn raises the signal again once it has stopped, and the loader must still close.
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         with suppress(KeyboardInterrupt):
             print_links(station.folder, host, listening.getsockname()[1])

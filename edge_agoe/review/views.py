@@ -1,8 +1,11 @@
 """What the page shows and does, as plain values."""
 
-from collections.abc import Collection, Mapping, Sequence
+import logging
+import time
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from concurrent.futures import Executor
+from contextlib import contextmanager
 from dataclasses import asdict, replace
-from pathlib import Path
 from typing import Any
 
 from PIL import Image, ImageDraw
@@ -14,22 +17,25 @@ from edge_agoe.errors import Refusal
 from edge_agoe.labelling.queue import LabelQueue
 from edge_agoe.predict.best_box import best_box_of
 from edge_agoe.predict.fleet_head import known_species
-from edge_agoe.predict.originals import copy_again, original_of
+from edge_agoe.predict.originals import copies_again, original_of
+from edge_agoe.predict.settle import Settler
 from edge_agoe.records.images import ImageRecord
 from edge_agoe.records.kinds import EMPTY
 from edge_agoe.records.visits import cover, identify, in_events
 from edge_agoe.station.locks import daemon_pid
-from edge_agoe.station.people import PeopleFilter
-from edge_agoe.store import Store
+from edge_agoe.station.state import Station
 from edge_agoe.store.copies import LostCopy
 from edge_agoe.store.selection import Selection
 from edge_agoe.vision.decode import as_small_copy
+
+log = logging.getLogger(__name__)
 
 EVENTS_A_PAGE = 24
 EMPTIES_A_PAGE = 36
 # Of one event at a time. The rest come when these have labels.
 MOST_FRAMES = 200
 MONTHS = 12
+PATIENCE_SECONDS = 1.0
 
 _MOST_ORIGINAL_BYTES = 32 * 2**20
 _CHANGES_OF_MODEL = "promoted", "reverted", "rollback", "fallback", "adopted", "merged", "unmerged"
@@ -38,62 +44,72 @@ View = dict[str, Any]
 
 
 class Views:
-    def __init__(self, store: Store, people: PeopleFilter, state: Path) -> None:
-        self._store, self._people, self._state = store, people, state
+    """Each view settles the answers that it shows, and `outdated` counts any that it could not."""
+
+    def __init__(self, station: Station, loader: Executor | None = None) -> None:
+        self._store, self._people, self._state = station.store, station.people, station.folder
+        self._settler, self._failure = Settler(station, loader), ""
+
+    def settle_some(self) -> bool:
+        with self._despite_failure():
+            return self._settler.step()
+        return False
 
     def next_event(self, passed: Collection[int]) -> View:
         queue, hidden = self._queue(passed)
-        query = queue.next()
-        events = self._open_frames([query.event]) if query else []
+        query = None
+        with self._despite_failure():
+            query = queue.next()
+        query = query or queue.earliest()
         # At first each answer changes what to ask next, so the page should not ask ahead.
-        return {
-            "events": events,
-            "reason": query and query.reason,
-            "ahead": not queue.is_cold(),
-        } | hidden
+        view = {"reason": query and query.reason, "ahead": not queue.is_cold()}
+        return view | hidden | self._open_frames([query.event] if query else [])
 
     def next_sheet(self, passed: Collection[int]) -> View:
         queue, hidden = self._queue(passed)
+        self._settle_archive()
         events, are_alike = queue.next_sheet()
-        return {"events": self._open_frames(events), "alike": are_alike} | hidden
+        return {"alike": are_alike} | hidden | self._open_frames(events)
 
     def events(self, numbers: Collection[int]) -> View:
         """With their labelled frames too."""
         hidden = self._people.hidden(*numbers) if len(numbers) == 1 else self._people.hidden()
-        events = in_events(self._store.records.select(Selection(events=numbers, hidden=hidden)))
-        if not events:
+        view = self._with_frames(self._settled(Selection(events=numbers, hidden=hidden)))
+        if not view["events"]:
             raise Refusal("That event is hidden, or has joined another.")
-        return {"events": self._with_frames(events)}
+        return view
 
     def browse(self, selection: Selection, start: int | None, count: int = 0) -> View:
         """The latest first. `next` starts the following page, on which an event may come again."""
-        hidden, table, count = self._people.hidden(), self._store.records, max(count, EVENTS_A_PAGE)
-        found = table.latest_events(replace(selection, hidden=hidden), start, count + 1)
+        view, hidden, count = (
+            self._settle_archive(),
+            self._people.hidden(),
+            max(count, EVENTS_A_PAGE),
+        )
+        found = self._store.records.latest_events(
+            replace(selection, hidden=hidden), start, count + 1
+        )
         page, sites = list(found)[:count], self._sites()
-        events = in_events(table.select(Selection(events=page, hidden=hidden))) if page else []
+        events = in_events(self._settled(Selection(events=page, hidden=hidden))) if page else []
         cards = {each[0].event: _heading(each, sites) | _summary(each) for each in events}
-        return {
+        return view | {
             "events": [cards[event] for event in page if event in cards],
             "next": [*found.values()][count] if len(found) > count else None,
         }
 
     def empties(self, before: int | None) -> View:
         """Frames that only a machine has called empty, and those that a ranger says are not."""
-        table, hidden = self._store.records, self._people.hidden()
+        view, hidden = self._settle_archive(), self._people.hidden()
         wanted = Selection(species=[EMPTY], by_ranger=False, hidden=hidden, with_copy=True)
 
         def frames(images: Sequence[int]) -> list[View]:
-            return (
-                list(map(self._frame, table.select(Selection(images=images, hidden=hidden))))
-                if images
-                else []
-            )
+            records = self._settled(Selection(images=images, hidden=hidden)) if images else []
+            return list(map(self._frame, records))
 
-        images = table.newest_images(wanted, before, EMPTIES_A_PAGE)
-        marked = self._store.queue.marked(EMPTIES_A_PAGE)
-        return {
+        images = self._store.records.newest_images(wanted, before, EMPTIES_A_PAGE)
+        return view | {
             "frames": frames(images),
-            "marked": frames(marked),
+            "marked": frames(self._store.queue.marked(EMPTIES_A_PAGE)),
             "before": min(images, default=None),
         }
 
@@ -149,7 +165,7 @@ class Views:
         try:
             return store.copies.of(image)
         except LostCopy:
-            return copy_again(store, image) or _notice("No longer kept")
+            return copies_again(store, image).get(image) or _notice("No longer kept")
 
     def crop(self, sha256: str) -> bytes:
         """Of its best box, or else the whole frame."""
@@ -164,21 +180,43 @@ class Views:
         """With how much of it is hidden."""
         events = hidden.events if (hidden := self._people.hidden()) else ()
         counts = {"hidden": len(events), "unchecked": self._people.count_unchecked()}
-        return LabelQueue(self._store, None, passed={*passed, *events}), counts
+        return LabelQueue(self._store, self._settler, passed={*passed, *events}), counts
 
-    def _open_frames(self, events: Sequence[int]) -> list[View]:
-        images = (self._store.queue.unlabelled(event)[:MOST_FRAMES] for event in events)
-        records = (
-            list(self._store.records.select(Selection(images=each))) for each in images if each
-        )
-        return self._with_frames(list(records))
+    @contextmanager
+    def _despite_failure(self) -> Iterator[None]:
+        """Labels are still taken while no model can run."""
+        try:
+            yield
+        except (Refusal, OSError) as error:
+            if str(error) != self._failure:
+                log.error("Predictions are not being updated. %s", error)
+            self._failure = str(error)
 
-    def _with_frames(self, events: Sequence[Sequence[ImageRecord]]) -> list[View]:
-        sites = self._sites()
-        return [
+    def _settle_archive(self) -> View:
+        """For a view that chooses among all the answers. A large archive takes longer than this."""
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while time.monotonic() < deadline and self.settle_some():
+            pass
+        return {"outdated": self._store.predictions.count_outdated()}
+
+    def _settled(self, selection: Selection) -> list[ImageRecord]:
+        with self._despite_failure():
+            self._settler.settle(self._store.records.newest_images(selection, None, -1))
+        return list(self._store.records.select(selection))
+
+    def _open_frames(self, events: Sequence[int]) -> View:
+        images = [i for event in events for i in self._store.queue.unlabelled(event)[:MOST_FRAMES]]
+        records = self._settled(Selection(images=images)) if images else []
+        return self._with_frames(sorted(records, key=lambda each: events.index(each.event)))
+
+    def _with_frames(self, records: Sequence[ImageRecord]) -> View:
+        store, sites = self._store, self._sites()
+        outdated = store.predictions.outdated(store.heads.version(), [r.image for r in records])
+        events = [
             _heading(each, sites) | {"frames": list(map(self._frame, each[:MOST_FRAMES]))}
-            for each in events
+            for each in in_events(records)
         ]
+        return {"events": events, "outdated": len(outdated)}
 
     def _frame(self, record: ImageRecord) -> View:
         """`version` comes back with an answer, to show that nobody has labelled it meanwhile."""

@@ -20,7 +20,9 @@ class PeopleFilter:
         if not (species := self.hidden_species()):
             return None
         events = self._store.records.events_with(species, within)
-        return Hidden(species, events | self._store.second_look.events_with_people(within))
+        return Hidden(
+            species, events | self._store.second_look.events_with_people(within, unchecked=True)
+        )
 
     def is_visible(self, image: int) -> bool:
         alone = Selection(images=[image], hidden=self.hidden(self._store.images.event_of(image)))
@@ -33,15 +35,16 @@ class PeopleFilter:
         ranger's word that a frame shows none is enough.
         """
         store, species = self._store, self._store.metadata.people()
-        events = store.records.events_with(species) | store.second_look.events_found_with_people()
+        events = store.records.events_with(species) | store.second_look.events_with_people(
+            unchecked=False
+        )
         clear = Selection(images=images, hidden=Hidden(species, events))
         shown = store.records.newest_images(clear, None, len(images)) if images else []
         return set(shown) - store.second_look.unchecked(shown)
 
     def is_undecided(self, image: int) -> bool:
-        return self.hide and self._store.second_look.awaits_check(
-            self._store.images.event_of(image)
-        )
+        frames = self._store.queue.frames(self._store.images.event_of(image)) if self.hide else []
+        return bool(self._store.second_look.unchecked(frames))
 
     def count_unchecked(self) -> int:
         return self._store.second_look.count_unchecked() if self.hide else 0

@@ -1,5 +1,6 @@
 """A station's state folder, opened."""
 
+import shutil
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from edge_agoe.station.layout import BACKUP_INDEX, DATABASE
 from edge_agoe.station.locks import using
 from edge_agoe.station.people import PeopleFilter
 from edge_agoe.station.settings import Settings, load_settings
+from edge_agoe.station.storage import LEFT_FREE, MIB
 from edge_agoe.store import Store
 from edge_agoe.store.database import DamagedDatabase, StoreError
 from edge_agoe.store.models import Model, ModelFile
@@ -41,6 +43,13 @@ class Station:
     @property
     def people(self) -> PeopleFilter:
         return PeopleFilter(self.store, hide=self.settings.people == "hide")
+
+    def storage_budget(self) -> int:
+        """In bytes. It is less than `storage_mib` where the disk cannot hold that."""
+        disk = shutil.disk_usage(self.folder)
+        own = (self.folder / DATABASE).stat().st_size + self.files.used_bytes()
+        spare = disk.free - min(LEFT_FREE, disk.total // 10)
+        return max(0, min(self.settings.storage_mib * MIB, own + spare))
 
     def load_encoder(self, model: Model) -> "Encoder":
         from edge_agoe.models.onnx_encoder import OnnxEncoder  # most commands never need it

@@ -8,15 +8,17 @@ MIB = 2**20
 HEADROOM = 64 * MIB
 # Images leave this much of the disk free, so that a ranger's labels can still be saved.
 RESERVE = 8 * MIB
+# The budget leaves this much of the disk to others, or a tenth of a small one.
+LEFT_FREE = 512 * MIB
 
 
-def over_budget(stored: int, budget: int) -> str | None:
+def over_budget(stored: int, allowed: int) -> str | None:
     """Both in MiB."""
-    if stored <= budget:
+    if stored <= allowed:
         return None
     return (
-        f"The station holds {stored:,} MiB, over its storage_mib of {budget:,}. The daemon evicts "
-        "what it can. If this lasts, raise storage_mib, or lower memory_size or kept_models."
+        f"The station holds {stored:,} MiB, over its budget of {allowed:,}. The daemon evicts "
+        "what it can. If this lasts, free the disk and raise storage_mib, or lower memory_size."
     )
 
 

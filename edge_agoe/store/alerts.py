@@ -1,18 +1,29 @@
-"""The outbox of alerts."""
+"""The outbox of alerts, and the images that may raise one."""
 
+import json
+import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from edge_agoe.store.database import Database, Table
 from edge_agoe.store.facts import Fact
 
+# Only a frame this near to the present raises alerts. That is more than any time zone's offset.
+RECENT_SECONDS = 86400
+
+_RECENT = f"moment between ?1 - {RECENT_SECONDS} and ?1 + {RECENT_SECONDS}"
+
+# An answer that stood before its rule was made is recorded as "earlier", and never sent.
+State = Literal["waiting", "sent", "dropped", "earlier"]
+
 
 @dataclass(frozen=True)
 class Alert:
-    id: int
     image: int
     species: str
     confidence: float
+    id: int | None = None
 
 
 class Alerts(Table):
@@ -20,30 +31,37 @@ class Alerts(Table):
         super().__init__(db)
         self.failure = Fact(db, "alert_failure", str)
 
-    def is_suppressed(self, rule: int, image: int, species: str, quiet_seconds: float) -> bool:
-        """By an alert for its event, or for its species at that camera within the quiet period.
+    def offer(self, image: int) -> None:
+        """Have the rules see its answer, if it is recent."""
+        sql = f"insert or ignore into alert_candidates select id from images where {_RECENT}"
+        self._db.write(f"{sql} and id = ?2", time.time(), image)
 
-        The period is on the camera's clock, so a card that is read at once gets the same alerts.
-        """
+    def candidates(self) -> list[int]:
+        return self._db.column("select image from alert_candidates")
+
+    def withdraw(self, images: Sequence[int]) -> None:
+        sql = "delete from alert_candidates where image in (select value from json_each(?))"
+        self._db.write(sql, json.dumps(images))
+
+    def recent(self) -> list[int]:
+        return self._db.column(f"select id from images where {_RECENT}", time.time())
+
+    def species_in_event(self, rule: int, event: int) -> set[str]:
+        sql = "select species from images join alerts on image = images.id where event = ?"
+        return set(self._db.column(f"{sql} and rule = ?", event, rule))
+
+    def is_quiet(self, rule: int, image: int, species: str, seconds: float) -> bool:
+        """After an alert for that species at that camera. The period is on the camera's clock."""
         sql = """
-            select exists (
-                select 1 from images as this join images as other using (event)
-                join alerts on alerts.image = other.id where this.id = ?2 and rule = ?1
-            ) or exists (
-                select 1 from images as this join images as other using (deployment)
-                join alerts on alerts.image = other.id
-                join predictions on predictions.image = other.id
-                where this.id = ?2 and rule = ?1
-                    and other.moment > this.moment - ?3 and other.moment < this.moment + ?3
-                    and coalesce(alerts.species, first_species) = ?4
-            )
+            select 1 from images as this join images as other using (deployment)
+            join alerts on alerts.image = other.id
+            where this.id = ?2 and rule = ?1 and species = ?4 and state != 'earlier'
+                and other.moment > this.moment - ?3 and other.moment < this.moment + ?3
         """
-        return bool(self._db.value(sql, rule, image, quiet_seconds, species))
+        return bool(self._db.value(sql, rule, image, seconds, species))
 
-    def add(
-        self, rule: int, image: int, species: str, confidence: float, most_waiting: int
-    ) -> None:
-        self._db.insert("alerts", rule=rule, image=image, species=species, confidence=confidence)
+    def add(self, rule: int, alert: Alert, state: State, most_waiting: int) -> None:
+        self._db.insert("alerts", rule=rule, state=state, **vars(alert))
         sql = """
             update alerts set state = 'dropped' where id in (
                 select id from alerts where rule = ? and state = 'waiting'
@@ -54,9 +72,7 @@ class Alerts(Table):
 
     def waiting(self, rule: int) -> list[Alert]:
         sql = """
-            select id, image, coalesce(alerts.species, first_species),
-                coalesce(alerts.confidence, first_confidence)
-            from alerts join predictions using (image)
+            select image, species, confidence, id from alerts
             where rule = ? and state = 'waiting' order by id
         """
         return [Alert(*row) for row in self._db.stream(sql, rule)]
@@ -65,10 +81,7 @@ class Alerts(Table):
         """By their alerts' ids."""
         return dict(self._db.rows("select id, image from alerts where state = 'waiting'"))
 
-    def count_waiting(self) -> int:
-        return int(self._db.value("select count(*) from alerts where state = 'waiting'"))
-
-    def close(self, alert: Alert, state: Literal["sent", "dropped"]) -> None:
+    def close(self, alert: Alert, state: State) -> None:
         self._db.write("update alerts set state = ? where id = ?", state, alert.id)
 
     def forget(self, rule: int) -> None:

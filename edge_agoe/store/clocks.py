@@ -7,7 +7,6 @@ from datetime import datetime, timedelta
 
 from edge_agoe.records.deployment import Clock
 from edge_agoe.store.database import Table
-from edge_agoe.store.heads import Heads
 
 _DATED = """
     select id, coalesce(camera_time, captured_at) as shown, captured_at from images
@@ -35,7 +34,6 @@ class Clocks(Table):
         rows = self._db.rows(sql, deployment, since, until)
         for image, shown, before in _as_times(rows):
             self._shift(image, shown, before, seconds)
-        Heads(self._db).advance()  # it is calibrated on events, and these may now differ
         return len(rows)
 
     def exchange(self, images: Collection[int], old: Clock, new: Clock) -> None:

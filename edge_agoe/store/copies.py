@@ -1,16 +1,18 @@
-"""The small copies. An image that has lost its copy keeps its row, prediction and labels."""
+"""The small copies. An image that has lost its copy keeps all that it is scored from."""
 
 import json
 import zlib
 from collections.abc import Collection
 
 from edge_agoe.errors import Refusal
-from edge_agoe.records.kinds import EMPTY
-from edge_agoe.store.crops import Crops
-from edge_agoe.store.database import Table
-from edge_agoe.store.embeddings import Embeddings
+from edge_agoe.store.database import Database, Table
+from edge_agoe.store.facts import Counter
 from edge_agoe.store.heads import Heads
 from edge_agoe.store.predictions import Predictions
+
+_HAS_NO_EMBEDDING = """not exists (
+    select 1 from embeddings where model in (select id from models) and embeddings.image = frame.id
+)"""
 
 
 class LostCopy(Refusal):
@@ -18,6 +20,10 @@ class LostCopy(Refusal):
 
 
 class Copies(Table):
+    def __init__(self, db: Database) -> None:
+        super().__init__(db)
+        self.restored = Counter(db, "restored_copies")
+
     def of(self, image: int) -> bytes:
         """SQLite does not notice a changed bit. A damaged copy is evicted, to fail only once."""
         for jpeg, crc32 in self._db.rows("select jpeg, crc32 from copies where image = ?", image):
@@ -38,33 +44,64 @@ class Copies(Table):
     def add(self, image: int, jpeg: bytes) -> None:
         self._db.insert("copies", image=image, jpeg=jpeg, crc32=zlib.crc32(jpeg))
 
-    def evict(self, image: int) -> None:
+    def thumbnail(self, image: int) -> bytes | None:
+        """Of one that is evicted."""
+        png: bytes | None = self._db.value("select png from thumbnails where image = ?", image)
+        return png
+
+    def evict(self, image: int, thumbnail: bytes | None = None) -> None:
         self._db.write("delete from copies where image = ?", image)
         self._db.write("update images set evicted = 1 where id = ?", image)
-        Embeddings(self._db).remove(image)
-        Crops(self._db).keep_only(image, ())
-        Predictions(self._db).set_fixed(image, True)
+        self._db.write("update crops set jpeg = x'' where image = ?", image)
+        if thumbnail:
+            self._db.insert("thumbnails", image=image, png=thumbnail)
 
     def restore(self, image: int, jpeg: bytes) -> None:
+        """Whatever it has missed meanwhile is then made up."""
         self.add(image, jpeg)
+        self.restored.add(1)
         self._db.write("update images set evicted = 0 where id = ?", image)
-        Predictions(self._db).set_fixed(image, False)
-        Heads(self._db).advance()
+        self._db.write("delete from thumbnails where image = ?", image)
+        self._db.write("update detections set inputs = null, stale = 2 where image = ?", image)
+        Predictions(self._db).outdate(image)
+        if self._db.value("select 1 from labels where image = ? and current", image):
+            Heads(self._db).advance()
 
-    def evictable(self, but: Collection[int], newest: int, limit: int) -> list[int]:
+    def evictable(self, but: Collection[int], newest: int, limit: int, *, seen: bool) -> list[int]:
         """The oldest first, leaving out those in `but` and so many of the `newest`.
 
-        An image that is called empty ages four times as fast, and a labelled one a quarter as fast.
+        A labelled image ages a quarter as fast. With `seen`, the second look has finished with it.
         """
         sql = """
             select id from (
-                select id, species, (select max(id) from images) - id as age
-                from images join predictions on image = id
-                where not evicted and id not in (select value from json_each(?))
+                select id, (select max(id) from images) - id as age from images
+                where not evicted and failure is null and second_look_done >= ?
+                    and id not in (select value from json_each(?))
             ) as kept where age >= ?
-            order by age * case
-                when exists (select 1 from labels where image = kept.id and current) then 0.25
-                when species = ? then 4 else 1
-            end desc limit ?
+            order by age * iif(id in (select image from labels where current), 0.25, 1)
+            desc limit ?
         """
-        return self._db.column(sql, json.dumps(list(but)), newest, EMPTY, limit)
+        return self._db.column(sql, seen, json.dumps(list(but)), newest, limit)
+
+    def evicted(self, after_file: int, *, incomplete_only: bool = False) -> list[int]:
+        """Those whose files were seen after that one, the newest last.
+
+        An incomplete one has no embedding, or has boxes that the teacher has not seen.
+        """
+        sql = f"""
+            select distinct frame.id from files cross join images on images.id = image
+            cross join images as frame on frame.id = images.id or frame.clip = images.clip
+            where files.id > ? and frame.evicted and (
+                not ? or not frame.second_look_done and 'teacher' in (select name from facts)
+                or {_HAS_NO_EMBEDDING}
+            ) order by 1
+        """
+        return self._db.column(sql, after_file, incomplete_only)
+
+    def count_unscorable(self) -> int:
+        """Evicted with no embedding left, as earlier versions did it."""
+        sql = f"select count(*) from images as frame where evicted and {_HAS_NO_EMBEDDING}"
+        return int(self._db.value(sql))
+
+    def count_evicted(self) -> int:
+        return int(self._db.value("select count(*) from images where evicted"))

@@ -1,4 +1,4 @@
-"""The crops of an image's boxes. They are kept for as long as its small copy is."""
+"""The crops of an image's boxes. Eviction takes their pixels, and leaves their embeddings."""
 
 import json
 import zlib
@@ -22,8 +22,15 @@ class Crops(Table):
         return next((bytes(jpeg) for jpeg, crc32 in rows if crc32 == zlib.crc32(jpeg)), None)
 
     def put(self, image: int, box: Box, jpeg: bytes) -> None:
-        sql = "insert or replace into crops values (null, ?, ?, ?, ?)"
+        sql = """
+            insert into crops values (null, ?1, ?2, ?3, ?4)
+            on conflict do update set jpeg = ?3, crc32 = ?4
+        """
         self._db.write(sql, image, crop_key(box), jpeg, zlib.crc32(jpeg))
+
+    def boxes(self, image: int) -> list[Box]:
+        sql = "select box from crops where image = ? order by box"
+        return [Box(*json.loads(box)) for box in self._db.column(sql, image)]
 
     def keep_only(self, image: int, boxes: Iterable[Box]) -> None:
         sql = "delete from crops where image = ? and box not in (select value from json_each(?))"

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from edge_agoe.records.boxes import Box, Detection, as_boxes, as_detections
 from edge_agoe.records.kinds import EMPTY
@@ -11,10 +12,9 @@ from edge_agoe.store.facts import Counter, Fact, record_fact
 from edge_agoe.store.heads import Heads
 from edge_agoe.store.models import ModelFile
 
-# These bound the work for one frame, however large the archive is.
-_NEIGHBOURS = 250  # on each side
-_EMPTY_LABELS = 2000
-
+# The column `stale` is 1 if the frame's boxes are due to be revised. It is 2 if the frame or its
+# label is new, and the frames that are compared with it have yet to be marked.
+_HAS_CANDIDATES = "(kept != '[]' or scenery != '[]')"
 _UNSEEN = """
     not evicted and sha256 is not null
     and not exists (select 1 from detections where image = images.id and detector = ?1)
@@ -25,9 +25,22 @@ _UNSEEN = """
 class FrameBoxes:
     """`kept` is None where the detector failed, and until the frame has been compared."""
 
-    image: int
     kept: Sequence[Detection] | None
     scenery: Sequence[Box]
+    inputs: str | None = None  # a digest of all that they were derived from
+
+    @property
+    def candidates(self) -> list[Box]:
+        """The best first, be it scenery or not."""
+        boxes = [*(each.box for each in self.kept or ()), *self.scenery]
+        return sorted(boxes, key=lambda box: (-box.score, box))
+
+
+class FalseAlarm(NamedTuple):
+    image: int
+    event: int
+    moment: float
+    box: Box
 
 
 class Detections(Table):
@@ -61,8 +74,8 @@ class Detections(Table):
 
     def put(self, image: int, detector: str, found: Sequence[Detection] | None) -> None:
         sql = """
-            insert into detections (image, detector, found) values (?1, ?2, ?3)
-            on conflict (image) do update set detector = ?2, found = ?3
+            insert into detections (image, detector, found, stale) values (?1, ?2, ?3, 2)
+            on conflict (image) do update set detector = ?2, found = ?3, stale = 2
         """
         self._db.write(sql, image, detector, _dump(found))
 
@@ -90,44 +103,76 @@ class Detections(Table):
         return {image: Box(*json.loads(box)) for image, box in self._db.rows(sql, event)}
 
     def of(self, image: int) -> FrameBoxes:
-        return self._select("from detections where image = ?", image)[0]
+        sql = "select kept, scenery, inputs from detections where image = ?"
+        kept, scenery, inputs = next(iter(self._db.rows(sql, image)), (None, "[]", None))
+        return FrameBoxes(_parse(kept), as_boxes(json.loads(scenery)), inputs)
 
-    def keep(self, boxes: FrameBoxes) -> None:
-        sql = "update detections set kept = ?, scenery = ?, stale = 0 where image = ?"
-        self._db.write(sql, _dump(boxes.kept), json.dumps(boxes.scenery), boxes.image)
-
-    def mark_stale(self, images: Iterable[int], *, relabelled: bool = False) -> None:
-        sql = "update detections set stale = max(stale, ?) where image = ?"
-        for image in images:
-            self._db.write(sql, 1 + relabelled, image)
-
-    def stale(self, limit: int) -> dict[int, bool]:
-        """Their images, the newest first, and whether each was relabelled."""
-        sql = "select image, stale = 2 from detections where stale order by image desc limit ?"
-        return dict(self._db.rows(sql, limit))
-
-    def neighbours(self, image: int) -> list[FrameBoxes]:
-        """The same deployment's frames, just before and after."""
+    def keep(self, image: int, boxes: FrameBoxes) -> None:
         sql = """
-            from images as this join images using (deployment) join detections on image = images.id
-            where this.id = ? and images.moment {} this.moment order by images.moment {} limit ?
+            update detections set kept = ?, scenery = ?, inputs = ?, stale = iif(stale = 2, 2, 0)
+            where image = ?
         """
-        sides = ("<=", "desc"), (">", "asc")
-        return [f for side in sides for f in self._select(sql.format(*side), image, _NEIGHBOURS)]
+        self._db.write(sql, _dump(boxes.kept), json.dumps(boxes.scenery), boxes.inputs, image)
 
-    def false_alarms(self, image: int) -> list[FrameBoxes]:
-        """Its deployment's other events' frames with a box that a ranger lately called empty."""
+    def mark_new(self, image: int) -> None:
+        self._db.write("update detections set stale = 2 where image = ?", image)
+
+    def mark_stale(self, images: Iterable[int]) -> None:
+        self._mark("select value from json_each(?)", "true", json.dumps(list(images)))
+
+    def mark_event(self, event: int) -> None:
+        """Those of its frames that were new no longer are."""
+        sql = (
+            "update detections set stale = 1 where image in (select id from images where event = ?)"
+        )
+        self._db.write(sql, event)
+
+    def mark_between(self, deployment: int, first: float, last: float) -> None:
+        """The events with a frame in that time. A frame with no candidate has no scenery either."""
+        events = "select event from images where deployment = ? and moment between ? and ?"
+        images = f"select id from images where event in ({events})"
+        self._mark(images, _HAS_CANDIDATES, deployment, first, last)
+
+    def mark_deployment(self, deployment: int) -> None:
+        self._mark("select id from images where deployment = ?", "true", deployment)
+
+    def new_events(self, limit: int) -> list[int]:
+        sql = "select event from detections cross join images on id = image where stale = 2 limit ?"
+        return list(dict.fromkeys(self._db.column(sql, limit)))
+
+    def has_new_false_alarm(self, event: int) -> bool:
+        """Or one that a ranger has taken back."""
         sql = """
-            from (
-                select image from labels where species = ? and current and not machine
-                order by id desc limit ?
-            ) cross join images on images.id = image cross join detections using (image)
-            cross join images as this on this.id = ?
-            where images.deployment = this.deployment and images.event != this.event
-                and not images.evicted and (kept != '[]' or scenery != '[]')
-            limit ?
+            select 1 from images cross join detections on detections.image = images.id
+            cross join labels on labels.image = images.id
+            where event = ? and stale = 2 and found != '[]' and +species = ? and not machine
         """
-        return self._select(sql, EMPTY, _EMPTY_LABELS, image, _NEIGHBOURS)
+        return bool(self._db.value(sql, event, EMPTY))
+
+    def stale(self, limit: int = -1) -> list[int]:
+        sql = "select image from detections where stale order by image desc limit ?"
+        return self._db.column(sql, limit)
+
+    def stale_for(self, images: Sequence[int]) -> list[int]:
+        """Those in these images' events, and the labelled ones."""
+        sql = """
+            select image from images cross join detections on image = id where stale and event in
+                (select event from images where id in (select value from json_each(?)))
+            union select image from labels cross join detections using (image)
+            where current and stale
+        """
+        return self._db.column(sql, json.dumps(images))
+
+    def false_alarms(self, deployment: int) -> list[FalseAlarm]:
+        """The detector's boxes in its frames that a ranger has called empty."""
+        sql = """
+            select image, event, moment, json_extract(value, '$[0]')
+            from labels cross join images on images.id = image cross join detections using (image),
+                json_each(found)
+            where species = ? and current and not machine and deployment = ? order by moment, file
+        """
+        rows = self._db.stream(sql, EMPTY, deployment)
+        return [FalseAlarm(row[0], row[1], row[2], Box(*json.loads(row[3]))) for row in rows]
 
     def unseen_labelled(self, detector: str) -> list[int]:
         sql = f"""
@@ -136,24 +181,17 @@ class Detections(Table):
         """
         return self._db.column(sql, detector)
 
-    def unseen(self, detector: str, before: int | None, limit: int) -> list[int]:
-        """The images that this detector has yet to see, the newest first."""
-        sql = f"""
-            select id from images where id < coalesce(?2, 9e18) and {_UNSEEN}
-            order by id desc limit ?3
-        """
-        return self._db.column(sql, detector, before, limit)
+    def unseen(self, detector: str) -> list[int]:
+        """The images that this detector has yet to see."""
+        return self._db.column(f"select id from images where {_UNSEEN}", detector)
 
-    def count_unseen(self, detector: str) -> int:
-        return int(self._db.value(f"select count(*) from images where {_UNSEEN}", detector))
+    def count_unseen(self) -> int:
+        file, sql = self.detector(), f"select count(*) from images where {_UNSEEN}"
+        return int(self._db.value(sql, file.onnx)) if file else 0
 
-    def _select(self, rest: str, *parameters: object) -> list[FrameBoxes]:
-        return [
-            FrameBoxes(image, _parse(kept), as_boxes(json.loads(scenery)))
-            for image, kept, scenery in self._db.rows(
-                f"select image, kept, scenery {rest}", *parameters
-            )
-        ]
+    def _mark(self, images: str, condition: str, *parameters: object) -> None:
+        sql = f"update detections set stale = 1 where not stale and image in ({images})"
+        self._db.write(f"{sql} and {condition}", *parameters)
 
 
 def _dump(detections: Sequence[Detection] | None) -> str | None:

@@ -28,13 +28,11 @@ class Embeddings(Table):
             return None
         return np.frombuffer(blob, EMBEDDING_TYPE)
 
-    def has(self, model: str, image: int) -> bool:
-        sql = "select 1 from embeddings where model = ? and image = ?"
-        return bool(self._db.value(sql, model, image))
-
     def latest_image(self, model: str) -> int | None:
-        sql = "select max(image) from embeddings where model = ?"
-        image: int | None = self._db.value(sql, model)
+        sql = (
+            "select image from embeddings join copies using (image) where model = ? order by 1 desc"
+        )
+        image: int | None = self._db.value(f"{sql} limit 1", model)
         return image
 
     def put(self, model: str, image: int, vector: "Floats", box: Box = WHOLE) -> None:
@@ -44,10 +42,6 @@ class Embeddings(Table):
         else:
             sql = f"insert or replace into crop_embeddings select id, ?, ? from ({CROP})"
             self._db.write(sql, model, blob, image, crop_key(box))
-
-    def remove(self, image: int) -> None:
-        sql = "delete from embeddings where model in (select id from models) and image = ?"
-        self._db.write(sql, image)
 
     def keep_only(self, models: Collection[str]) -> None:
         for model in set(self._db.column("select id from models")).difference(models):

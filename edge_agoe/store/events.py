@@ -1,15 +1,28 @@
 """Events: a deployment's runs of frames with no long gap."""
 
 import math
+from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta, timezone
+from typing import NamedTuple
 
 from edge_agoe.store.database import Table
+from edge_agoe.store.detections import Detections
+from edge_agoe.store.heads import Heads
 
 # Copying a card can give every file one time. Undated events stop at the length of a long burst,
 # or the whole card would be a single event.
 MAX_UNDATED_FRAMES = 10
 # A time-lapse, or a branch in the wind, has no gap for hours. One answer cannot cover that.
 MAX_EVENT_SECONDS = 300
+
+_BACKWARDS = {"sign": "<", "step": "-", "end": "min", "order": "desc"}
+_FORWARDS = {"sign": ">", "step": "+", "end": "max", "order": "asc"}
+
+
+class Span(NamedTuple):
+    deployment: int
+    start: float
+    end: float
 
 
 def as_moment(taken: datetime) -> float:
@@ -43,6 +56,7 @@ class Events(Table):
         events = before + after
         if dated and len(set(events)) == 2 and self._is_short(events[0], events[1], moment, gap):
             self._db.write("update images set event = ? where event = ?", min(events), max(events))
+            Heads(self._db).advance()  # they are calibrated on events
             return int(min(events))
         for event in events:
             if dated or is_clip:
@@ -77,6 +91,60 @@ class Events(Table):
             if event != old:
                 self._db.write("update images set event = ? where id = ?", event, image)
             last_moment, last_clip = moment, clip
+        Detections(self._db).mark_deployment(deployment)
+        Heads(self._db).advance()
+
+    def before(self, image: int, limit: int) -> list[int]:
+        """The frames just before this one in its event, the nearest first."""
+        return [other for _, other in self._beside(image, limit, _BACKWARDS)]
+
+    def after(self, image: int, limit: int) -> list[int]:
+        return [other for _, other in self._beside(image, limit, _FORWARDS)]
+
+    def burst(self, image: int, limit: int) -> list[int]:
+        """So many of its event's frames from each side, the nearest first."""
+        sides = (self._beside(image, limit, side) for side in (_BACKWARDS, _FORWARDS))
+        frames = [(gap, place, other) for s in sides for place, (gap, other) in enumerate(s)]
+        return [other for *_, other in sorted(frames, key=lambda frame: frame[:2])]
+
+    def span(self, event: int) -> Span:
+        sql = """
+            select deployment, moment, (select max(moment) from images where event = ?1)
+            from images where event = ?1 order by moment limit 1
+        """
+        return Span(*self._db.rows(sql, event)[0])
+
+    def around(self, span: Span, gaps: Sequence[float]) -> dict[int, float]:
+        """For each gap, the deployment's nearest dated frames that far before and after the span.
+
+        Each is from an event of its own, and comes with its moment.
+        """
+        sql = """
+            select id, moment, (select {end}(moment) from images where event = other.event)
+            from images as other
+            where deployment = ? and moment {sign} {end}(? {step} ?, ?) and captured_at is not null
+            order by moment {order}, file {order} limit 1
+        """
+        found = {}
+        for side, edge in (_BACKWARDS, span.start), (_FORWARDS, span.end):
+            beyond = edge  # the search goes on from the end of the last event found
+            for gap in gaps:
+                # A frame that is exactly so far away counts.
+                rows = self._db.rows(sql.format(**side), span.deployment, edge, gap - 1e-3, beyond)
+                if not rows:
+                    break
+                image, found[image], beyond = rows[0]
+        return found
+
+    def _beside(self, image: int, limit: int, side: Mapping[str, str]) -> list[tuple[float, int]]:
+        """Each with its seconds from that image."""
+        (this,) = self._db.rows("select event, moment, file, id from images where id = ?", image)
+        sql = """
+            select abs(moment - ?2), id from images
+            where event = ?1 and (moment, file, id) {sign} (?2, ?3, ?4)
+            order by moment {order}, file {order}, id {order} limit ?5
+        """
+        return self._db.rows(sql.format(**side), *this, limit)
 
     def _is_short(self, first: int, last: int, moment: float, gap: float) -> bool:
         sql = """

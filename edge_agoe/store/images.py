@@ -1,11 +1,15 @@
-"""Images, and their neighbours in time."""
+"""Images, and the files that could not be read."""
 
 import hashlib
+import json
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from pathlib import Path
 from typing import TYPE_CHECKING
 
+from edge_agoe.records.names import folded_parts
 from edge_agoe.store.copies import Copies
 from edge_agoe.store.database import Table, now
 from edge_agoe.store.events import Events
@@ -18,25 +22,6 @@ _IN_FILE = """
     union all select image from hashes where sha256 = ?1
     union all select id from images where clip = (select id from clips where sha256 = ?1)
 """
-_BACKWARDS = {"sign": "<", "step": "-", "end": "min", "order": "desc"}
-_FORWARDS = {"sign": ">", "step": "+", "end": "max", "order": "asc"}
-# In two parts, as SQLite would meet a condition on both columns by reading every frame of one time.
-_BESIDE = """
-    select * from (
-        select 0, abs(other.id - this.id), other.id
-        from images as this join images as other using (event, moment)
-        where this.id = ?1 and other.id {sign} this.id
-            and other.id <= coalesce(?2, other.id) and not other.evicted
-        order by other.id {order} limit ?3
-    ) union all select * from (
-        select abs(other.moment - this.moment), 0 {step} other.id, other.id
-        from images as this join images as other using (event)
-        where this.id = ?1 and other.moment {sign} this.moment
-            and other.id <= coalesce(?2, other.id) and not other.evicted
-        order by other.moment {order}, other.id {order} limit ?3
-    )
-"""
-_EARLIER, _LATER = _BESIDE.format(**_BACKWARDS), _BESIDE.format(**_FORWARDS)
 
 
 @dataclass(frozen=True)
@@ -94,8 +79,15 @@ class Images(Table):
     def add_failure(self, folder: str, file: str, cause: str) -> int:
         return self._db.insert("images", folder=folder, file=file, arrived_at=now(), failure=cause)
 
-    def drop_failure(self, image: int) -> None:
-        self._db.write("delete from images where id = ? and failure is not null", image)
+    def drop_failures(self, path: Path, size: int | None) -> None:
+        """Those of this path, and of a file with its name and size that left before it was read."""
+        sql = """
+            delete from images where failure is not null and id in (
+                select image from files where path = ?
+                union all select image from files where name = ? and size = ? and signature = ''
+            )
+        """
+        self._db.write(sql, os.fsencode(path), folded_parts(path)[-1], size)
 
     def rehash(self, image: int, sha256: str) -> None:
         self._db.write("update images set sha256 = ? where id = ?", sha256, image)
@@ -146,42 +138,19 @@ class Images(Table):
     def event_of(self, image: int) -> int:
         return int(self._db.value("select event from images where id = ?", image))
 
-    def before(self, image: int, limit: int) -> list[int]:
-        """The frames just before this one in its event. None if it is undated."""
-        rows = self._db.rows(_EARLIER, image, None, limit) if self.is_dated(image) else []
-        return [other for *_, other in sorted(rows)[:limit]]
+    def latest(self) -> int:
+        return int(self._db.value("select max(id) from images") or 0)
 
-    def burst(self, image: int, limit: int, until: int | None) -> list[int]:
-        """Other frames of its event, the nearest first. None is later to arrive than `until`."""
-        sides = (self._db.rows(sql, image, until, limit) for sql in (_EARLIER, _LATER))
-        rows = (row for side in sides for row in sorted(side)[:limit])
-        return [id_ for *_, id_ in sorted((gap, abs(id_ - image), id_) for gap, _, id_ in rows)]
+    def moment_of(self, image: int) -> float:
+        return float(self._db.value("select moment from images where id = ?", image))
 
-    def in_other_events(
-        self, image: int, gaps: Sequence[float], until: int | None
-    ) -> dict[int, float]:
-        """For each gap, the deployment's nearest dated frames that far before and after.
-
-        Each is from another event, and comes with its seconds from this image.
-        """
+    def in_order(self, images: Sequence[int]) -> list[int]:
+        """Of time. It does not depend on which came first."""
         sql = """
-            select other.id, other.moment - this.moment, other.event
-            from images as this join images as other using (deployment)
-            where this.id = ?1 and other.id <= coalesce(?3, other.id) and other.moment {sign} {end}(
-                this.moment {step} ?2, (select {end}(moment) from images where event = ?4)
-            ) and other.captured_at is not null and not other.evicted
-            order by other.moment {order} limit 1
+            select id from images where id in (select value from json_each(?))
+            order by moment, file, sha256
         """
-        found = {}
-        for side in _BACKWARDS, _FORWARDS:
-            event = self.event_of(image)  # the search goes on from beyond the last one found
-            for gap in gaps:
-                # A frame that is exactly so far away counts.
-                rows = self._db.rows(sql.format(**side), image, gap - 1e-3, until, event)
-                if not rows:
-                    break
-                other, found[other], event = rows[0]
-        return found
+        return self._db.column(sql, json.dumps(images))
 
     def is_dated(self, image: int) -> bool:
         return bool(self._db.value("select captured_at from images where id = ?", image))

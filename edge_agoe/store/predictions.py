@@ -7,78 +7,88 @@ from collections.abc import Iterable, Sequence
 from edge_agoe.accuracy.season import WEEK_SECONDS, EventTally, week_of, week_start
 from edge_agoe.records.boxes import Box
 from edge_agoe.records.kinds import CANT_TELL
-from edge_agoe.records.prediction import Observation, Prediction, Sighting
+from edge_agoe.records.prediction import CONTEXT_FRAMES, Observation, Prediction, Sighting
+from edge_agoe.store.alerts import Alerts
 from edge_agoe.store.database import Table, quoted
+from edge_agoe.store.detections import Detections
+from edge_agoe.store.events import Events
 from edge_agoe.store.heads import Heads
+from edge_agoe.store.second_look import SecondLookState
 
 _CHECKED = f"""
     from labels join predictions using (image) join images on images.id = image
     where current and not machine and checkable and labels.species != {quoted(CANT_TELL)}
 """
+_AMONG = "in (select value from json_each(?))"
 _TALLY = "count(*) filter (where labels.species = first_species), count(distinct image)"
-_OUTDATED = "from predictions where head < ? and not fixed"
 
 
 class Predictions(Table):
-    def put(self, image: int, prediction: Prediction, model: str, head_version: int) -> None:
-        """It replaces only the prediction of an earlier head."""
-        sql = "select 1 from predictions where image = ? and (head >= ? or fixed)"
-        if self._db.value(sql, image, head_version):
-            return
+    def put(self, image: int, prediction: Prediction, model: str, version: int) -> None:
+        """`predict.settle` is the only caller. An image's first one is also kept for good."""
         self._db.write(
             """
             insert into predictions (
                 image, first_species, first_confidence, first_model, first_without_head,
-                species, confidence, model, head, novel
+                species, confidence, model, version, novel
             ) values (?1, ?2, ?3, ?4, ?7, ?2, ?3, ?4, ?5, ?6)
             on conflict (image) do update
-            set species = ?2, confidence = ?3, model = ?4, head = ?5, novel = ?6, disputed = ?8
+            set species = ?2, confidence = ?3, model = ?4, version = ?5, novel = ?6, disputed = ?8
             """,
             *(image, prediction.species, prediction.confidence),
-            *(model, head_version, prediction.novel, prediction.without_head, prediction.disputed),
+            *(model, version, prediction.novel, prediction.without_head, prediction.disputed),
         )
         self._db.write("delete from observations where image = ?", image)
         for each in prediction.observations:
             self._db.insert(
                 "observations", image=image, **vars(each) | {"box": json.dumps(each.box)}
             )
+        Alerts(self._db).offer(image)
 
     def outdate(self, image: int) -> None:
-        """For when its boxes have changed. The teacher sees it again too."""
-        self._db.write("update predictions set head = 0, looked = 0 where image = ?", image)
+        """For when its evidence has changed, which is also the context of the frames after it."""
+        images = [image, *Events(self._db).after(image, CONTEXT_FRAMES)]
+        self._db.write(
+            f"update predictions set version = 0 where image {_AMONG}", json.dumps(images)
+        )
 
     def note_label(self, image: int) -> None:
-        ever_empty = "select 1 from labels where image = ? and +species = 'empty' and not machine"
-        if self._db.value(ever_empty, image):  # which bears on what is scenery
-            self._db.write("update detections set stale = 2 where image = ?", image)
+        """A label bears on what is scenery, and its boxes take the place of the detector's."""
+        Detections(self._db).mark_new(image)
+        Alerts(self._db).offer(image)
         if self._db.value("select 1 from labels where image = ? and boxes is not null", image):
-            self.outdate(image)
+            SecondLookState(self._db).mark_due(image)
 
-    def evidence(self, images: Sequence[int]) -> set[tuple[int, bool, str | None]]:
-        """Each image, with whether the teacher has seen it, and its boxes as they are stored."""
+    def outdated(self, version: int, among: Sequence[int] | None, limit: int = -1) -> list[int]:
+        """The images whose answers are older than that. With no `among`, from the whole archive."""
+        if among is None:
+            sql = (
+                "select image from predictions where version < ? order by version desc, image desc"
+            )
+            return self._db.column(f"{sql} limit ?", version, limit)
+        sql = f"select image from predictions where +version < ? and image {_AMONG}"
+        return self._db.column(sql, version, json.dumps(among))
+
+    def count_outdated(self) -> int:
+        """With those whose boxes are due to be revised."""
         sql = """
-            select image, looked, kept from predictions left join detections using (image)
-            where image in (select value from json_each(?))
+            select (select count(*) from predictions where version < ?1) + (
+                select count(*) from detections cross join predictions using (image)
+                where stale and version >= ?1
+            )
         """
-        return set(self._db.rows(sql, json.dumps(images)))
+        return int(self._db.value(sql, Heads(self._db).version()))
 
-    def observations(self, image: int) -> list[Observation]:
+    def current(self, image: int) -> tuple[Prediction, str]:
+        """With the backbone that made it."""
         sql = (
             "select box, species, confidence, source from observations where image = ? order by id"
         )
-        return [
-            Observation(Box(*json.loads(box)), *rest) for box, *rest in self._db.rows(sql, image)
-        ]
-
-    def set_fixed(self, image: int, fixed: bool) -> None:
-        """An image without its small copy cannot be predicted again."""
-        sql = "update predictions set fixed = ?, looked = 0 where image = ?"
-        self._db.write(sql, fixed, image)
-
-    def current(self, images: Sequence[int]) -> list[Prediction]:
-        sql = "select species, confidence, novel, disputed from predictions where image = ?"
-        rows = (row for image in images for row in self._db.rows(sql, image))
-        return [Prediction(row[0], row[1], row[2], disputed=bool(row[3])) for row in rows]
+        rows = self._db.rows(sql, image)
+        boxes = tuple(Observation(Box(*json.loads(box)), *rest) for box, *rest in rows)
+        sql = "select species, confidence, novel, disputed, model from predictions where image = ?"
+        species, confidence, novel, disputed, model = self._db.rows(sql, image)[0]
+        return Prediction(species, confidence, novel, boxes, disputed=bool(disputed)), model
 
     def first(self, image: int) -> Prediction:
         sql = "select first_species, first_confidence from predictions where image = ?"
@@ -99,30 +109,10 @@ class Predictions(Table):
         """
         return [Sighting(*row) for row in self._db.rows(sql, deployment, limit)]
 
-    def older_than(self, head_version: int, limit: int) -> list[int]:
-        """Their images, the newest first."""
-        sql = f"select image {_OUTDATED} order by head desc, image desc limit ?"
-        return self._db.column(sql, head_version, limit)
-
-    def count_outdated(self) -> int:
-        """With those whose boxes are due to be compared again."""
-        sql = f"""
-            select count(*) from
-                (select image {_OUTDATED} union select image from detections where stale)
-        """
-        return int(self._db.value(sql, Heads(self._db).due_version()))
-
-    def count_before_latest_labels(self) -> int:
-        """With those that are not yet due, as the labels since are few."""
-        return int(self._db.value(f"select count(*) {_OUTDATED}", Heads(self._db).version()))
-
-    def count_fixed(self) -> int:
-        return int(self._db.value("select count(*) from predictions where fixed"))
-
     def count_novel(self) -> int:
         """Unlabelled images that are unlike any labelled one."""
         sql = """
-            select count(*) from predictions indexed by novel_predictions where novel and not fixed
+            select count(*) from predictions indexed by novel_predictions where novel
             and not exists (select 1 from labels where image = predictions.image and current)
         """
         return int(self._db.value(sql))

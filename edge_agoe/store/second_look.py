@@ -1,20 +1,30 @@
 """The second look: its models, and which images they have yet to see."""
 
 import json
+import math
 from collections.abc import Sequence
 
 from edge_agoe.records.boxes import Detection
-from edge_agoe.records.prediction import CONTEXT_FRAMES
-from edge_agoe.store.database import Database, Table
+from edge_agoe.records.kinds import EMPTY
+from edge_agoe.store.database import Database, Table, quoted
 from edge_agoe.store.facts import Counter, Fact, record_fact
 from edge_agoe.store.heads import Heads
 from edge_agoe.store.models import Model, ModelFile, Models
 from edge_agoe.store.selection import BY_RANGER
 
-# The first two are the conditions of indexes.
-_UNLOOKED = "not looked and not fixed"
-_MAYBE_PERSON = "person is not 0 and not fixed"
-_UNCHECKED = f"{_MAYBE_PERSON} and person is null"
+# These two are the conditions of indexes.
+AWAITS_SECOND_LOOK = "not second_look_done and not evicted and failure is null"
+_UNCHECKED = "person is null and not evicted and failure is null"
+# The events that may raise an alert, or that one waits for.
+_URGENT = f"""
+    event in (
+        select event from images where id in (
+            select image from alerts where state = 'waiting' union all
+            select image from alert_candidates cross join predictions using (image)
+            where species != {quoted(EMPTY)}
+        )
+    )
+"""
 
 
 class SecondLookState(Table):
@@ -26,9 +36,7 @@ class SecondLookState(Table):
         self.names = Fact[list[list[str]]](db, "teacher_names", json.loads, json.dumps)
         self.setting = Fact(db, "teacher_setting", str)  # those that `init` last carried out
         self.failure = Fact(db, "teacher_failure", str)
-        self.frames_since_round = Counter(
-            db, "untaught"
-        )  # unlabelled images seen since a round took some
+        self.frames_since_round = Counter(db, "frames_since_round")  # unlabelled ones, now seen
 
     def teacher(self) -> ModelFile | None:
         return self._teacher.get()
@@ -43,7 +51,7 @@ class SecondLookState(Table):
                 Models(self._db).add(teacher.onnx, teacher.onnx, None)
             self._teacher.set(teacher)
             self.names.set(names)
-            self._db.write("update predictions set looked = 0 where looked")
+            self._db.write("update images set second_look_done = 0 where second_look_done")
             Heads(self._db).advance()
         self.failure.set(None)
 
@@ -53,114 +61,94 @@ class SecondLookState(Table):
     def set_people_detector(self, detector: ModelFile | None) -> None:
         """What an earlier one found stands."""
         if detector and not self.people_detector():
-            self._db.write("update predictions set looked = 0 where looked and person is null")
+            self._db.write("update images set second_look_done = 0 where person is null")
         self._people_detector.set(detector)
         self.failure.set(None)
 
     def files(self) -> list[str]:
         return [each.onnx for each in (self.teacher(), self.people_detector()) if each]
 
-    def is_due(self, *, check_all: bool) -> bool:
+    def is_due(self, *, check_all: bool, through: float = math.inf) -> bool:
         """With `check_all`, the people detector sees the images that have no box too."""
-        conditions = [_UNLOOKED] * bool(self.files()) + [_UNCHECKED] * self._checks(check_all)
-        return any(
-            self._db.value(f"select 1 from predictions where {c} limit 1") for c in conditions
-        )
+        sql = "select 1 from images where id <= ? and {} limit 1"
+        return any(self._db.value(sql.format(each), through) for each in self._work(check_all))
 
     def due(self, limit: int, *, check_all: bool) -> list[int]:
-        """The events that alerts wait for, then the labelled images, and then the least sure."""
-        alerted = """
-            image in (
-                select other.id from alerts join images on images.id = alerts.image
-                join images as other using (event) where state = 'waiting'
-            )
+        """The labelled images, which the teacher needs to learn from, and then the newest."""
+        if self.files() and (labelled := self.due_labelled(limit)):
+            return labelled
+        sql = "select id from images where {} order by id desc limit ?"
+        due = (self._db.column(sql.format(each), limit) for each in self._work(check_all))
+        return next(filter(None, due), [])
+
+    def due_labelled(self, limit: int) -> list[int]:
+        sql = f"""
+            select distinct image from labels cross join images on images.id = image
+            where current and {AWAITS_SECOND_LOOK} limit ?
         """
-        checks = self._checks(check_all)
-        for condition in (
-            *[f"{alerted} and +person is null and not fixed"] * checks,
-            "image in (select image from labels where current) and not +looked and not fixed",
-            f"{_UNLOOKED} order by coalesce(confidence, 0), image",
-            *[_UNCHECKED] * checks,
-        ):
-            sql = f"select image from predictions where {condition} limit ?"
-            if self.files() and (images := self._db.column(sql, limit)):
-                return images
-        return []
+        return self._db.column(sql, limit)
+
+    def due_for_alerts(self, limit: int) -> list[int]:
+        """Every frame of such an event is checked for people, as its picture may be sent."""
+        work = " or ".join(self._work(check_all=True)) or "false"
+        sql = f"select id from images indexed by images_by_event where {_URGENT} and ({work})"
+        return self._db.column(f"{sql} limit ?", limit)
 
     def count_due(self) -> int:
-        sql = f"select count(*) from predictions where {_UNLOOKED}"
+        sql = f"select count(*) from images where {AWAITS_SECOND_LOOK}"
         return int(self._db.value(sql)) if self.files() else 0
 
-    def any_labelled_due(self) -> bool:
-        sql = f"select 1 from labels join predictions using (image) where current and {_UNLOOKED}"
-        return bool(self._db.value(f"{sql} limit 1"))
+    def due_among(self, images: Sequence[int]) -> set[int]:
+        return self._among(images, AWAITS_SECOND_LOOK) if self.files() else set()
 
     def unlabelled(self, limit: int) -> list[tuple[int, int]]:
         """Among so many of the newest images, those seen and not labelled, with their events."""
         sql = """
-            select image, event from (select * from predictions order by image desc limit ?) as last
-            join images on images.id = image where looked and not fixed
-                and not exists (select 1 from labels where image = last.image and current)
-            order by image
+            select id, event from (select * from images order by id desc limit ?) as last
+            where second_look_done and not evicted
+                and not exists (select 1 from labels where image = last.id and current)
+            order by id
         """
         return self._db.rows(sql, limit) if self.teacher() else []
 
-    def mark(self, image: int) -> None:
-        """Its prediction is then out of date, and so are those that have it as context."""
-        self._db.write("update predictions set looked = 1, head = 0 where image = ?", image)
-        sql = """
-            update predictions set head = 0 where looked and image in (
-                select later.id from images as this join images as later using (event)
-                where this.id = ? and (later.moment, later.id) > (this.moment, this.id)
-                order by later.moment, later.id limit ?
-            )
-        """
-        self._db.write(sql, image, CONTEXT_FRAMES)
+    def mark_done(self, image: int) -> None:
+        self._db.write("update images set second_look_done = 1 where id = ?", image)
+
+    def mark_due(self, image: int) -> None:
+        self._db.write("update images set second_look_done = 0 where id = ?", image)
 
     def is_checked(self, image: int) -> bool:
-        return self._db.value("select person from predictions where image = ?", image) is not None
+        return self._db.value("select person from images where id = ?", image) is not None
 
     def put_check(self, image: int, found: Sequence[Detection] | None) -> None:
         """If the people detector failed, the image may show anyone."""
         person = found is None or any(each.kind == "human" for each in found)
-        self._db.write("update predictions set person = ? where image = ?", person, image)
-        sql = "update detections set checked = ? where image = ?"
+        self._db.write("update images set person = ? where id = ?", person, image)
+        sql = "update detections set checked = ?1, stale = max(stale, ?1 != '[]') where image = ?2"
         self._db.write(sql, json.dumps(found or []), image)
 
-    def events_with_people(self, within: int | None = None) -> set[int]:
-        """Those with a frame that may show one, as no ranger or check has said that it does not."""
+    def events_with_people(self, within: int | None = None, *, unchecked: bool) -> set[int]:
+        """Those with a frame that no ranger has overruled. `unchecked` frames may show one too."""
         scope = "true" if within is None else f"event = {within:d}"
-        condition = _MAYBE_PERSON if self._checks(True) else f"{_MAYBE_PERSON} and person = 1"
-        sql = f"""
-            select distinct event from predictions join images on images.id = image
-            where {condition} and not {BY_RANGER} and {scope}
-        """
-        return set(self._db.column(sql))
-
-    def events_found_with_people(self) -> set[int]:
-        sql = f"""
-            select event from predictions join images on images.id = image
-            where {_MAYBE_PERSON} and person = 1 and not {BY_RANGER}
-        """
-        return set(self._db.column(sql))
+        sql = f"select event from images where {scope} and not {BY_RANGER} and"
+        conditions = ["person", *[_UNCHECKED] * self._checks(unchecked)]
+        return {event for each in conditions for event in self._db.column(f"{sql} {each}")}
 
     def unchecked(self, images: Sequence[int]) -> set[int]:
-        sql = f"""
-            select image from predictions join images on images.id = image
-            where image in (select value from json_each(?)) and person is null and not {BY_RANGER}
-        """
-        return set(self._db.column(sql, json.dumps(images)) if self.people_detector() else ())
-
-    def awaits_check(self, event: int) -> bool:
-        sql = f"""
-            select 1 from images cross join predictions on images.id = image
-            where event = ? and {_UNCHECKED} and not {BY_RANGER} limit 1
-        """
-        return self._checks(True) and bool(self._db.value(sql, event))
+        """Of which neither the people detector nor a ranger has said that it shows nobody."""
+        condition = f"person is null and not {BY_RANGER}"
+        return self._among(images, condition) if self.people_detector() else set()
 
     def count_unchecked(self) -> int:
-        sql = f"select count(*) from predictions where {_UNCHECKED}"
-        return int(self._db.value(sql)) if self._checks(True) else 0
+        sql = f"select count(*) from images where {_UNCHECKED}"
+        return int(self._db.value(sql)) if self.people_detector() else 0
+
+    def _among(self, images: Sequence[int], condition: str) -> set[int]:
+        sql = f"select id from images where id in (select value from json_each(?)) and {condition}"
+        return set(self._db.column(sql, json.dumps(images)))
+
+    def _work(self, check_all: bool) -> list[str]:
+        return [AWAITS_SECOND_LOOK] * bool(self.files()) + [_UNCHECKED] * self._checks(check_all)
 
     def _checks(self, check_all: bool) -> bool:
         return check_all and self.people_detector() is not None

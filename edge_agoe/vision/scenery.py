@@ -1,6 +1,6 @@
 """Whether a box is scenery: in the same place, with the same look, in a camera's other events."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import compress
 
@@ -24,36 +24,41 @@ _HOUR, _DAY = 3600, 86400
 class Reference:
     """A frame of another event."""
 
-    thumbnail: Floats
-    seconds: float | None  # from the frame that is judged, if both are dated
+    image: int
+    moment: float | None = None  # None if it is not chosen for its time
     empty: bool = False  # a ranger said so
     animals: Sequence[Box] = ()  # where its label has them
 
 
 class Scenery:
-    def __init__(self, frame: Floats, references: Sequence[Reference]) -> None:
-        self._frame, self._references = frame, references
-        self._others = np.array([each.thumbnail for each in references])
+    def __init__(
+        self,
+        frame: Floats,
+        moment: float,
+        references: Sequence[Reference],
+        thumbnails: Mapping[int, Floats],
+    ) -> None:
+        self._frame, self._moment, self._references = frame, moment, references
+        self._others = np.array([thumbnails[each.image] for each in references])
 
     def holds(self, box: Box, *, moved: bool) -> bool:
         """`box` has the detector's own score. `moved` is within its burst."""
         alike = similarity(self._frame, self._others, box)
         matches = list(compress(self._references, alike >= SAME_LOOK))
-        if any(box.overlap(animal) >= SAME_PLACE for each in matches for animal in each.animals):
-            return False
         if any(each.empty for each in matches):
             return True
-        present = _times(matches)
+        if any(box.overlap(animal) >= SAME_PLACE for each in matches for animal in each.animals):
+            return False
+        present = self._times(matches)
         if len(present) < _EVENTS or (moved and box.score >= _SURE):
             return False
         first, last = min(0, *present), max(0, *present)
         same_view = similarity_around(self._frame, self._others, box) >= SAME_VIEW
-        absent = _times(list(compress(self._references, same_view & (alike < OTHER_LOOK))))
+        absent = self._times(list(compress(self._references, same_view & (alike < OTHER_LOOK))))
         # An animal that returns to one spot is away in between. One may also pass before a rock.
         if 4 * sum(first < seconds < last for seconds in absent) > len(present):
             return False
         return last - first >= (_DAY if absent or box.score >= _SURE else _HOUR)
 
-
-def _times(references: Sequence[Reference]) -> list[float]:
-    return [each.seconds for each in references if each.seconds is not None]
+    def _times(self, references: Sequence[Reference]) -> list[float]:
+        return [each.moment - self._moment for each in references if each.moment is not None]

@@ -18,11 +18,14 @@ _FLAT = 1e-4  # the variance of a patch with nothing in it
 
 def thumbnail(small_copy: bytes) -> Floats:
     """Of log brightness, in which a change of exposure is a constant."""
-    with Image.open(io.BytesIO(small_copy)) as image:
-        image.draft("L", (2 * WIDTH, 2 * HEIGHT))
-        grey = image.convert("L").resize((WIDTH, HEIGHT), Image.Resampling.BOX)
-    logs: Floats = np.log(np.asarray(grey, np.float32) + _DARK)
+    logs: Floats = np.log(np.asarray(_grey(small_copy), np.float32) + _DARK)
     return logs
+
+
+def thumbnail_file(small_copy: bytes) -> bytes:
+    """A PNG that has exactly the same thumbnail."""
+    _grey(small_copy).save(file := io.BytesIO(), "PNG")
+    return file.getvalue()
 
 
 def patch(maps: Floats, box: Box) -> Floats:
@@ -42,6 +45,12 @@ def similarity_around(frame: Floats, others: Floats, box: Box) -> Floats:
     outside = np.ones(frame.shape)
     patch(outside, box)[:] = box.area > _NEARLY_ALL
     return _concordance(frame[outside > 0], others[:, outside > 0])
+
+
+def _grey(picture: bytes) -> Image.Image:
+    with Image.open(io.BytesIO(picture)) as image:
+        image.draft("L", (2 * WIDTH, 2 * HEIGHT))
+        return image.convert("L").resize((WIDTH, HEIGHT), Image.Resampling.BOX)
 
 
 def _concordance(own: Floats, theirs: Floats) -> Floats:

@@ -8,7 +8,7 @@ from tests.teachers import teacher_file
 def test_a_cold_start_asks_about_one_of_each_kind_first(site):
     rows = site.put_scenes(1, 40)
     site.ingest()
-    queue, asked = LabelQueue(site.store, Settler.of(site.station)), []
+    queue, asked = LabelQueue(site.store, Settler(site.station)), []
     for _ in range(5):
         query = queue.next()
         asked.append(rows[query.images[0] - 1][1])

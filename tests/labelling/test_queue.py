@@ -10,7 +10,7 @@ from tests.site import picture
 
 def answer(site, rows, count):
     """Give the true labels for so many queries. Returns each one's reason, event and species."""
-    queue, truth, asked = LabelQueue(site.store, Settler.of(site.station)), dict(rows), []
+    queue, truth, asked = LabelQueue(site.store, Settler(site.station)), dict(rows), []
     while len(asked) < count and (query := queue.next()):
         species = truth[site.store.records.get(query.images[0]).file]
         label_images(site.store, {image: {species} for image in query.images}, "a test")
@@ -37,7 +37,7 @@ def test_of_two_events_alike_the_recent_one_comes_first(site, monkeypatch):
         site.put(f"{name}.jpg", picture(-1, seconds, tint="white"))
         site.ingest()
         site.teach(*scenes)
-    queue = LabelQueue(site.store, Settler.of(site.station))
+    queue = LabelQueue(site.store, Settler(site.station))
     assert [site.store.records.get(query.images[0]).file for query in iter(queue.next, None)] == [
         "new.jpg",
         "old.jpg",
@@ -59,7 +59,7 @@ def test_a_skipped_event_waits_for_the_next_queue(site):
     site.put("broken.jpg", b"no image")
     site.ingest()
     for _ in range(2):
-        queue = LabelQueue(site.store, Settler.of(site.station))
+        queue = LabelQueue(site.store, Settler(site.station))
         assert sorted(query.event for query in iter(queue.next, None)) == [7, 8, 9]
 
 

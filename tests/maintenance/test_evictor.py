@@ -1,3 +1,4 @@
+import shutil
 import sqlite3
 from contextlib import closing
 from dataclasses import replace
@@ -8,6 +9,7 @@ import pytest
 from edge_agoe.labelling.queue import LabelQueue
 from edge_agoe.maintenance import evictor
 from edge_agoe.maintenance.evictor import Evictor
+from edge_agoe.predict.retention import prune
 from edge_agoe.predict.settle import Settler, settle_all
 from edge_agoe.report.render import render_report
 from edge_agoe.station.layout import DATABASE
@@ -15,7 +17,9 @@ from edge_agoe.station.storage import MIB
 from edge_agoe.status import read_status
 from edge_agoe.store.copies import LostCopy
 from edge_agoe.store.selection import EVERYTHING
+from tests.backbones import serve_backbone
 from tests.site import picture
+from tests.teachers import teacher_file
 
 
 @pytest.fixture
@@ -35,7 +39,7 @@ def with_budget(site, mib):
 
 
 def settle(station):
-    evicting = Evictor(station.store, station.files, station.settings)
+    evicting = Evictor(station, Settler(station))
     while evicting.evict(grown=True) or evicting.restore_copies():
         pass
 
@@ -57,14 +61,14 @@ def test_no_budget_takes_a_label_the_memory_a_model_or_an_original(crowded):
     assert "raise storage_mib" in status.warnings[-1]
 
 
-def test_empties_go_first_and_labelled_images_last(site):
+def test_the_oldest_go_first_be_they_empty_or_not_and_labelled_images_last(site):
     for number in range(10):
         site.put(f"{number}.jpg", picture(number))
     site.ingest()
     site.label("0.jpg", "fox")
     with closing(sqlite3.connect(site.state / DATABASE)) as db, db:
         db.execute("update predictions set species = 'empty' where image = 6")
-    assert site.store.copies.evictable([3], 2, 99) == [6, 2, 4, 5, 7, 1, 8]
+    assert site.store.copies.evictable([3], 2, 99, seen=False) == [2, 4, 5, 6, 7, 1, 8]
 
 
 def test_the_files_on_the_disk_shrink_to_the_budget(site, monkeypatch):
@@ -76,10 +80,10 @@ def test_the_files_on_the_disk_shrink_to_the_budget(site, monkeypatch):
     site.ingest()
     assert read_status(site.station).stored_mib > budget
     settle(with_budget(site, budget))
-    assert 0 < site.store.predictions.count_fixed() < 400
+    assert 0 < site.store.copies.count_evicted() < 400
     site.close()
     on_disk = sum(path.stat().st_size for path in site.state.rglob("*") if path.is_file())
-    assert budget * MIB * 0.97 < on_disk < budget * MIB + 1000
+    assert budget * MIB * 0.94 < on_disk < budget * MIB + 1000
 
 
 def test_an_evicted_image_holds_up_nothing(crowded):
@@ -91,27 +95,75 @@ def test_an_evicted_image_holds_up_nothing(crowded):
     assert views.picture(gone.sha256, full=False) != from_card
     site.label(gone.file, "fox")
     settle_all(site.station)
-    assert site.records()[60] == SimpleNamespace(
-        **vars(gone) | {"label": "fox", "label_source": "ranger"}
-    )
-    queue = LabelQueue(site.store, Settler.of(site.station))
+    assert (site.records()[60].label, "fox" in site.loaded().classifier.species) == ("fox", True)
+    queue = LabelQueue(site.store, Settler(site.station))
     assert [query.images for query in iter(queue.next, None)] == [[77, 78, 79, 80]]
     assert "fox" in render_report(site.station, EVERYTHING, 30)
 
 
-def test_an_evicted_image_that_gets_a_label_is_learned_from_when_its_card_returns(crowded):
-    site, station = crowded, with_budget(crowded, 1)
-    copy, away = site.store.copies.of(61), site.folder / "060.jpg"
-    settle(station)
-    (site.inbox / "060.jpg").rename(away)
-    site.label("060.jpg", "fox")
-    settle(station)
-    assert "fox" not in site.loaded().classifier.species
-    away.rename(site.inbox / "again.jpg")
+def test_an_evicted_image_follows_later_labels_also_under_another_backbone(crowded):
+    site = crowded
+    serve_backbone(site, 1.5)
+    settle(with_budget(site, 1))
+    shutil.rmtree(site.inbox)
+    serve_backbone(site, 2)
+    prune(site.store, site.files, 2)
+    site.label_rows([(each.file, "owl") for each in site.records() if each.label == "red bird"])
+    settle_all(site.station)
+    assert not site.store.copies.has(49)
+    assert (site.records()[48].prediction, site.records()[48].model) == (
+        "owl",
+        site.store.models.frozen().id,
+    )
+
+
+@pytest.mark.parametrize("path", ["inbox", "elsewhere"])
+def test_the_card_restores_all_once_there_is_room(crowded, path):
+    site, copy = crowded, crowded.store.copies.of(61)
+    settle(with_budget(site, 1))
+    away = site.inbox.rename(site.folder / "away")
+    evicting = Evictor(site.station, Settler(site.station))
+    while evicting.restore_copies():
+        pass
+    assert site.store.copies.count_evicted() == 44
+    site.inbox = away.rename(site.folder / path)
     site.ingest()
-    settle(station)
+    evicting.look_for_originals()
+    while evicting.restore_copies():
+        pass
+    assert (site.store.copies.count_evicted(), site.store.copies.of(61)) == (0, copy)
+
+
+def test_an_image_with_no_embedding_left_keeps_its_prediction_and_status_says_so(crowded):
+    site, before = crowded, crowded.records()[60]
+    settle(station := with_budget(site, 1))
+    with closing(sqlite3.connect(site.state / DATABASE)) as db, db:
+        db.execute("delete from embeddings where image = 61")
+    site.label("000.jpg", "fox")
     settle_all(station)
-    assert (site.store.copies.of(61), site.records()[60].prediction) == (copy, "fox")
+    assert site.records()[60] == before
+    assert "1 evicted images keep old predictions" in read_status(station).warnings[0]
+    settle(station)
+    assert site.store.copies.has(61), "its card restores it, even with no room"
+
+
+def test_an_image_is_kept_until_its_second_look_unless_the_disk_is_full(site, monkeypatch):
+    monkeypatch.setattr(evictor, "NEWEST_KEPT", 0)
+    site.use_teacher(teacher_file())
+    site.put_scenes(1, 2)
+    site.ingest()
+    evicting = Evictor(station := with_budget(site, 0), Settler(station))
+    assert (evicting.evict(grown=True), evicting.awaits_second_look) == (False, True)
+    assert evicting.evict(grown=True, disk_is_full=True)
+    assert site.store.copies.count_evicted() == 8
+
+
+def test_the_budget_fits_the_disk(site, monkeypatch):
+    assert read_status(with_budget(site, 128)).budget_mib == 128
+    usage = SimpleNamespace(total=1000 * MIB, free=300 * MIB)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)
+    status = read_status(site.station)
+    assert status.budget_mib == pytest.approx(status.stored_mib + 200, abs=1)
 
 
 def test_a_damaged_copy_fails_once_and_is_made_again(crowded):

@@ -1,5 +1,8 @@
 """What a station learns of its site with no labels, and from `empty`."""
 
+import random
+from itertools import accumulate
+
 import pytest
 
 from edge_agoe.labelling.changes import undo
@@ -64,18 +67,36 @@ def test_a_first_prediction_uses_no_later_frame_and_a_revised_one_does(detecting
     assert said(records) == ["empty", "empty", "empty", "animal"]
     assert now(detecting) == ["animal", "empty", "empty", "animal"]
     assert detecting.records()[0].first_prediction == "empty"
-    assert [each.source for each in detecting.store.predictions.observations(1)] == ["motion"]
+    assert [each.source for each in detecting.store.predictions.current(1)[0].observations] == [
+        "motion"
+    ]
 
 
-def test_a_card_of_scenery_is_revised_in_one_pass(detecting, monkeypatch):
-    monkeypatch.setattr("edge_agoe.predict.box_revision._REVISED_AT_ONCE", 1)
+def test_a_frame_is_compared_again_only_if_its_inputs_have_changed(detecting, monkeypatch):
     shots = [(day * DAY + shot, ROCK) for day in range(3) for shot in range(3)]
     see(detecting, *shots, *[(3 * DAY + shot, ("red", LEFT)) for shot in range(2)])
-    revised, revise = [], BoxReviser.revise
+    compared, compare = [], BoxReviser._compare
     monkeypatch.setattr(
-        BoxReviser,
-        "revise",
-        lambda site, image, **how: revised.append(image) or revise(site, image, **how),
+        BoxReviser, "_compare", lambda *given: compared.append(given[1]) or compare(*given)
     )
     assert now(detecting) == ["empty"] * 9 + ["animal"] * 2
-    assert revised == sorted(set(revised), reverse=True)
+    assert len(compared) == len(set(compared))
+    compared.clear()
+    with detecting.store.transaction():
+        detecting.store.detections.mark_deployment(1)
+    assert (now(detecting)[0], compared) == ("empty", [])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_every_frame_whose_references_change_is_marked(detecting, seed):
+    """Events come in any order, hours or weeks apart. Marking them all then changes no digest."""
+    chance, store = random.Random(seed), detecting.store
+    moments = list(accumulate(chance.choice([200, HOUR, 5 * HOUR, 3 * DAY]) for _ in range(40)))
+    for moment in chance.sample(moments, len(moments)):
+        (record,) = see(detecting, (moment, ROCK))
+        BoxReviser(store).finish()
+    detecting.label(record.file, chance.choice(["owl", "empty"]))
+    BoxReviser(store).finish()
+    before = list(map(store.detections.of, range(1, 41)))
+    BoxReviser(store).revise(range(1, 41))
+    assert list(map(store.detections.of, range(1, 41))) == before

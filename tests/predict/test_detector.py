@@ -46,7 +46,7 @@ def test_it_waits_for_the_governor(site):
     site.use_detector(detector_file())
     for least, works in ((10**9, False), (0, True)):
         governor = Governor(site.settings.model_copy(update={"min_free_mib": least}), site.state)
-        scheduler = ArchiveScheduler(Settler.of(site.station), backfill_of(site), governor)
+        scheduler = ArchiveScheduler(Settler(site.station), backfill_of(site), governor)
         while scheduler.step():
             pass
         assert read_status(site.station).waiting_for_boxes == (not works)

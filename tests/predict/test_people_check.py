@@ -12,6 +12,7 @@ from edge_agoe.models.onnx_detector import OnnxDetector
 from edge_agoe.records.boxes import Box, Detection
 from edge_agoe.report.render import render_report
 from edge_agoe.status import read_status
+from edge_agoe.store.alerts import Alert
 from edge_agoe.store.selection import EVERYTHING
 from tests.detectors import LEFT, PERSON, RIGHT, detector_file, see
 from tests.teachers import one_class_detector
@@ -52,23 +53,23 @@ def test_nothing_shows_until_it_is_checked_or_a_ranger_has_labelled_it(guarded):
 
 def test_an_alert_waits_for_the_check_and_a_persons_is_then_dropped(guarded, monkeypatch):
     store, sent = guarded.store, []
-    monkeypatch.setattr(sending, "_send", lambda _, __, alert: sent.append(alert.image) or True)
+    monkeypatch.setattr(sending, "_send", lambda *given: sent.append(given[-1].image) or True)
     rule = add_rule(store, guarded.state, Rule("json://localhost", [], 0.5, 0, with_image=True))
     with store.transaction():
         for image in guarded.images[:2]:
-            store.alerts.add(rule.id, image, "animal", 0.9, 10)
+            store.alerts.add(rule.id, Alert(image, "animal", 0.9), "waiting", 10)
     child = ChildProcess([sys.executable, "-c", ""], guarded.settings)
     scheduler = AlertScheduler(store.alerts, guarded.station.people, child)
     scheduler.poll()
     assert send_waiting(store, guarded.state, guarded.station.people) == 0
-    assert (store.alerts.count_waiting(), child.is_running) == (2, False)
-    assert store.second_look.due(8, check_all=True) == guarded.images[:2]
+    assert (len(store.alerts.waiting(rule.id)), child.is_running) == (2, False)
+    assert store.second_look.due_for_alerts(8) == guarded.images[:2]
     guarded.look()
     scheduler.poll()
     assert child.is_running
     child.stop()
     send_waiting(store, guarded.state, guarded.station.people)
-    assert (sent, store.alerts.count_waiting()) == (guarded.images[1:2], 0)
+    assert (sent, len(store.alerts.waiting(rule.id))) == (guarded.images[1:2], 0)
 
 
 def test_a_frame_on_which_the_check_fails_stays_hidden(guarded, monkeypatch):
@@ -81,8 +82,8 @@ def test_choosing_to_hide_later_checks_the_frames_that_had_no_box(detecting):
     detecting.use_teacher(people_detector=detector_file())
     see(detecting, (0,))
     detecting.look()
-    looks = detecting.store.second_look
-    assert (looks.is_due(check_all=False), looks.due(8, check_all=True)) == (False, [1])
+    second_look = detecting.store.second_look
+    assert (second_look.is_due(check_all=False), second_look.due(8, check_all=True)) == (False, [1])
 
 
 def test_a_dog_in_front_of_a_truck_stays_an_animal():

@@ -55,7 +55,7 @@ def test_a_look_that_lands_while_the_daemon_rescores_is_not_lost(pupil, monkeypa
         return prediction
 
     monkeypatch.setattr(Settler, "_classify", interrupted)
-    Settler.of(pupil.station).update(images)
+    Settler(pupil.station).update(images)
     assert sorted(pupil.store.predictions.older_than(1, 9)) == images[1:]
 
 

@@ -1,17 +1,21 @@
+import re
 import sqlite3
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from itertools import compress
+from pathlib import Path
 
 import numpy as np
+from threadpoolctl import threadpool_info, threadpool_limits
 
+import edge_agoe
+from edge_agoe.ingest.inbox import SourceFile
 from edge_agoe.ingest.ingester import Ingester
-from edge_agoe.labelling.changes import undo
-from edge_agoe.predict.loader import ModelLoader
+from edge_agoe.labelling.changes import rename_species, undo
+from edge_agoe.models.heads.head import Head
 from edge_agoe.predict.settle import Settler, settle_all
 from edge_agoe.status import read_status
-from edge_agoe.store import heads
 from tests.backbones import serve_backbone
 from tests.site import picture
 
@@ -68,7 +72,7 @@ def test_a_frame_is_read_with_earlier_frames_of_its_event_and_no_others(site):
     site.ingest(paths)
     names = dict(enumerate(times, 1))
     before = {
-        name: [names[i] for i in site.store.images.before(image, 10)]
+        name: [names[i] for i in Settler(site.station)._context(image)]
         for image, name in names.items()
     }
     assert before == {name: [] for name in times} | {
@@ -104,17 +108,17 @@ def test_an_image_unlike_any_label_is_flagged_until_one_like_it_is_labelled(site
     assert sum(r.novel == "true" for r in compress(site.records()[-len(rows) :], strange)) <= 1
 
 
-def test_the_old_model_serves_until_the_new_one_is_warm(site):
+def test_the_old_model_serves_until_the_new_one_is_warm(site, monkeypatch):
+    monkeypatch.setattr("edge_agoe.predict.loader.REFIT_PATIENCE_SECONDS", 0)
     site.teach(1, 4)
     warming = threading.Event()
     with ThreadPoolExecutor(1) as background:
-        loader = ModelLoader(site.station, background)
+        settler = Settler(site.station, background)
+        loader = settler.loader
         old, new = loader.current.model, serve_backbone(site, 2)
         background.submit(warming.wait)
         path = site.put("meanwhile.jpg", picture("meanwhile"))
-        Ingester.of(site.station, Settler(site.store, loader)).ingest_dataset(
-            site.inbox, [path], one_camera=False
-        )
+        Ingester.of(site.station, settler).ingest_dataset(site.inbox, [path], one_camera=False)
         warming.set()
     assert site.records()[-1].first_model == old.id
     assert loader.refresh().model == new
@@ -128,34 +132,45 @@ def test_loading_a_model_whose_embeddings_are_stored_writes_nothing(site):
         assert other.execute("pragma data_version").fetchone() == before
 
 
-def test_in_a_large_archive_a_few_labels_rewrite_nothing_and_the_export_says_so(site, monkeypatch):
-    rows = site.put_scenes(1, 30)
-    site.ingest()
-    site.label_rows(rows[:-16])
-    settle_all(site.station)
-    monkeypatch.setattr(heads, "SMALL_ARCHIVE", 100)
-    due, outdated = [], site.store.predictions.count_outdated
-    for row in rows[-16:-12]:
-        site.label_rows([row])
-        due.append(outdated())
-    assert due == [0, 0, 120, 120], "a species with 24 labels may gain a tenth"
-    settle_all(site.station)
-    site.label_rows(rows[-1:])
-    assert "120 predictions are older than the last few labels" in site.run("export").stderr
-    site.label(rows[-2][0], "yeti")
-    assert outdated() == 120
-
-
 def test_after_a_promotion_the_archive_is_embedded_only_if_that_is_allowed(site):
     site.teach(1, 4)
     site.put_scenes(5, 6)
     site.ingest()
     settle_all(site.station)
     serve_backbone(site, 1.5)
-    settler, outdated = Settler.of(site.station), site.store.predictions.count_outdated
-    while settler.rescore(lambda: False):
+    settler, outdated = Settler(site.station), site.store.predictions.count_outdated
+    while settler.step(lambda: False):
         pass
     assert outdated() == 8
-    while settler.rescore(lambda: True):
+    while settler.step(lambda: True):
         pass
     assert outdated() == 0
+
+
+def test_a_first_prediction_of_heads_from_before_a_rename_has_the_new_name(site):
+    site.teach(1, 9)
+    ingester = Ingester.of(site.station)
+    batch = ingester.begin([SourceFile.of(site.inbox, site.put("a.jpg", picture(36, tint="red")))])
+    rename_species(site.store, "red bird", "robin")
+    ingester.finish(batch)
+    assert site.records()[-1].first_prediction == "robin"
+
+
+def test_the_heads_use_one_thread_and_the_callers_setting_returns(site, monkeypatch):
+    def threads():
+        return {each["num_threads"] for each in threadpool_info() if "numpy" in each["filepath"]}
+
+    seen, posterior = set(), Head.posterior
+    monkeypatch.setattr(
+        Head, "posterior", lambda *given: seen.update(threads()) or posterior(*given)
+    )
+    site.teach(1, 4)
+    with threadpool_limits(2, "blas"):
+        settle_all(site.station)
+        assert (seen, threads()) == ({1}, {2})
+
+
+def test_only_settle_writes_a_prediction():
+    sources = Path(edge_agoe.__file__).parent.rglob("*.py")
+    calls = [p.name for p in sources for _ in re.findall(r"predictions\.put\(", p.read_text())]
+    assert calls == ["settle.py"]

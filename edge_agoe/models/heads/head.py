@@ -179,7 +179,7 @@ class Head:
         groups, zeros = _groups(sample), np.zeros(len(sample))
         presences = zeros if labelled.presences is None else labelled.presences
         regression = Regression(features, targets, count, self._fleet)
-        order = np.lexsort(np.transpose([(each.image, each.moment, each.event) for each in sample]))
+        order = np.lexsort(np.transpose([(each.moment, each.event) for each in sample]))
         logits = regression.left_out_logits(groups)[order]
         linear = regression.head()
         del regression  # its inverse and the crops' copy would add up to the watcher's peak

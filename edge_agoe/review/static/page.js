@@ -66,7 +66,14 @@ export async function ask(path, body) {
     throw new Offline("The station does not answer. Check the Wi-Fi.");
   }
   if ($("notice").classList.contains("offline")) notify("");
-  if (response.ok) return JSON.parse(text);
+  if (response.ok) {
+    const view = JSON.parse(text);
+    if ("outdated" in view) {
+      $("outdated").hidden = !view.outdated;
+      $("outdated").textContent = `The station is still updating its guesses for ${plural(view.outdated, "image")}.`;
+    }
+    return view;
+  }
   const { detail } = text.startsWith("{") ? JSON.parse(text) : {};
   throw new (response.status === 409 ? Conflict : Error)(detail ?? `The station failed (${response.status}). See its log.`);
 }
