@@ -183,7 +183,7 @@ class Daemon:
         self._announced = self._loader.current.model
         log.info("Model %s serves on %s.", self._announced.id, classifier.encoder.provider)
         if not store.detections.detector():
-            log.info(NO_DETECTOR)
+            log.info((store.models.lacking.get() or {}).get("detector", NO_DETECTOR))
         if not classifier.species:
             log.info(HOW_TO_LABEL)
 

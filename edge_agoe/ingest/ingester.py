@@ -18,14 +18,14 @@ from edge_agoe.models.detector import detect
 from edge_agoe.models.encoder import Encoder, embed
 from edge_agoe.online.ridge import Floats
 from edge_agoe.predict.detector import DetectorLoader, LoadedDetector
-from edge_agoe.predict.originals import read_picture
+from edge_agoe.predict.originals import read_picture, still_holds
 from edge_agoe.predict.settle import Settler
 from edge_agoe.progress import Progress
 from edge_agoe.records.boxes import Detection
 from edge_agoe.records.names import as_text, folded_parts
 from edge_agoe.station.state import Station
 from edge_agoe.store import Store
-from edge_agoe.store.files import FileRecord
+from edge_agoe.store.files import UNREAD, FileRecord
 from edge_agoe.vision.decode import Frame, Unreadable
 from edge_agoe.workers import in_batches, workers
 
@@ -186,11 +186,11 @@ class Ingester:
         """Returns its image. One that was not known goes into `new`, with the models' results."""
         images, signature = self._store.images, source.signature
         folder, file = as_text(source.root), as_text(source.path.relative_to(source.root))
-        images.drop_failures(source.path, None if isinstance(reading, Unreadable) else source.size)
+        self._drop_failures(source)
         if isinstance(reading, Unreadable):
             log.warning("%s: %s", file, reading.cause)
             image = images.add_failure(folder, file, reading.cause)
-            signature = signature if reading.lasting else ""
+            signature = signature if reading.lasting else signature + UNREAD
         elif known := images.in_file(reading.sha256):
             self._assigner.note_copy(source, image := known[0])
         elif reading.grown_from:
@@ -216,6 +216,17 @@ class Ingester:
             return None  # an identical file grew within this batch; the next scan reads it as new
         self._store.files.add(source.root, source.path, source.size, signature, image)
         return image
+
+    def _drop_failures(self, source: SourceFile) -> None:
+        """Of earlier tries at this file. Another card's file at the same path is not this one."""
+        store = self._store
+        failures = store.files.unread(source.path, source.size)
+        if (before := store.files.at(source.path)) and before.failure:
+            beside = store.files.beside(before)
+            is_same_card = not beside or any(still_holds(store, each) for each in beside)
+            failures += [before] * (is_same_card or before.size == source.size)
+        for each in failures:
+            store.images.drop_failure(each.image)
 
     def _without_keywords(self, source: SourceFile, reading: Contents) -> int | None:
         """The known image that this file was, before a program wrote keywords into it."""

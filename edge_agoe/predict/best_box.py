@@ -3,20 +3,29 @@
 from collections.abc import Sequence
 
 from edge_agoe.models.detector import best_box
-from edge_agoe.records.boxes import Box, Detection
+from edge_agoe.records.boxes import Box, Detection, Kind
+from edge_agoe.records.kinds import PEOPLE, VEHICLE
 from edge_agoe.store import Store
 
 
 def boxes_of(store: Store, image: int, species: str | None = None) -> Sequence[Detection] | None:
     """The best first, and perhaps only those of one `species`. None if nothing has looked."""
     label = store.labels.current(image)
-    given = [boxes for name, boxes in label.boxes.items() if species in (None, name)]
+    given = [name for name in label.boxes if species in (None, name)]
     if not given:
         return store.detections.kept(image)
-    boxes = sorted((box for each in given for box in each), key=lambda b: (-b.score, -b.area))
+    boxes = [
+        Detection(box, _kind_of(name), "machine" if label.machine else "ranger")
+        for name in given
+        for box in label.boxes[name]
+    ]
     # A ranger who drops every box, and still names an animal, says only that it is in the frame.
-    return [Detection(b, source="machine" if label.machine else "ranger") for b in boxes] or None
+    return sorted(boxes, key=lambda each: (-each.box.score, -each.box.area)) or None
 
 
 def best_box_of(store: Store, image: int, species: str | None = None) -> Box:
     return best_box(boxes_of(store, image, species))
+
+
+def _kind_of(species: str) -> Kind:
+    return "human" if species in PEOPLE else "vehicle" if species == VEHICLE else "animal"

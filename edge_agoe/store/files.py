@@ -9,6 +9,8 @@ from edge_agoe.records.names import folded_parts
 from edge_agoe.store.database import Database, Table
 from edge_agoe.store.facts import Fact
 
+UNREAD = ":unread"  # ends a signature, which then matches no file
+
 _SELECT = """
     select files.id, path, depth, size, signature, image, sha256, failure, captured_at, camera_time
     from files join images on images.id = image
@@ -71,6 +73,17 @@ class Files(Table):
     def named(self, folded_name: str) -> list[FileRecord]:
         """Those with that name, or with a suffix after it."""
         return self._select(named("?1"), folded_name)
+
+    def unread(self, path: Path, size: int) -> list[FileRecord]:
+        """With that name and size, at any path, whose reading is to be tried again."""
+        where = f"files.name = ? and size = ? and signature glob '*{UNREAD}'"
+        return self._select(where, folded_parts(path)[-1], size)
+
+    def beside(self, file: FileRecord) -> list[FileRecord]:
+        """The readable ones that were seen just before and after it."""
+        where = "failure is null and files.id {} ? order by files.id {} limit 1"
+        sides = where.format("<", "desc"), where.format(">", "asc")
+        return [each for side in sides for each in self._select(side, file.id)]
 
     def of(self, image: int) -> list[FileRecord]:
         return self._select("image = ? order by files.id", image)

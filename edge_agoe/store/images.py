@@ -2,14 +2,11 @@
 
 import hashlib
 import json
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
-from pathlib import Path
 from typing import TYPE_CHECKING
 
-from edge_agoe.records.names import folded_parts
 from edge_agoe.store.copies import Copies
 from edge_agoe.store.database import Table, now
 from edge_agoe.store.events import Events
@@ -79,15 +76,8 @@ class Images(Table):
     def add_failure(self, folder: str, file: str, cause: str) -> int:
         return self._db.insert("images", folder=folder, file=file, arrived_at=now(), failure=cause)
 
-    def drop_failures(self, path: Path, size: int | None) -> None:
-        """Those of this path, and of a file with its name and size that left before it was read."""
-        sql = """
-            delete from images where failure is not null and id in (
-                select image from files where path = ?
-                union all select image from files where name = ? and size = ? and signature = ''
-            )
-        """
-        self._db.write(sql, os.fsencode(path), folded_parts(path)[-1], size)
+    def drop_failure(self, image: int) -> None:
+        self._db.write("delete from images where id = ? and failure is not null", image)
 
     def rehash(self, image: int, sha256: str) -> None:
         self._db.write("update images set sha256 = ? where id = ?", sha256, image)

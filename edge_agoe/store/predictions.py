@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from edge_agoe.accuracy.season import WEEK_SECONDS, EventTally, week_of, week_start
 from edge_agoe.records.boxes import Box
-from edge_agoe.records.kinds import CANT_TELL
+from edge_agoe.records.kinds import ANIMAL, CANT_TELL
 from edge_agoe.records.prediction import CONTEXT_FRAMES, Observation, Prediction, Sighting
 from edge_agoe.store.alerts import Alerts
 from edge_agoe.store.database import Table, quoted
@@ -14,6 +14,7 @@ from edge_agoe.store.detections import Detections
 from edge_agoe.store.events import Events
 from edge_agoe.store.heads import Heads
 from edge_agoe.store.second_look import SecondLookState
+from edge_agoe.store.selection import COARSE
 
 _CHECKED = f"""
     from labels join predictions using (image) join images on images.id = image
@@ -96,7 +97,7 @@ class Predictions(Table):
 
     def recent(self, deployment: int, limit: int) -> list[Sighting]:
         """Of its images that came last, the earliest first. One that is novel needs a label."""
-        sql = """
+        sql = f"""
             select coalesce(labels.species, last.species),
                 iif(labels.id, coalesce(labels.confidence, 1), last.confidence),
                 dense_rank() over (partition by event order by last.image) - 1
@@ -105,6 +106,7 @@ class Predictions(Table):
                 where deployment = ? order by id desc limit ?
             ) as last
             left join labels on labels.image = last.image and current
+                and not (machine and labels.species = {quoted(ANIMAL)} or {COARSE})
             where labels.id or not novel order by last.image
         """
         return [Sighting(*row) for row in self._db.rows(sql, deployment, limit)]

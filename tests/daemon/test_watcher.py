@@ -15,7 +15,7 @@ import pytest
 from edge_agoe import progress
 from edge_agoe.daemon import file_events
 from edge_agoe.daemon.signals import Signals
-from edge_agoe.daemon.watcher import Commands, Daemon
+from edge_agoe.daemon.watcher import Daemon
 from edge_agoe.ingest import inbox
 from tests.backbones import serve_backbone
 from tests.site import picture, run, wait_until
@@ -166,7 +166,7 @@ def test_a_backlog_shows_progress(site, monkeypatch, caplog):
     monkeypatch.setattr(progress, "INTERVAL_SECONDS", 0)
     monkeypatch.setattr(inbox, "SETTLE_SECONDS", 0)
     with caplog.at_level(logging.INFO):
-        Daemon(site.station, [site.inbox], Commands([], [], None, [], []), Signals()).run_once()
+        Daemon(site.station, [site.inbox], Signals(), learn=False).run_once()
     assert caplog.messages[:5] == [f"Classified {done} of 40 images." for done in range(8, 41, 8)]
 
 

@@ -129,3 +129,12 @@ def test_undated_frames_fall_back_on_the_files_time_in_bursts_of_limited_length(
     site.ingest()
     assert list(map(len, events(site))) == [10, 2, 1]
     assert {(each.captured_at, each.time_source) for each in site.records()} == {(None, "file")}
+
+
+def test_a_failed_file_is_not_forgotten_when_the_next_card_has_its_name(site):
+    for card, second in enumerate([b"no picture", picture("b2")]):
+        site.put("a.jpg", picture(card))
+        site.put("b.jpg", second)
+        site.put("c.jpg", picture(f"c{card}"))
+        site.ingest()
+    assert [bool(record.failure) for record in site.records()] == [0, 1, 0, 0, 0, 0]

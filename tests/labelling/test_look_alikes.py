@@ -24,11 +24,11 @@ def test_a_group_holds_the_boxed_frames_of_one_kind_and_no_labelled_event(detect
         colours[animal.image] = colour
     detecting.use_teacher(teacher_file())
     detecting.look()
-    group = LabelQueue(detecting.store, None).next_group()
+    group = LabelQueue(detecting.store, Settler(detecting.station)).next_group()
     images = [image for row in group.values() for image in row]
     assert len(images) == len(group) >= 3
     assert len({colours[image] for image in images}) == 1
     label_images(detecting.store, dict.fromkeys(images, frozenset(["deer"])), "a test")
-    following = LabelQueue(detecting.store, None).next_group()
+    following = LabelQueue(detecting.store, Settler(detecting.station)).next_group()
     assert following
     assert not following.keys() & group.keys()

@@ -7,7 +7,7 @@ from edge_agoe.labelling.changes import apply_waiting, rename_species, undo
 from edge_agoe.labelling.queue import LabelQueue
 from edge_agoe.learn.schedule import learning_due
 from edge_agoe.learn.trainer import Trainer
-from edge_agoe.predict.settle import settle_all
+from edge_agoe.predict.settle import Settler, settle_all
 from edge_agoe.status import read_status
 
 
@@ -37,7 +37,7 @@ def test_a_large_model_teaches_a_station_and_counts_in_no_accuracy(site):
     status = read_status(site.station)
     assert (status.labelled, status.machine_labelled, status.accuracy.checked) == (36, 36, 0)
     assert site.store.predictions.accuracy_by_month(12) == []
-    assert len(LabelQueue(site.store, None).next().images) == 4
+    assert len(LabelQueue(site.store, Settler(site.station)).next().images) == 4
 
 
 @pytest.mark.parametrize("machine_first", [True, False])

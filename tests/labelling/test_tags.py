@@ -10,6 +10,7 @@ from edge_agoe.errors import Refusal
 from edge_agoe.formats.label_files import read_labels
 from edge_agoe.labelling.changes import label_files, rename_species, undo
 from edge_agoe.labelling.queue import LabelQueue
+from edge_agoe.predict.settle import Settler
 from edge_agoe.records.tags import Group, flattened
 from edge_agoe.survey.cameras import describe_cameras
 from edge_agoe.survey.metadata import describe_project, list_species
@@ -164,7 +165,7 @@ def test_what_a_ranger_cannot_tell_leaves_the_queue_and_is_neither_learned_nor_a
     rows = site.put_scenes(4, 4)
     site.ingest()
     site.label_rows([(file, "cannot tell") for file, _ in rows])
-    assert LabelQueue(site.store, None).next() is None
+    assert LabelQueue(site.store, Settler(site.station)).next() is None
     assert site.loaded().classifier.species == ["blue bird", "green bird", "red bird"]
     assert site.store.predictions.accuracy() == (0, 0)
     assert site.store.labels.coarse_counts() == {"can't tell": 4}

@@ -101,10 +101,14 @@ def test_an_evicted_image_holds_up_nothing(crowded):
     assert "fox" in render_report(site.station, EVERYTHING, 30)
 
 
-def test_an_evicted_image_follows_later_labels_also_under_another_backbone(crowded):
-    site = crowded
+def test_an_evicted_image_follows_later_labels_also_under_another_backbone(make_site, monkeypatch):
+    monkeypatch.setattr(evictor, "NEWEST_KEPT", 4)
+    site = make_site()
     serve_backbone(site, 1.5)
-    settle(with_budget(site, 1))
+    site.teach(1, 12)
+    site.put_scenes(13, 20)
+    site.ingest()
+    settle(with_budget(site, 0))
     shutil.rmtree(site.inbox)
     serve_backbone(site, 2)
     prune(site.store, site.files, 2)

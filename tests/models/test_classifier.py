@@ -42,7 +42,7 @@ def test_a_burst_gets_the_predictions_that_the_station_stores(site):
     site.teach(1, 9)
     files = [picture(number, 10**6 + number, tint="purple") for number in range(4)]
     site.ingest([site.put(f"new{number}.jpg", data) for number, data in enumerate(files)])
-    stored, classifier = Settler(site.station).update([37, 38, 39, 40]), site.loaded().classifier
+    stored, classifier = Settler(site.station).answers([37, 38, 39, 40]), site.loaded().classifier
     assert classifier.predict(files, burst=True) == stored != classifier.predict(files)
 
 

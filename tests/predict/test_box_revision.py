@@ -87,7 +87,9 @@ def test_a_frame_is_compared_again_only_if_its_inputs_have_changed(detecting, mo
     assert (now(detecting)[0], compared) == ("empty", [])
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    "seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in range(1, 6))]
+)
 def test_every_frame_whose_references_change_is_marked(detecting, seed):
     """Events come in any order, hours or weeks apart. Marking them all then changes no digest."""
     chance, store = random.Random(seed), detecting.store

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from edge_agoe.alerts.rules import Rule, add_rule, raise_alerts
+from edge_agoe.alerts.rules import Rule, add_rule, apply_rule
 from edge_agoe.labelling.changes import add_labels
 from edge_agoe.learn.samples import draw_training_set
 from edge_agoe.learn.trainer import Trainer
@@ -13,7 +13,7 @@ from edge_agoe.models.classifier import Classifier
 from edge_agoe.models.onnx_detector import OnnxDetector
 from edge_agoe.predict import originals
 from edge_agoe.predict.originals import crop_of
-from edge_agoe.predict.settle import settle_all
+from edge_agoe.predict.settle import Settler, settle_all
 from edge_agoe.records.boxes import Box
 from edge_agoe.store.labels import Label
 from edge_agoe.store.selection import Selection
@@ -60,7 +60,7 @@ def test_two_species_in_one_frame_are_predicted_found_and_alerted(detecting):
     assert record.image in store.records.newest_images(Selection(species=[second]), None, 1)
     rule = add_rule(store, detecting.state, Rule("json://host", [second], 0.5, 0, False))
     with store.transaction():
-        raise_alerts(store, detecting.state, detecting.station.people, [record.image])
+        apply_rule(store, rule, [record.image], frozenset(), "waiting")
     assert [alert.species for alert in store.alerts.waiting(rule.id)] == [second]
 
 
@@ -96,13 +96,14 @@ def test_a_crop_is_cut_from_the_original_at_ingest_and_outlives_the_card(detecti
     assert red > 1.5 * green
 
 
-def test_crops_are_evicted_with_their_copy_and_the_boxes_stay(detecting):
+def test_crops_are_evicted_with_their_copy_and_the_boxes_and_embeddings_stay(detecting):
     (record,) = see(detecting, (0, ("red", LEFT)))
     store, (box,) = detecting.store, record.prediction.boxes
     assert store.embeddings.get(record.model, 1, box) is not None
     with store.transaction():
         store.copies.evict(1)
-    assert store.crops.of(1, box) is store.embeddings.get(record.model, 1, box) is None
+    assert store.crops.of(1, box) is None
+    assert store.embeddings.get(record.model, 1, box) is not None
     settle_all(detecting.station)
     assert store.records.get(1).prediction.boxes == (box,)
 
@@ -166,3 +167,11 @@ def test_the_small_animals_of_a_frame_are_cut_from_one_decode(site, monkeypatch)
     crops = originals.crops_of(site.store, 1, [Box(*LEFT), Box(0.7, 0.4, 0.12, 0.12)])
     assert [Image.open(io.BytesIO(each)).size for each in crops] == [(224, 224)] * 2
     assert sides == [1864]
+
+
+def test_a_labels_box_of_a_person_is_not_given_a_species(detecting):
+    teach(detecting)
+    (record,) = see(detecting, (LATER, ("red", LEFT)))
+    label = Label(frozenset(["human"]), machine=True, boxes={"human": (Box(*LEFT),)})
+    add_labels(detecting.store, {record.image: label}, "a test")
+    assert Settler(detecting.station).answers([record.image])[0].species == "human"

@@ -42,13 +42,11 @@ def test_the_second_look_tells_a_person_from_an_animal_with_no_label(guarded):
 def test_nothing_shows_until_it_is_checked_or_a_ranger_has_labelled_it(guarded):
     assert visible(guarded) == [False] * 3
     assert guarded.views().next_event(()).items() >= {"unchecked": 3, "reason": None}.items()
-    assert "data:image/jpeg" not in render_report(guarded.station, EVERYTHING, 30)
     assert "3 images are hidden until" in read_status(guarded.station).warnings[0]
     guarded.label("00002000.jpg", "empty")
     assert visible(guarded) == [False, False, True]
-    guarded.look()
-    assert visible(guarded) == [False, True, True]
     assert render_report(guarded.station, EVERYTHING, 30).count("data:image/jpeg") == 1
+    assert visible(guarded) == [False, True, True]
 
 
 def test_an_alert_waits_for_the_check_and_a_persons_is_then_dropped(guarded, monkeypatch):

@@ -43,6 +43,7 @@ def test_a_rollback_restores_the_predictions(site):
     settle_all(site.station)
     assert {record.model for record in site.records()} == {blind.id}
     site.run("models", "rollback")
+    settle_all(site.station)
     assert site.records() == before
 
 

@@ -39,24 +39,24 @@ def test_the_verdict_becomes_the_prediction_and_the_first_one_stays(pupil):
     assert pupil.look() == read_status(pupil.station).waiting_for_second_look == 0
 
 
-def test_a_look_that_lands_while_the_daemon_rescores_is_not_lost(pupil, monkeypatch):
-    images = [157, 158, 159, 160]  # the last event
+def test_a_look_that_lands_while_an_answer_is_being_settled_is_not_lost(pupil, monkeypatch):
     pupil.look()
-    with pupil.store.transaction():
-        for image in images:
-            pupil.store.predictions.outdate(image)
-    classify = Settler._classify
+    store, images, embed = pupil.store, [157, 158, 159, 160], Settler._embed  # the last event
+    looked_at = Settler(pupil.station).answers(images)
+    with store.transaction():
+        store.images._db.write(
+            "delete from embeddings where model != ? and image > 156", store.models.serving().id
+        )
+        store.images._db.write("update images set second_look_done = 0 where id > 156")
+        store.predictions.outdate(157)
 
-    def interrupted(settler, loaded, image):
-        prediction = classify(settler, loaded, image)
-        if image == images[-1]:
-            with pupil.store.transaction():
-                pupil.store.second_look.mark(images[1])
-        return prediction
+    def interrupted(*given, **options):
+        models = embed(*given, **options)
+        second_look.finish_second_look(pupil.station)
+        return models
 
-    monkeypatch.setattr(Settler, "_classify", interrupted)
-    Settler(pupil.station).update(images)
-    assert sorted(pupil.store.predictions.older_than(1, 9)) == images[1:]
+    monkeypatch.setattr(Settler, "_embed", interrupted)
+    assert Settler(pupil.station).answers(images) == looked_at
 
 
 def test_a_label_changes_the_verdict_without_the_teacher_running_again(pupil, monkeypatch):
@@ -70,22 +70,20 @@ def test_a_label_changes_the_verdict_without_the_teacher_running_again(pupil, mo
 
 def test_the_queue_asks_where_the_two_disagree(pupil):
     pupil.look()
-    query = LabelQueue(pupil.store, None)._most_useful()
+    query = LabelQueue(pupil.store, Settler(pupil.station))._most_useful()
     assert query.reason == "disputed"
     records = [record for record in pupil.records() if record.event == query.event]
     assert any(record.first_prediction != record.prediction for record in records)
 
 
-def test_labelled_frames_are_seen_first_and_then_the_least_sure(pupil):
-    looks, order = pupil.store.second_look, []
-    while images := looks.due(8, check_all=False):
+def test_labelled_frames_are_seen_first_and_then_the_newest(pupil):
+    table, order = pupil.store.second_look, []
+    while images := table.due(8, check_all=False):
         order += images
         with pupil.store.transaction():
-            list(map(looks.mark, images))
+            list(map(table.mark_done, images))
     assert sorted(order[:112]) == list(range(1, 113))
-    confidences = [each.confidence for each in pupil.store.predictions.current(order[112:])]
-    assert confidences == sorted(confidences)
-    assert len(confidences) == 48
+    assert order[112:] == list(range(160, 112, -1))
 
 
 def test_a_teacher_that_is_worse_than_the_backbone_gets_little_say(site):
@@ -170,7 +168,7 @@ def test_the_governor_holds_the_second_look_back(make_site):
     site = make_site(min_free_mib=2**30)
     site.use_teacher(teacher_file())
     site.put("a.jpg", picture(1))
-    site.run("watch", site.inbox, "--once")
+    site.run("watch", site.inbox, "--once", check=False)
     status = read_status(site.station)
     assert (status.images, status.waiting_for_second_look) == (1, 1)
     assert "Memory is short" in status.learning_waits

@@ -29,7 +29,9 @@ def older_database(site, version):
     tables = {name for (name,) in db.execute("select name from sqlite_master where type = 'table'")}
     for table in tables - {"sqlite_sequence", "heads", "cameras"}:
         names = (row[1] for row in db.execute(f"pragma main.table_info({table})"))
-        columns = ", ".join({"camera": "deployment"}.get(name, name) for name in names)
+        columns = ", ".join(
+            {"camera": "deployment", "head": "version"}.get(name, name) for name in names
+        )
         db.execute(f"insert into main.{table} select {columns} from newer.{table}")
     db.execute("delete from main.facts where name = 'head_version'")
     db.commit()
