@@ -11,14 +11,13 @@ import platformdirs
 
 from edge_agoe.disk import write_durably
 from edge_agoe.errors import Refusal
-from edge_agoe.models.downloads import from_url
+from edge_agoe.models.downloads import DEFAULT_DETECTOR, from_url
 from edge_agoe.models.installation import require_torch_to_convert
 from edge_agoe.models.model_files import MAX_BYTES, is_safetensors, model_file
 from edge_agoe.models.network import Network
 from edge_agoe.models.onnx_detector import PADDING, OnnxDetector
 
 # DrivenData publishes MegadetectorLite only inside the wheel of its zamba package.
-DEFAULT_NAME = "MegadetectorLite"
 WHEEL_URL = (
     "https://files.pythonhosted.org/packages/6d/02/"
     "e7abffcda7b6e141f89c837a9c87b47afab3b8a68328a09d2d53f7c0e1b1/zamba-2.7.2-py3-none-any.whl"
@@ -26,7 +25,6 @@ WHEEL_URL = (
 WHEEL_SHA256 = "9683e004af3219635937d2a854b4443fe51527e242b2f3602267159a039571c6"
 CHECKPOINT = "zamba/object_detection/yolox/assets/yolox_tiny_640_20220528.pth"
 CHECKPOINT_SHA256 = "31f8690fc62f9d0756f1e8c09b0b02e5ade106173ed0a30743d47c004f88f4e0"
-PEOPLE_DETECTOR = "facebook/detr-resnet-50"
 
 _DAMAGE = zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError
 
@@ -62,9 +60,9 @@ def default_checkpoint() -> bytes:
     with suppress(OSError):
         if _is_default(checkpoint := cached.read_bytes()):
             return checkpoint
-    wheel = from_url(WHEEL_URL, DEFAULT_NAME)
+    wheel = from_url(WHEEL_URL, DEFAULT_DETECTOR)
     if hashlib.sha256(wheel).hexdigest() != WHEEL_SHA256:
-        raise Refusal(f"The download of {DEFAULT_NAME} does not have the published SHA-256.")
+        raise Refusal(f"The download of {DEFAULT_DETECTOR} does not have the published SHA-256.")
     checkpoint = _unwrapped(wheel)
     with suppress(OSError):
         write_durably(cached, checkpoint)

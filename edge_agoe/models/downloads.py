@@ -14,6 +14,8 @@ from huggingface_hub.errors import OfflineModeIsEnabled
 from edge_agoe.disk import sha256_of
 from edge_agoe.errors import Refusal
 
+DEFAULT_DETECTOR = "MegadetectorLite"
+DEFAULT_TEACHER, PEOPLE_DETECTOR = "facebook/dinov2-small", "facebook/detr-resnet-50"
 # For each repository on the hub: a commit, and the SHA-256 of its model.safetensors.
 PINS = {
     "timm/mobilenetv2_100.ra_in1k": (
@@ -28,11 +30,11 @@ PINS = {
         "491b427b45c94c7fb0e78b5474cc919aff584bbf",
         "80c49dee3da4822c009c5a7fe591e9223c5a2cfcf95a4067ca4dfb5a7b89c612",
     ),
-    "facebook/dinov2-small": (
+    DEFAULT_TEACHER: (
         "ed25f3a31f01632728cabb09d1542f84ab7b0056",
         "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1",
     ),
-    "facebook/detr-resnet-50": (
+    PEOPLE_DETECTOR: (
         "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b",
         "830f5e2eeaada8c8c8281779dcc8ab12833972eb8514ed0a35be6c1d4420ad81",
     ),

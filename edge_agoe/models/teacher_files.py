@@ -12,8 +12,6 @@ from edge_agoe.models.model_files import is_safetensors, model_file
 from edge_agoe.models.network import as_refusal
 from edge_agoe.models.onnx_teacher import PIXELS, SCALES, OnnxTeacher
 
-DEFAULT_TEACHER = "facebook/dinov2-small"
-
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
 

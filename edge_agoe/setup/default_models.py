@@ -5,17 +5,8 @@ import shutil
 from contextlib import suppress
 
 from edge_agoe.errors import Refusal
-from edge_agoe.models.detector_files import (
-    DEFAULT_NAME,
-    PEOPLE_DETECTOR,
-    as_detector,
-    default_checkpoint,
-    is_one_class,
-)
-from edge_agoe.models.downloads import from_hub
-from edge_agoe.models.installation import require_torch_to_convert
-from edge_agoe.models.teacher_files import DEFAULT_TEACHER, as_teacher
-from edge_agoe.setup.detector_choice import DetectorChoice, install_detector, stored
+from edge_agoe.models.detector_files import is_one_class
+from edge_agoe.setup.choices import convert_default, download_default, install
 from edge_agoe.station.file_store import DamagedFile
 from edge_agoe.station.state import Station
 from edge_agoe.station.storage import HEADROOM, MIB
@@ -26,7 +17,6 @@ log = logging.getLogger(__name__)
 # The teacher and the people detector take 245 MiB of the storage budget.
 LEAST_BUDGET_MIB = 1024
 
-_NAMES = {DETECTOR: DEFAULT_NAME, TEACHER: DEFAULT_TEACHER, PEOPLE: PEOPLE_DETECTOR}
 _COSTS = {
     DETECTOR: "it classifies whole frames, and makes more errors",
     TEACHER: "it takes no second look, and learns from labels alone",
@@ -58,27 +48,18 @@ def notice(role: str, cause: str = "It has not been fetched yet.") -> str:
 
 def _fetch(station: Station, role: str) -> None:
     """The trainer runs on during the download. It waits for the conversion, which needs memory."""
-    store, files, name = station.store, station.files.models, _NAMES[role]
-    _require_means(station, role)
-    published = default_checkpoint() if role == DETECTOR else from_hub(name).read_bytes()
+    _require_room(station, role)
+    published = download_default(role)
     with station.files.trainer_lock():
-        if not store.models.lacks(role):
+        if not station.store.models.lacks(role):
             return  # the user has chosen meanwhile
-        onnx = as_teacher(published) if role == TEACHER else as_detector(published)
-        file = stored(files, name, onnx)
-        with store.transaction():
-            if role == DETECTOR:
-                install_detector(store, files, DetectorChoice("", name, onnx))
-            elif role == TEACHER:
-                store.second_look.set_teacher(file, None)
-            else:
-                store.second_look.set_people_detector(file)
-            store.models.note_lacking(role, None)
+        choice = convert_default(role, published)
+        with station.store.transaction():  # so that a kill cannot lose the next need
+            install(station.store, station.files.models, choice)
             _note_need_of_people_detector(station)
 
 
-def _require_means(station: Station, role: str) -> None:
-    require_torch_to_convert()
+def _require_room(station: Station, role: str) -> None:
     if role != DETECTOR and station.settings.storage_mib < LEAST_BUDGET_MIB:
         raise Refusal(f"It needs a storage_mib of {LEAST_BUDGET_MIB} or more.")
     # A download must not take the room that labels and images need.

@@ -12,9 +12,8 @@ from edge_agoe.models.manifest import MIN_INPUT_SIZE
 from edge_agoe.models.onnx_encoder import OnnxEncoder
 from edge_agoe.predict.retention import essential_files, prune
 from edge_agoe.records.names import as_text
+from edge_agoe.setup.choices import install, read_choices
 from edge_agoe.setup.default_models import fetch_lacking, notice
-from edge_agoe.setup.detector_choice import choose_detector, install_detector
-from edge_agoe.setup.teacher_choice import choose_teacher, install_teacher
 from edge_agoe.station.settings import Settings
 from edge_agoe.station.state import Station
 from edge_agoe.store.models import DETECTOR, TEACHER, Models
@@ -52,7 +51,7 @@ def _start(settings: Settings, input_size: int) -> Start:
 def _apply_settings(station: Station, start: Start | None) -> bool:
     """A model that is named must work, or nothing changes. True if it made the station."""
     store, files, settings = station.store, station.files, station.settings
-    detector, teacher = choose_detector(settings.detector), choose_teacher(settings)
+    choices = read_choices(settings)
     with files.trainer_lock():
         is_new = not store.models.exist()  # another process may have made it meanwhile
         if not is_new:
@@ -63,10 +62,13 @@ def _apply_settings(station: Station, start: Start | None) -> bool:
                 start_from(station, start)
                 for role in (DETECTOR, TEACHER):
                     store.models.note_lacking(role, notice(role))
+            for choice in choices:
+                install(store, files.models, choice)
+        with store.transaction():
             if settings.detector:
-                install_detector(store, files.models, detector)
+                store.detections.setting.set(as_text(settings.detector))
             if settings.teacher_choice:
-                install_teacher(store, files.models, settings, teacher)
+                store.second_look.setting.set(settings.teacher_choice)
         prune(store, files, settings.models_within_budget)
     return is_new
 

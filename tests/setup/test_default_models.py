@@ -23,10 +23,9 @@ from edge_agoe.errors import Refusal
 from edge_agoe.locks import try_lock
 from edge_agoe.models import detector_files, installation
 from edge_agoe.models.assembly import read_start
-from edge_agoe.models.detector_files import CHECKPOINT, PEOPLE_DETECTOR, default_checkpoint
-from edge_agoe.models.downloads import PINS, from_hub
+from edge_agoe.models.detector_files import CHECKPOINT, default_checkpoint
+from edge_agoe.models.downloads import DEFAULT_TEACHER, PEOPLE_DETECTOR, PINS, from_hub
 from edge_agoe.models.manifest import registry
-from edge_agoe.models.teacher_files import DEFAULT_TEACHER
 from edge_agoe.setup.initialisation import initialise
 from edge_agoe.station.settings import Settings
 from edge_agoe.station.state import open_station
@@ -175,6 +174,7 @@ def test_nothing_is_downloaded_without_the_means_to_use_it(hub, init, monkeypatc
         _, lacking = init(storage_mib=512)
         assert "is too full" in lacking["detector"]
         assert "storage_mib of 1024" in lacking["teacher"]
+    with monkeypatch.context() as patch:
         patch.setattr(installation, "HAS_TORCH", False)
         assert all("needs PyTorch" in notice for notice in init()[1].values())
     assert hub.asked == []

@@ -1,0 +1,85 @@
+"""The detector, the teacher and the people detector: reading the one chosen, and installing it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from edge_agoe.errors import Refusal
+from edge_agoe.formats.class_names import read_class_names
+from edge_agoe.models.detector_files import as_detector, default_checkpoint, read_detector
+from edge_agoe.models.downloads import DEFAULT_DETECTOR, DEFAULT_TEACHER, PEOPLE_DETECTOR, from_hub
+from edge_agoe.models.installation import require_torch_to_convert
+from edge_agoe.models.teacher_files import as_teacher, read_teacher
+from edge_agoe.predict.retention import essential_files
+from edge_agoe.records.names import as_text
+from edge_agoe.station.file_store import FileStore
+from edge_agoe.station.settings import Settings
+from edge_agoe.store import Store
+from edge_agoe.store.models import DETECTOR, PEOPLE, TEACHER, ModelFile
+
+_DEFAULT, _NONE = "default", "none"
+_NAMES = {DETECTOR: DEFAULT_DETECTOR, TEACHER: DEFAULT_TEACHER, PEOPLE: PEOPLE_DETECTOR}
+
+
+@dataclass(frozen=True)
+class Choice:
+    role: str
+    name: str = ""
+    onnx: bytes | None = None  # None where the role is to have no model
+    class_names: list[list[str]] | None = None
+
+
+def read_choices(settings: Settings) -> list[Choice]:
+    """One for each role that the settings name."""
+    if settings.teacher_labels and settings.teacher.lower() in ("", _DEFAULT, _NONE):
+        raise Refusal("--teacher-labels needs --teacher FILE, the classifier that they belong to.")
+    named = {
+        DETECTOR: settings.detector,
+        TEACHER: settings.teacher,
+        PEOPLE: settings.people_detector,
+    }
+    return [_read(role, source, settings) for role, source in named.items() if source]
+
+
+def download_default(role: str) -> bytes:
+    require_torch_to_convert()
+    return default_checkpoint() if role == DETECTOR else from_hub(_NAMES[role]).read_bytes()
+
+
+def convert_default(role: str, published: bytes) -> Choice:
+    return Choice(role, _NAMES[role], (as_teacher if role == TEACHER else as_detector)(published))
+
+
+def install(store: Store, files: FileStore, choice: Choice) -> None:
+    """The caller holds the trainer's lock. The people detector goes when the teacher does."""
+    file = ModelFile(files.put(choice.onnx, ".onnx"), as_text(choice.name)) if choice.onnx else None
+    with store.transaction():
+        store.models.note_lacking(choice.role, None)
+        if choice.role == DETECTOR:
+            store.detections.set_detector(file)
+            if file and not store.detections.unseen_labelled(file.onnx):
+                store.detections.use_crops()
+        elif choice.role == TEACHER:
+            store.second_look.set_teacher(file, choice.class_names)
+            if not file:
+                store.second_look.set_people_detector(None)
+        else:
+            store.second_look.set_people_detector(file)
+            store.models.people_detector_declined.set(int(not file))
+    files.keep_spares(essential_files(store))
+
+
+def _read(role: str, source: str, settings: Settings) -> Choice:
+    if source.lower() == _NONE:
+        return Choice(role)
+    if source.lower() == _DEFAULT:
+        try:
+            return convert_default(role, download_default(role))
+        except Refusal as cause:
+            raise Refusal(f"The default {role} is not available. {cause}") from cause
+    if role != TEACHER:
+        return Choice(role, Path(source).name, read_detector(Path(source), role))
+    teacher = read_teacher(source, settings.teacher_pixels)
+    beside = (teacher.path.with_suffix(suffix) for suffix in (".labels.txt", ".txt"))
+    labels = settings.teacher_labels or next(filter(Path.is_file, beside), None)
+    class_names = read_class_names(Path(labels), teacher.outputs) if labels else None
+    return Choice(role, teacher.name, teacher.onnx, class_names)
