@@ -88,7 +88,13 @@ def assert_whole(state, told):
             {"camera_number": each["id"]} | {key: each[key] for key in OF_CAMERAS}
             for each in cameras
         ]
-    assert list(differences(now, then)) == []
+    # Current predictions are made again, with today's calibration. They must name the same species.
+    for place, old, new in differences(now, then):
+        if place == ("status", "warnings"):
+            assert set(old) <= set(new)
+        else:
+            assert place[-1] == "confidence", (place, old, new)
+            assert float(new) == pytest.approx(float(old), abs=0.1), place
 
 
 def tables(state):
