@@ -30,7 +30,7 @@ from edge_agoe.predict.second_look import finish_second_look
 from edge_agoe.predict.settle import Settler, settle_all
 from edge_agoe.records.species import parse_species
 from edge_agoe.review.views import Views
-from edge_agoe.setup.detector_choice import DetectorChoice, install_detector
+from edge_agoe.setup.choices import Choice, install
 from edge_agoe.setup.initialisation import initialise
 from edge_agoe.station.settings import Settings
 from edge_agoe.station.state import open_station
@@ -168,7 +168,7 @@ class Site:
         return [(row.file, row.species) for row in rows]
 
     def use_detector(self, onnx):
-        install_detector(self.store, self.files.models, DetectorChoice("test", "test.onnx", onnx))
+        install(self.store, self.files.models, Choice("detector", "test.onnx", onnx))
 
     def use_teacher(self, onnx="none", names=None, **settings):
         """As `init --teacher` does. A value that is bytes is a file's contents."""

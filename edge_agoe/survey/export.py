@@ -29,7 +29,7 @@ from edge_agoe.store import Store
 from edge_agoe.store.selection import Selection
 from edge_agoe.survey.coverage import check_coverage
 from edge_agoe.survey.folders import copy_into_folders
-from edge_agoe.survey.records import read_detections, read_survey, with_stored_labels
+from edge_agoe.survey.records import read_detections, read_survey
 
 log = logging.getLogger(__name__)
 
@@ -86,11 +86,9 @@ def export(
 
 
 def _write_records(store: Store, selection: Selection, file: TextIO, *, labels_only: bool) -> None:
-    records = store.records.select(selection, by_arrival=True)
-    if labels_only:
-        records = (with_stored_labels(store, each) for each in records)
-        if selection.species or selection.min_confidence is not None:
-            records = (each for each in records if each.labels)  # the others fit by a prediction
+    records = store.records.select(selection, by_arrival=True, refine=not labels_only)
+    if labels_only and (selection.species or selection.min_confidence is not None):
+        records = (each for each in records if each.labels)  # the others fit by a prediction
     rows = records_csv.rows(records, store.records.failures(selection), store.deployments.all())
     rows = map(records_csv.without_predictions, rows) if labels_only else rows
     records_csv.write(rows, store.labels.tag_names(), file)

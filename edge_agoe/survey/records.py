@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from edge_agoe.records.effort import Doubt
-from edge_agoe.records.images import Identification, ImageRecord, Survey
+from edge_agoe.records.images import ImageRecord, Survey
 from edge_agoe.records.visits import Visit, cover, find_visits, identify, is_a_species, unresolved
 from edge_agoe.store import Store
 from edge_agoe.store.selection import EVERYTHING, Selection
@@ -61,18 +61,6 @@ def read_detections(
             if not record.dated or deployments[record.deployment].is_unassigned:
                 doubts.update(doubts_of(record, visit.what.species))
     return visits, doubts
-
-
-def with_stored_labels(store: Store, record: ImageRecord) -> ImageRecord:
-    """With the coarse label that a finer prediction stands for, if there is one."""
-    if record.labels:
-        return record
-    label = store.labels.current(record.image)
-    stored = (
-        Identification(name, "machine", label.counts.get(name), model=label.model)
-        for name in sorted(label.species)
-    )
-    return replace(record, labels=tuple(stored))
 
 
 def _as_files(records: Iterable[ImageRecord]) -> list[ImageRecord]:
