@@ -44,14 +44,14 @@ def labelled_scenes() -> Scenes:
 def populate(station: Station, scenes: Scenes, count: int, fresh: int) -> None:
     """Bring the labels up to `count`. Only the last `fresh` ones wait for a round."""
     store, labels = station.store, {}
-    detector = DetectorLoader(store, station.load_detector).refresh()
+    detector = DetectorLoader(station).refresh()
     found = [detector.detector.detect(frame.small_copy) for frame, _ in scenes] if detector else []
     with store.transaction():
         camera = _camera(store, "scenes")
         for number in range(store.labels.count_images(), count):
             frame, species = scenes[number % len(scenes)]
             place = Place("scenes", f"{number}.jpg", *camera, 3600 * (number // BURST))
-            image = store.images.add(sha256(b"%d" % number).hexdigest(), frame, place, 60)
+            (image,) = store.images.add(sha256(b"%d" % number).hexdigest(), [frame], place)
             labels[image] = species
             store.predictions.put(image, Prediction(UNKNOWN), store.models.serving().id, 0)
             if detector:
@@ -86,7 +86,7 @@ def store_images(station: Station, inbox: Path, count: int, small_copy: bytes = 
                     small_copy, 4, 3, Capture(datetime(1970, 1, 1) + timedelta(seconds=moment))
                 )
                 place = Place(str(inbox), path.name, *camera, moment)
-                image = store.images.add(sha256(bytes(path)).hexdigest(), frame, place, 60)
+                (image,) = store.images.add(sha256(bytes(path)).hexdigest(), [frame], place)
                 store.files.add(inbox, path, 0, source.signature, image)
                 like = number // _EVENT_FRAMES % len(samples)
                 prediction = replace(predictions[like], confidence=random.uniform(0.3, 1))

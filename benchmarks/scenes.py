@@ -17,12 +17,12 @@ from edge_agoe.ingest.folders import image_files
 from edge_agoe.ingest.ingester import Ingester
 from edge_agoe.ingest.scene_matching import SceneMatcher
 from edge_agoe.labelling.dataset import Dataset
+from edge_agoe.progress import in_batches
 from edge_agoe.setup.initialisation import initialise
 from edge_agoe.station.settings import Settings
 from edge_agoe.station.state import Station, open_station
 from edge_agoe.survey import deployment_edits
 from edge_agoe.vision.decode import capture_time
-from edge_agoe.workers import in_batches
 
 CARD_EVENTS = 10
 OUTCOMES = "Cards", "Rightly suggested", "Wrongly suggested", "Not suggested", "Assigned unasked"
@@ -53,9 +53,9 @@ def deal_cards(datasets: Sequence[Dataset], settings: Settings) -> Report:
         open_station(Path(scratch, "state"), settings, create=True) as station,
     ):
         initialise(station)
-        store, gap, slot = station.store, settings.event_gap_seconds, Path(scratch, "card")
+        store, slot = station.store, Path(scratch, "card")
         for card in known:
-            deployment_edits.add(store, gap, card.camera, {})
+            deployment_edits.add(store, card.camera, {})
         for card in chain(known, later):
             image = _read(station, card, slot)
             now = store.deployments.all()
@@ -72,7 +72,7 @@ def deal_cards(datasets: Sequence[Dataset], settings: Settings) -> Report:
                 )
             # The ranger answers for each known camera's card, and its frames join the others.
             if own.is_unassigned and any(each.name == card.camera for each in now.values()):
-                deployment_edits.reassign(store, gap, own.name, card.camera)
+                deployment_edits.reassign(store, own.name, card.camera)
     rows = {row: {name: [each[name]] for name in OUTCOMES} for row, each in counts.items() if row}
     return Report("scenes", table("", rows, 0), _pairs(wrong[:_PICTURED]))
 
@@ -102,8 +102,8 @@ def _read(station: Station, card: Card, slot: Path) -> int:
     (folder := slot / "DCIM/100MEDIA").mkdir(parents=True)
     for number, path in enumerate(card.frames):
         last = shutil.copyfile(path, folder / f"IMG_{number:04}{path.suffix}")
-    Ingester.of(station).ingest_dataset(slot, list(image_files(slot)), one_camera=False)
-    while SceneMatcher(station.store).compare_next(station.settings.event_gap_seconds):
+    Ingester(station).ingest_dataset(slot, list(image_files(slot)), one_camera=False)
+    while SceneMatcher(station.store).compare_next():
         pass
     file = station.store.files.at(last)
     assert file

@@ -73,7 +73,7 @@ class Station:
         self._stack = ExitStack()
         self._station = self._stack.enter_context(state.open_station(Path(path).expanduser()))
         self._models = ModelLoader(self._station)
-        self._detectors = DetectorLoader(self._station.store, self._station.load_detector)
+        self._detectors = DetectorLoader(self._station)
 
     def __enter__(self) -> "Station":
         return self
@@ -99,9 +99,7 @@ class Station:
         wanted = _listed(species), (), _listed(deployments), days, min_confidence, ranger_only
         chosen = choose(store, *wanted)
         images = list(store.records.select(complete(self._station, chosen)))
-        places = {
-            id_: each for id_, each in store.deployments.all().items() if not each.is_unassigned
-        }
+        places = {d.id: d for d in store.deployments.all().values() if not d.is_unassigned}
         taxa, records = store.metadata.scientific_names(), []
         for image in images:
             place = places.get(image.deployment)
@@ -127,13 +125,9 @@ class Station:
         A file is a path, a folder, a name as in `records`, or a record's `sha256`.
         """
         names = [files] if isinstance(files, str | os.PathLike) else files
-        summary = label_files(
-            self._station.store,
-            [os.fspath(name) for name in names],
-            require_species(SEPARATOR.join(_listed(species))),
-            count,
-            require_tags(tags or {}),
-        )
+        paths = [os.fspath(name) for name in names]
+        said = require_species(SEPARATOR.join(_listed(species)))
+        summary = label_files(self._station.store, paths, said, count, require_tags(tags or {}))
         return summary.added + summary.corrected
 
     def predict(
@@ -157,10 +151,8 @@ class Station:
 
         loaded, classifier = self._detectors.refresh(), self._models.refresh().classifier
         data = (read(*each) for each in enumerate(given))
-        results = []
-        for place, said in enumerate(
-            classifier.predict(data, loaded.detector if loaded else None, burst=burst)
-        ):
+        results, detector = [], loaded.detector if loaded else None
+        for place, said in enumerate(classifier.predict(data, detector, burst=burst)):
             file = None if isinstance(image := given[place], bytes) else os.fspath(image)
             if isinstance(said, Unreadable):
                 results.append(Result(file, None, None, None, [], failures.get(place, said.cause)))
@@ -180,10 +172,7 @@ def _listed(names: Names) -> Sequence[str]:
 
 
 def _records(
-    image: ImageRecord,
-    said: Identification,
-    place: Deployment | None,
-    taxon: str | None,
+    image: ImageRecord, said: Identification, place: Deployment | None, taxon: str | None
 ) -> list[Record]:
     groups = said.groups if len(said.groups) > 1 else [Group(said.number, said.tags)]
     return [

@@ -3,7 +3,7 @@
 
 class Backoff:
     def __init__(self, first_seconds: float, longest_seconds: float) -> None:
-        self._first = self._seconds = first_seconds
+        self.first = self._seconds = first_seconds
         self._longest = longest_seconds
 
     def next(self) -> float:
@@ -11,4 +11,4 @@ class Backoff:
         return seconds
 
     def reset(self) -> None:
-        self._seconds = self._first
+        self._seconds = self.first

@@ -3,12 +3,16 @@
 import logging
 import sys
 import time
+from collections.abc import Iterator, Sequence
+from typing import TypeVar
 
 log = logging.getLogger(__name__)
 
 INTERVAL_SECONDS = 2.0
 
 _WIDTH = 30
+
+Item = TypeVar("Item")
 
 
 class Progress:
@@ -29,3 +33,12 @@ class Progress:
         elif is_due:
             log.info(line)
             self._last = time.monotonic()
+
+
+def in_batches(items: Sequence[Item], size: int, verb: str = "") -> Iterator[Sequence[Item]]:
+    """With a `verb`, their progress is shown."""
+    progress = Progress(verb)
+    for start in range(0, len(items), size):
+        yield items[start : start + size]
+        if verb:
+            progress.update(min(start + size, len(items)), len(items))

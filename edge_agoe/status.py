@@ -172,10 +172,8 @@ def unassigned_cards(store: Store) -> list[UnassignedCard]:
     deployments, cards = store.deployments.all(), []
     for each in (each for each in deployments.values() if each.is_unassigned):
         has, like = store.deployments.contents(each), deployments.get(each.suggestion or 0)
-        span = has.first_image, has.last_image
-        cards.append(
-            UnassignedCard(each.name, each.found_in, has.images, *span, like.name if like else None)
-        )
+        holds = has.images, has.first_image, has.last_image
+        cards.append(UnassignedCard(each.name, each.found_in, *holds, like.name if like else None))
     return cards
 
 

@@ -10,6 +10,7 @@
 #   --cpu-index URL    Where torch's builds for the CPU are, as for install.sh
 #   --no-torch         For a station that only classifies. Its --detector must be an ONNX file.
 #   --torch            Include torch, though the version installed here has none
+#   --video            Changes nothing, as every station reads clips
 #   --package WHEEL    Take this wheel of edge-agoe, in place of the clone
 #   --python PROGRAM   The Python that the station has (python3)
 #   --root DIR         Look for JetPack and an installed version under DIR
@@ -23,7 +24,7 @@ while (($#)); do
   case $1 in
     --help | -h) show_help ;;
     --cpu | --no-torch | --torch) choices+=("$1") && shift && continue ;;
-    --video) shift && continue ;; # every station reads clips
+    --video) shift && continue ;;
     --nvidia | --cpu-index) need_value "$@" && choices+=("$1" "$2") ;;
     --weights) need_value "$@" && weights=$2 ;;
     --detector) need_value "$@" && detector=$2 ;;

@@ -9,6 +9,7 @@
 #   --cpu-index URL     Where torch's builds for the CPU are, if not at PyTorch's own index
 #   --no-torch          Only classify, and refit the head. Later upgrades keep this.
 #   --torch             Put torch back on a station that has none
+#   --video             Changes nothing, as every station reads clips
 #   --weights FILE      Starting weights for a new station, in place of the download
 #   --detector FILE     The detector for a new station, in place of the download, or none
 #   --power-mode NAME   Also set this nvpmodel mode
@@ -31,7 +32,7 @@ while (($#)); do
   case $1 in
     --help | -h) show_help ;;
     --cpu | --no-torch | --torch | --rebuild) choices+=("$1") && shift && continue ;;
-    --video) shift && continue ;; # every station reads clips
+    --video) shift && continue ;;
     --nvidia | --cpu-index) need_value "$@" && choices+=("$1" "$2") ;;
     --weights) need_value "$@" && weights=$(realpath -m -- "$2") ;;
     --detector) need_value "$@" && detector=$2 ;;

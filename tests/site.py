@@ -23,11 +23,10 @@ from edge_agoe.ingest.folders import image_files
 from edge_agoe.ingest.ingester import Ingester
 from edge_agoe.ingest.scene_matching import SceneMatcher
 from edge_agoe.labelling.changes import label_files, label_sheet
-from edge_agoe.predict.detector import DetectorLoader
 from edge_agoe.predict.loader import ModelLoader
 from edge_agoe.predict.memory import replay_memory
 from edge_agoe.predict.second_look import finish_second_look
-from edge_agoe.predict.settle import Settler, settle_all
+from edge_agoe.predict.settle import settle_all
 from edge_agoe.records.species import parse_species
 from edge_agoe.review.views import Views
 from edge_agoe.setup.choices import Choice, install
@@ -39,7 +38,7 @@ from edge_agoe.survey.deployment_edits import import_rows
 from edge_agoe.survey.export import ExportOptions, export
 from edge_agoe.survey.listing import list_deployments
 
-INPUT_SIZE, GAP = 64, 60
+INPUT_SIZE = 64
 COMMAND = [sys.executable, "-m", "edge_agoe"]
 
 
@@ -187,7 +186,7 @@ class Site:
 
     def ingest(self, order=None):
         paths = order or list(image_files(self.inbox))
-        Ingester.of(self.station).ingest_dataset(self.inbox, paths, one_camera=False)
+        Ingester(self.station).ingest_dataset(self.inbox, paths, one_camera=False)
 
     def read_card(self, moments, folder="DCIM/100RECNX", *, formatted=True, into=None, **camera):
         """As `watch --once` on a card with a frame at each moment. Returns their images."""
@@ -199,16 +198,15 @@ class Site:
             self.put(
                 f"{folder}/IMG_{number:04}.JPG", picture(f"{known} {number}", on(moment), **camera)
             )
-        detectors = DetectorLoader(self.store, self.station.load_detector)
-        ingester = Ingester(self.store, Settler(self.station), detectors, GAP, deployment=into)
+        ingester = Ingester(self.station, deployment=into)
         ingester.ingest_dataset(self.inbox, list(image_files(self.inbox)), one_camera=False)
-        while SceneMatcher(self.store).compare_next(GAP):
+        while SceneMatcher(self.store).compare_next():
             pass
         return list(range(known + 1, known + 1 + len(moments)))
 
     def import_deployments(self, text, **options):
         (path := self.folder / "deployments.csv").write_text(text, "utf-8")
-        return import_rows(self.store, GAP, read_deployments(path, **options).sheet.rows, path)
+        return import_rows(self.store, read_deployments(path, **options).sheet.rows, path)
 
     def deployments(self):
         return {each.deployment: each for each in list_deployments(self.store)}
@@ -259,8 +257,8 @@ class Site:
     def status(self):
         return json.loads(self.run("status", "--json").stdout)
 
-    def export(self):
-        return list(csv.DictReader(io.StringIO(self.run("export").stdout)))
+    def export(self, *flags):
+        return list(csv.DictReader(io.StringIO(self.run("export", *flags).stdout)))
 
     def start_daemon(self, *arguments, folder=None, **options):
         self.log = self.folder / "daemon.log"

@@ -21,11 +21,11 @@ from edge_agoe.report.render import render_report
 from edge_agoe.station.settings import Settings, load_settings
 from edge_agoe.store.selection import EVERYTHING
 from edge_agoe.survey import editing
-from edge_agoe.survey.cameras import describe_cameras
-from edge_agoe.survey.deployment_edits import import_rows
+from edge_agoe.survey.deployment_edits import describe, import_rows
+from edge_agoe.survey.descriptions import parse_bound
 from edge_agoe.survey.metadata import describe_project, name_species
 from tests.keywords import xmp
-from tests.site import GAP, picture
+from tests.site import picture
 
 one_station = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 AWKWARD = [
@@ -45,7 +45,7 @@ def surveyed(site):
     site.label_rows([("a.jpg", "fox"), ("b.jpg", "empty")])
     label_files(site.store, ["a.jpg"], frozenset(), 2, {"sex": "male", "collar": "red"})
     days = {"start": "2025-01-01", "end": "2025-02-01"}
-    describe_cameras(site.store, GAP, ["1"], latitude=1, longitude=2, timezone="UTC", **days)
+    describe(site.store, "1", days | {"latitude": 1, "longitude": 2, "timezone": "UTC"})
     describe_project(site.store, title="Ridge", contact="The park", sampling_design="targeted")
     name_species(site.store, "fox", "Vulpes")
     return site
@@ -112,7 +112,8 @@ def test_any_setting_is_refused_or_reaches_a_child_as_it_is(tmp_path, monkeypatc
 def test_a_cameras_details_are_refused_or_can_be_exported(surveyed, field, data):
     text = data.draw(words) + data.draw(st.sampled_from(["", "+05:30", "Asia/Kabul", "2025-01-05"]))
     with suppress(Refusal):
-        describe_cameras(surveyed.store, GAP, ["1"], **{field: text})
+        given = parse_bound(text, field) if field in ("start", "end") else text
+        describe(surveyed.store, "1", {field: given})
     assert (
         len((surveyed.exported("camtrap-dp") / "deployments.csv").read_text("utf-8").split("\n"))
         == 3
@@ -130,12 +131,12 @@ def test_a_changed_sheet_of_deployments_is_refused_whole_or_can_be_exported(surv
     before, path = surveyed.deployments(), surveyed.folder / "deployments.csv"
     path.write_text(changed_text(data, DEPLOYMENTS), "utf-8", "surrogatepass")
     with suppress(Refusal):
-        import_rows(surveyed.store, GAP, read_deployments(path).sheet.rows, path)
+        import_rows(surveyed.store, read_deployments(path).sheet.rows, path)
         for format_ in ("effort", "camtrapr-stations", "detection-history", "camtrap-dp"):
             with suppress(Refusal):
                 surveyed.exported(format_)
         render_report(surveyed.station, EVERYTHING, 30)
-        editing.undo(surveyed.store, GAP)
+        editing.undo(surveyed.store)
     assert surveyed.deployments() == before
 
 

@@ -1,4 +1,7 @@
-"""The starting backbone in 8-bit integers, put to the gate like any other candidate."""
+"""The starting backbone in 8-bit integers, put to the gate like any other candidate.
+
+The station does not use it: it is barely faster, and moves the embeddings far enough to add errors.
+"""
 
 import tempfile
 import time
@@ -16,7 +19,6 @@ from edge_agoe.labelling.dataset import Dataset
 from edge_agoe.learn import gate
 from edge_agoe.learn.validation import Score, ValidationSet
 from edge_agoe.models.onnx_encoder import OnnxEncoder
-from edge_agoe.predict.embeddings import EmbeddingCache
 from edge_agoe.predict.memory import replay_memory
 from edge_agoe.setup.initialisation import initialise
 from edge_agoe.station.settings import Settings
@@ -62,8 +64,7 @@ def try_int8(dataset: Dataset, weights: Path, scale: Scale) -> Report:
         )
         with store.transaction():
             small = store.models.add(files.put(output.read_bytes(), ".onnx"), frozen.weights, None)
-        cache, rows, embeddings = EmbeddingCache(store, station.load_encoder), {}, []
-        validation = ValidationSet(store, settings.memory_size, cache)
+        validation, rows, embeddings = ValidationSet(station), {}, []
         for name, model in (("float32", frozen), ("INT8", small)):
             encoder, start = OnnxEncoder(files.get(model.onnx), "cpu"), time.perf_counter()
             embeddings.append(np.array(encoder.embed(copies)))

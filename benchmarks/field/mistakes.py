@@ -105,7 +105,7 @@ class _Stream:
         self.station, self._dataset = station, dataset
         self.rounds = in_time_order(dataset)
         self.offline = offline_stage(len(self.rounds))
-        self.ingester, self._trainer = Ingester.of(station), Trainer(station)
+        self.ingester, self._trainer = Ingester(station), Trainer(station)
         self._embeddings = EmbeddingCache(station.store, station.load_encoder)
         self._random = Random(0)
         self.errors: list[bool] = []

@@ -13,7 +13,7 @@ import safetensors.numpy
 from benchmarks.field.frames import deployment_of, name_of, species_of, write_frames, write_sheet
 from benchmarks.field.processes import Command, Injection, Launcher
 from edge_agoe.learn.run import STEPS
-from edge_agoe.station.layout import CONFIG, DATABASE
+from edge_agoe.station.files import CONFIG, DATABASE
 from edge_agoe.station.state import open_station
 
 SETTINGS = {

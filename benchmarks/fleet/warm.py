@@ -90,7 +90,7 @@ def in_time_order(dataset: Dataset) -> list[list[Path]]:
 
 def teach(station: Station, dataset: Dataset, paths: Sequence[Path]) -> None:
     label_images(
-        station.store, ingest(station.store, Ingester.of(station), dataset, paths), "benchmark"
+        station.store, ingest(station.store, Ingester(station), dataset, paths), "benchmark"
     )
 
 
@@ -98,7 +98,7 @@ def _play(
     station: Station, dataset: Dataset, rounds: list[list[Path]], frames: int, labelled: bool
 ) -> list[bool]:
     """Whether each first prediction was wrong. A round's labels come after it, as in a replay."""
-    ingester, trainer = Ingester.of(station), Trainer(station)
+    ingester, trainer = Ingester(station), Trainer(station)
     wrong: list[bool] = []
     for paths in rounds:
         truth = ingest(station.store, ingester, dataset, paths)

@@ -29,7 +29,7 @@ def weigh_learning(
     rounds = into_rounds(list(dataset.labels), settings.event_gap_seconds, dataset.in_class_folders)
     results = []
     with scratch_stations(dataset, settings, cache) as new_station, new_station() as station:
-        truth = ingest(station.store, Ingester.of(station), dataset, list(chain(*rounds)))
+        truth = ingest(station.store, Ingester(station), dataset, list(chain(*rounds)))
         if "memory" in parts:
             peaks = {"The second look": memory.peak_of(memory.some_looks, station)}
         finish_second_look(station)

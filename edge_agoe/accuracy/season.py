@@ -1,13 +1,13 @@
 """Estimating a whole season's accuracy from the parts of it that were labelled."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate, groupby, pairwise
 from typing import NamedTuple
 
-from edge_agoe.accuracy.intervals import accuracy_interval
-
+_Z = 1.96
 # So many labelled events in a row are a period that was labelled for its own sake.
 LEAST_RUN = 8
 WEEK_SECONDS = 7 * 86400
@@ -93,3 +93,24 @@ def _nearest_counts(events: Sequence[EventTally]) -> dict[int, int]:
     return {
         place: end - start for place, (start, end) in zip(drawn, pairwise(borders), strict=False)
     }
+
+
+def accuracy_interval(
+    events: Sequence[tuple[float, float]], frames: int = 0
+) -> tuple[float, float]:
+    """Wilson's 95% interval, from each event's right and checked frames, which may be weighted.
+
+    If they are, `frames` is their real number.
+
+    An event's frames are right or wrong together, so they count as the number of independent ones
+    that would vary as much, and as one each where the events show no spread to go by.
+    """
+    right, total = map(sum, zip(*events, strict=True))
+    share, size = right / total, float(len(events))
+    spread = sum((hits - share * checked) ** 2 for hits, checked in events) / total**2
+    if spread > 1e-12 and size > 1:
+        size = min(frames or total, share * (1 - share) / spread * (size - 1) / size)
+    pull = _Z**2 / size
+    half = _Z * math.sqrt(share * (1 - share) / size + pull / (4 * size))
+    low, high = ((share + pull / 2 + sign * half) / (1 + pull) for sign in (-1, 1))
+    return max(0, low), min(1, high)

@@ -8,7 +8,7 @@ from pathlib import Path
 from edge_agoe.disk import write_durably
 from edge_agoe.errors import Refusal
 from edge_agoe.records.kinds import CANT_TELL, EMPTY
-from edge_agoe.station.layout import ALERT_RULES
+from edge_agoe.station.files import ALERT_RULES
 from edge_agoe.station.state import Station
 from edge_agoe.store import Store
 from edge_agoe.store.alerts import Alert, State
@@ -73,9 +73,7 @@ def raise_alerts(station: Station, settle: Callable[[Sequence[int]], None]) -> N
     try:
         rules = read_rules(station.folder)
     except Refusal as refusal:  # it must not hold up an image
-        if store.alerts.failure.get() != str(refusal):
-            with store.transaction():
-                store.alerts.failure.set(str(refusal))
+        store.alerts.failure.set(str(refusal))
         return
 
     def looked_at(images: Sequence[int]) -> list[int]:

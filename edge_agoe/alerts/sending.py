@@ -56,8 +56,7 @@ def send_waiting(store: Store, state: Path, people: PeopleFilter) -> int:
                     store.alerts.close(alert, "sent" if visible else "dropped")
                 sent += visible
         failure = f"The alerts of rule {', '.join(failed)} did not go. They wait in the outbox."
-        with store.transaction():
-            store.alerts.failure.set(failure if failed else None)
+        store.alerts.failure.set(failure if failed else None)
     if failed:
         raise Refusal(failure)
     return sent
@@ -80,9 +79,8 @@ def _send(store: Store, people: PeopleFilter, rule: Rule, alert: Alert) -> bool:
     what = f"{alert.species} ×{count}" if count > 1 else alert.species
     body = f"{what}, {alert.confidence:.0%} sure, {when}. Event {record.event}, {record.file}"
     # A picture of a person goes only by a rule that names people.
-    may_show = wanted_species(store, rule) & store.metadata.people() or people.shareable(
-        [alert.image]
-    )
+    names_people = wanted_species(store, rule) & store.metadata.people()
+    may_show = names_people or people.shareable([alert.image])
     with tempfile.TemporaryDirectory(prefix="edge-agoe-") as scratch:
         attached = rule.with_image and may_show and store.copies.has(alert.image)
         picture = Path(scratch, f"event-{record.event}.jpg") if attached else None
@@ -95,8 +93,6 @@ def _send(store: Store, people: PeopleFilter, rule: Rule, alert: Alert) -> bool:
 def _notify(rule: Rule, title: str, body: str, picture: Path | None = None) -> bool:
     sender = apprise.Apprise()
     sender.add(service_of(rule.url))
-    attachment = str(picture) if picture else None
+    attachment, text = str(picture) if picture else None, apprise.NotifyFormat.TEXT
     # Called text, it is escaped for the services that take HTML.
-    return bool(
-        sender.notify(body, title, body_format=apprise.NotifyFormat.TEXT, attach=attachment)
-    )
+    return bool(sender.notify(body, title, body_format=text, attach=attachment))

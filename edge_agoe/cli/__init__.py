@@ -4,30 +4,22 @@ import io
 import logging
 import os
 import sys
-from typing import Annotated
 
 import typer
 
 from edge_agoe import __version__
-from edge_agoe.cli import (
-    alerts,
-    backup,
-    deployments,
-    doctor,
-    export,
-    init,
-    label,
-    metadata,
-    models,
-    replay,
-    review,
-    server,
-    station,
-    status,
-    sync,
-)
+from edge_agoe.cli import alerts, deployments, metadata, models, server
+from edge_agoe.cli.export import export, report
+from edge_agoe.cli.init import init
+from edge_agoe.cli.label import label
+from edge_agoe.cli.maintenance import backup, doctor, restore
+from edge_agoe.cli.parameters import command
+from edge_agoe.cli.replay import demo, replay
+from edge_agoe.cli.station import adapt, review, second_look, watch
+from edge_agoe.cli.status import status
+from edge_agoe.cli.sync import sync
 from edge_agoe.errors import Refusal
-from edge_agoe.models.installation import HAS_TORCH
+from edge_agoe.models.model_files import HAS_TORCH
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -35,25 +27,11 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (
-    init.init,
-    station.watch,
-    label.label,
-    station.second_look,
-    station.adapt,
-    review.review,
-    status.status,
-    export.export,
-    export.report,
-    metadata.project,
-    doctor.doctor,
-    backup.backup,
-    backup.restore,
-    sync.sync,
-    replay.replay,
-    replay.demo,
+for each in (
+    *(init, watch, label, second_look, adapt, review, status, export, report, metadata.project),
+    *(doctor, backup, restore, sync, replay, demo),
 ):
-    app.command()(command)
+    command(app)(each)
 app.add_typer(models.app, name="models")
 app.add_typer(metadata.species_app, name="species")
 app.add_typer(metadata.camera_app, name="camera")
@@ -70,9 +48,7 @@ def _print_version(asked: bool) -> None:
 
 @app.callback()
 def _root(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
-    ] = False,
+    _: bool = typer.Option(False, "--version", callback=_print_version, help="Print the version."),
 ) -> None:
     """The camera trap that learns its own site."""
 

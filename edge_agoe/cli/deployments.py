@@ -1,19 +1,15 @@
 """deployments."""
 
-import json
 import sys
-from collections.abc import Callable
-from dataclasses import asdict, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from edge_agoe.cli import options
 from edge_agoe.cli.label import place_named_images
-from edge_agoe.cli.options import DEFAULT_STATE, Day, Degrees, Json, Site, State, Timezone, opened
+from edge_agoe.cli.options import DAY, ENCODING, JSON, Opened, Reading, print_json
+from edge_agoe.cli.parameters import argument, command, option
 from edge_agoe.errors import Refusal
-from edge_agoe.records.deployment import Deployment
 
 if TYPE_CHECKING:
     from edge_agoe.survey.editing import Edit
@@ -21,42 +17,60 @@ if TYPE_CHECKING:
 
 app = typer.Typer(help="Say which camera stood where, and when.", no_args_is_help=True)
 
-Name = Annotated[str, typer.Argument(metavar="NAME")]
-NewName = Annotated[str | None, typer.Option("--name", metavar="NAME", help="Its new name.")]
-Camera = Annotated[str | None, typer.Option("--camera", metavar="NAME", help="Your name for it.")]
-Serial = Annotated[str | None, typer.Option(metavar="TEXT", help="The serial number in its files.")]
-Folder = Annotated[
-    str | None, typer.Option(metavar="PATH", help="A folder that only its cards come to.")
-]
-Downtime = Annotated[
-    list[str] | None,
-    typer.Option(metavar="DATE/DATE", help="When it was not working, or none. Repeat it."),
-]
+NAME, NEW_NAME = argument("NAME"), option("NAME", "Its new name.")
+DEGREES = option("DEGREES", "Decimal, in WGS 84.")
+TIMEZONE = option("OFFSET", "Of the camera's clock: -08:00, or Africa/Nairobi.")
 
 
-@app.command("list")
-def list_deployments(state: State = DEFAULT_STATE, as_json: Json = False) -> None:
+def _place(
+    site: str | None = option("NAME", "The place's name."),
+    latitude: float | None = DEGREES,
+    longitude: float | None = DEGREES,
+) -> dict[str, Any]:
+    return {"site": site, "latitude": latitude, "longitude": longitude}
+
+
+Place = Annotated[dict[str, Any], _place]  # by Deployment's field, like the next
+
+
+def _description(
+    place: Place,
+    camera: str | None = option("NAME", "Your name for it."),
+    serial: str | None = option("TEXT", "The serial number in its files."),
+    folder: str | None = option("PATH", "A folder that only its cards come to."),
+    timezone: str | None = TIMEZONE,
+    start: str | None = DAY,
+    end: str | None = DAY,
+    downtime: list[str] | None = option("DATE/DATE", "When it did not work, or none. Repeat it."),
+) -> dict[str, Any]:
+    period = {"timezone": timezone, "start": start, "end": end, "downtime": downtime or None}
+    return place | {"camera_name": camera, "serial": serial, "folder": folder} | period
+
+
+Description = Annotated[dict[str, Any], _description]
+
+
+@command(app, "list")
+def list_deployments(station: Reading, as_json: bool = JSON) -> None:
     """Show the deployments, and the cards that wait for one."""
     from edge_agoe.survey import listing
 
-    with opened(state, brief=True) as station:
-        deployments = listing.list_deployments(station.store)
+    deployments = listing.list_deployments(station.store)
     if as_json:
-        print(json.dumps(list(map(asdict, deployments)), indent=2))
+        print_json(deployments)
     else:
         print("\n".join(map(_about, deployments)) or "There is no deployment yet.")
 
 
-@app.command("import")
+@command(app, "import")
 def import_deployments(
-    sheet: Annotated[Path, typer.Argument(metavar="SHEET")],
-    state: State = DEFAULT_STATE,
-    encoding: options.Encoding = None,
-    timezone: Timezone = None,
-    day_first: Annotated[
-        bool | None,
-        typer.Option("--day-first/--month-first", help="The order in a date such as 01/02/2026."),
-    ] = None,
+    station: Opened,
+    sheet: Path = argument("SHEET"),
+    encoding: str | None = ENCODING,
+    timezone: str | None = TIMEZONE,
+    day_first: bool | None = option(
+        None, "The order in a date such as 01/02/2026.", None, "--day-first/--month-first"
+    ),
 ) -> None:
     """Read a spreadsheet, or the table of Camtrap DP, camtrapR or Wildlife Insights."""
     from edge_agoe.formats.deployment_files import read_deployments
@@ -64,198 +78,150 @@ def import_deployments(
     from edge_agoe.survey.deployment_edits import import_rows
     from edge_agoe.survey.metadata import suggest_project
 
-    read = read_deployments(sheet, encoding, day_first)
+    store, read = station.store, read_deployments(sheet, encoding, day_first)
     for row in read.sheet.rows if timezone else ():
         row.fields.setdefault("timezone", timezone)
-    with opened(state) as station:
-        store = station.store
-        edit = import_rows(store, station.settings.event_gap_seconds, read.sheet.rows, sheet)
-        suggest_project(store, read.project)
-        if read.package and store.deployments.latest(1):
-            try:
-                place_named_images(station, read_labels(read.package), read.package)
-            except Refusal as refusal:
-                read.sheet.notes.append(f"Its media are not read. {refusal}")
-        waiting = sum(each.is_unassigned for each in store.deployments.all().values())
+    edit = import_rows(store, read.sheet.rows, sheet)
+    suggest_project(store, read.project)
+    if read.package and store.deployments.latest(1):
+        try:
+            place_named_images(store, read_labels(read.package), read.package)
+        except Refusal as refusal:
+            read.sheet.notes.append(f"Its media are not read. {refusal}")
+    waiting = sum(each.is_unassigned for each in store.deployments.all().values())
     for note in read.sheet.notes:
         print(note, file=sys.stderr)
     print(f"Imported {len(read.sheet.rows)} deployment(s).{_outcome(edit.moved, waiting)}")
 
 
-@app.command()
-def add(
-    context: typer.Context,
-    name: Name,
-    state: State = DEFAULT_STATE,
-    site: Site = None,
-    camera_name: Camera = None,
-    serial: Serial = None,
-    folder: Folder = None,
-    latitude: Degrees = None,
-    longitude: Degrees = None,
-    timezone: Timezone = None,
-    start: Day = None,
-    end: Day = None,
-    downtime: Downtime = None,
-) -> None:
+@command(app)
+def add(station: Opened, description: Description, name: str = NAME) -> None:
     """Add a deployment, which needs no images yet."""
     from edge_agoe.survey import deployment_edits
 
-    _apply(state, deployment_edits.add, name, _given(context))
+    _show(deployment_edits.add(station.store, name, _given(description)))
 
 
-@app.command()
+@command(app)
 def edit(
-    context: typer.Context,
-    names: Annotated[list[str], typer.Argument(metavar="NAME...")],
-    state: State = DEFAULT_STATE,
-    name: NewName = None,
-    site: Site = None,
-    camera_name: Camera = None,
-    serial: Serial = None,
-    folder: Folder = None,
-    latitude: Degrees = None,
-    longitude: Degrees = None,
-    timezone: Timezone = None,
-    start: Day = None,
-    end: Day = None,
-    downtime: Downtime = None,
-    ran_until: Annotated[
-        str | None, typer.Option(metavar="DATE", help="It ran up to then, however quiet it was.")
-    ] = None,
+    station: Opened,
+    description: Description,
+    names: list[str] = argument("NAME..."),
+    name: str | None = NEW_NAME,
+    ran_until: str | None = option("DATE", "It ran up to then, however quiet it was."),
 ) -> None:
     """Correct deployments, or make an unassigned card one. An empty text takes a value away."""
     from edge_agoe.survey import deployment_edits
 
-    _apply(state, deployment_edits.describe, names, _given(context))
+    changes = _given(description | {"name": name, "ran_until": ran_until})
+    _show(deployment_edits.describe(station.store, names, changes))
 
 
-@app.command()
+@command(app)
 def split(
-    context: typer.Context,
-    whole: Name,
-    at: Annotated[str, typer.Option(metavar="DATE", help="When the later part starts.")],
-    state: State = DEFAULT_STATE,
-    name: NewName = None,
-    site: Site = None,
-    latitude: Degrees = None,
-    longitude: Degrees = None,
+    station: Opened,
+    place: Place,
+    whole: str = NAME,
+    at: str = option("DATE", "When the later part starts.", ...),
+    name: str | None = NEW_NAME,
 ) -> None:
     """Cut a deployment in two, as when its camera was moved. The flags describe the later part."""
     from edge_agoe.survey import deployment_edits
     from edge_agoe.survey.descriptions import parse_bound
 
-    _apply(state, deployment_edits.split, whole, parse_bound(at, "--at"), _given(context))
+    changes = _given(place | {"name": name})
+    _show(deployment_edits.split(station.store, whole, parse_bound(at, "--at"), changes))
 
 
-@app.command()
-def merge(
-    name: Name,
-    others: Annotated[list[str], typer.Argument(metavar="OTHER...")],
-    state: State = DEFAULT_STATE,
-) -> None:
+@command(app)
+def merge(station: Opened, name: str = NAME, others: list[str] = argument("OTHER...")) -> None:
     """Make the others a part of the first."""
     from edge_agoe.survey import deployment_edits
 
-    _apply(state, deployment_edits.merge, name, others)
+    _show(deployment_edits.merge(station.store, name, others))
 
 
-@app.command()
+@command(app)
 def reassign(
-    name: Name,
-    to: Annotated[str, typer.Argument(metavar="TO")],
-    state: State = DEFAULT_STATE,
-    since: Day = None,
-    until: Day = None,
-    card: Annotated[int | None, typer.Option(metavar="N", help="Only this card's images.")] = None,
+    station: Opened,
+    name: str = NAME,
+    to: str = argument("TO"),
+    since: str | None = DAY,
+    until: str | None = DAY,
+    card: int | None = option("N", "Only this card's images."),
 ) -> None:
     """Move the images of an unassigned card, or of a deployment, to another."""
     from edge_agoe.survey import deployment_edits
     from edge_agoe.survey.descriptions import parse_bound
 
     span = since and parse_bound(since, "--since"), until and parse_bound(until, "--until")
-    _apply(state, deployment_edits.reassign, name, to, span, card)
+    _show(deployment_edits.reassign(station.store, name, to, span, card))
 
 
-@app.command()
-def accept(
-    cards: Annotated[list[str] | None, typer.Argument(metavar="[CARD]...")] = None,
-    state: State = DEFAULT_STATE,
-) -> None:
+@command(app)
+def accept(station: Opened, cards: list[str] | None = argument("[CARD]...", None, None)) -> None:
     """Assign these cards, or all of them, to the deployments that their scenes suggest."""
     from edge_agoe.survey import deployment_edits
 
-    _apply(state, deployment_edits.accept, cards or ())
+    _show(deployment_edits.accept(station.store, cards or ()))
 
 
-@app.command()
-def remove(name: Name, state: State = DEFAULT_STATE) -> None:
+@command(app)
+def remove(station: Opened, name: str = NAME) -> None:
     """Remove a deployment. Its images stay, as an unassigned card."""
     from edge_agoe.survey import deployment_edits
 
-    _apply(state, deployment_edits.remove, name)
+    _show(deployment_edits.remove(station.store, name))
 
 
-@app.command()
-def history(state: State = DEFAULT_STATE) -> None:
+@command(app)
+def history(station: Reading) -> None:
     """List the changes to the deployments."""
-    with opened(state, brief=True) as station:
-        for each in station.store.deployment_changes.all():
-            undone = "  (undone)" if each.undone_at else ""
-            print(f"{each.id}  {each.made_at}  {each.description}{undone}")
+    for each in station.store.deployment_changes.all():
+        undone = "  (undone)" if each.undone_at else ""
+        print(f"{each.id}  {each.made_at}  {each.description}{undone}")
 
 
-@app.command()
-def undo(state: State = DEFAULT_STATE) -> None:
+@command(app)
+def undo(station: Opened) -> None:
     """Take back the latest change to the deployments."""
     from edge_agoe.survey import editing
 
-    with opened(state) as station:
-        taken = editing.undo(station.store, station.settings.event_gap_seconds)
+    taken = editing.undo(station.store)
     print(f"Undid change {taken.id} ({taken.description}).")
 
 
-def _given(context: typer.Context) -> dict[str, Any]:
-    """The command's flags that are fields of a deployment."""
+def _given(flags: dict[str, Any]) -> dict[str, Any]:
     from edge_agoe.formats.deployment_sheet import parse_span
     from edge_agoe.survey.descriptions import parse_bound
 
-    flags = {each.name for each in fields(Deployment)} - {"state", "downtime"}
-    given = {name: context.params[name] for name in flags if context.params.get(name) is not None}
+    given = {name: value for name, value in flags.items() if value is not None}
     given |= {name: None for name, value in given.items() if value == "" and name != "name"}
     for name in filter(given.get, ("start", "end", "ran_until")):
         given[name] = parse_bound(given[name], f"--{name.replace('_', '-')}")
-    if downtime := context.params.get("downtime"):
+    if downtime := given.get("downtime"):
         given["downtime"] = tuple(parse_span(text) for text in downtime if text not in ("", "none"))
     return given
 
 
-def _apply(state: Path, change: Callable[..., "Edit"], *arguments: object) -> None:
+def _show(edit: "Edit") -> None:
     from edge_agoe.survey import listing
 
-    with opened(state) as station:
-        edit = change(station.store, station.settings.event_gap_seconds, *arguments)
-        now = station.store.deployments.all()
-        names = {now[id_].name for id_ in (edit.described | edit.regrouped) & now.keys()}
-        touched = [
-            each for each in listing.list_deployments(station.store) if each.deployment in names
-        ]
+    now = edit.store.deployments.all()
+    names = {now[id_].name for id_ in (edit.described | edit.regrouped) & now.keys()}
+    touched = [each for each in listing.list_deployments(edit.store) if each.deployment in names]
     outcome = _outcome(edit.moved, sum(each.is_unassigned for each in now.values()))
     print("\n".join([*map(_about, touched), f"Done.{outcome}"]))
 
 
 def _outcome(moved: int, waiting: int) -> str:
-    said = [f" {moved} image(s) moved."] * bool(moved)
-    return "".join(
-        said + [f" {waiting} card(s) are unassigned; see `edge-agoe status`."] * bool(waiting)
-    )
+    cards = f" {waiting} card(s) are unassigned; see `edge-agoe status`."
+    return f" {moved} image(s) moved." * bool(moved) + cards * bool(waiting)
 
 
 def _about(each: "DeploymentSummary") -> str:
     span = f", {each.first_image} to {each.last_image}" if each.first_image else ""
-    outside = (
-        f", {each.images_outside_dates} outside its dates" if each.images_outside_dates else ""
-    )
+    outside = f", {count} outside its dates" if (count := each.images_outside_dates) else ""
     cards = f", on card {', '.join(map(str, each.cards))}" if each.cards else ""
     images = f"   {each.images} images{span}{outside}{cards}"
     like = f"; it looks like {each.suggestion}" if each.suggestion else ""

@@ -1,23 +1,20 @@
 """export and report."""
 
+from datetime import datetime
 from enum import Enum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
-import typer
-
-from edge_agoe.cli import filters
-from edge_agoe.cli.options import DEFAULT_STATE, State, opened
+from edge_agoe.cli.options import SPECIES, Reading
+from edge_agoe.cli.parameters import flag, option
 from edge_agoe.disk import replacing
 
-REPORT = Path("report.html")
+if TYPE_CHECKING:
+    from edge_agoe.store.selection import Selection
 
-WithPeople = Annotated[
-    bool, typer.Option("--with-people", help="Keep people in a report, folders or a Camtrap DP.")
-]
-ExactPositions = Annotated[
-    bool, typer.Option("--exact-positions", help="Give them in a report or a Camtrap DP.")
-]
+INDEPENDENCE = option("MINUTES", "The gap that makes a species' events independent.", 30, min=0)
+WITH_PEOPLE = flag("--with-people", "Keep people in a report, folders or a Camtrap DP.")
+EXACT_POSITIONS = flag("--exact-positions", "Give them in a report or a Camtrap DP.")
 
 
 class Format(str, Enum):
@@ -39,75 +36,59 @@ class Origin(str, Enum):
     site = "site"
 
 
+def _filters(
+    station: Reading,
+    species: list[str] | None = SPECIES,
+    camera: list[str] | None = option("N", "Only this camera, by number or site. Repeat it."),
+    deployment: list[str] | None = option("NAME", "Only this deployment. Repeat it."),
+    since: datetime | None = option("DATE", "The first day.", formats=["%Y-%m-%d"]),
+    until: datetime | None = option("DATE", "The last day.", formats=["%Y-%m-%d"]),
+    min_confidence: float | None = option("F", "Leave out what is less sure.", min=0, max=1),
+    ranger_only: bool = flag("--ranger-only", "Only what a ranger labelled."),
+) -> "Selection":
+    from edge_agoe.survey.filters import choose
+
+    days = since, until
+    return choose(station.store, species, camera, deployment, days, min_confidence, ranger_only)
+
+
+Chosen = Annotated["Selection", _filters]
+
+
 def export(
-    state: State = DEFAULT_STATE,
-    format_: Annotated[Format, typer.Option("--format", help="The file's format.")] = Format.csv,
-    output: Annotated[
-        Path | None, typer.Option(metavar="PATH", help="Write there, not to standard output.")
-    ] = None,
-    species: filters.Species = None,
-    cameras: filters.Cameras = None,
-    deployments: filters.Deployments = None,
-    since: filters.Since = None,
-    until: filters.Until = None,
-    min_confidence: filters.MinConfidence = None,
-    ranger_only: filters.RangerOnly = False,
-    independence: filters.Independence = filters.INDEPENDENCE_MINUTES,
-    occasion_days: Annotated[
-        int, typer.Option(min=1, max=3660, metavar="N", help="For a detection history.")
-    ] = 7,
-    occasions_from: Annotated[
-        Origin, typer.Option(help="Whose first day the occasions start on.")
-    ] = Origin.survey,
-    new_project: Annotated[
-        bool,
-        typer.Option("--new-project", help="Timelapse has no work in it: fill in its columns."),
-    ] = False,
-    with_people: WithPeople = False,
-    exact_positions: ExactPositions = False,
-    labels_only: Annotated[
-        bool, typer.Option("--labels-only", help="Finish no work, and leave predictions blank.")
-    ] = False,
+    station: Reading,
+    chosen: Chosen,
+    format_: Format = option(None, "The file's format.", Format.csv, "--format"),
+    output: Path | None = option("PATH", "Write there, not to standard output."),
+    independence: float = INDEPENDENCE,
+    occasion_days: int = option("N", "For a detection history.", 7, min=1, max=3660),
+    occasions_from: Origin = option(None, "Whose first day the occasions start on.", Origin.survey),
+    new_project: bool = flag("--new-project", "Timelapse has no work in it: fill in its columns."),
+    with_people: bool = WITH_PEOPLE,
+    exact_positions: bool = EXACT_POSITIONS,
+    labels_only: bool = flag("--labels-only", "Finish no work, and leave predictions blank."),
 ) -> None:
     """Write the images with their predictions and labels, as CSV or for another tool."""
     from edge_agoe.survey import export as exporting
-    from edge_agoe.survey.filters import choose
 
-    wanted = species, cameras, deployments, (since, until), min_confidence, ranger_only
-    with opened(state, brief=True) as station:
-        chosen = choose(station.store, *wanted)
-        from_site = occasions_from is Origin.site
-        flags = from_site, new_project, with_people, exact_positions, labels_only
-        options = exporting.ExportOptions(independence, occasion_days, *flags)
-        exporting.export(station, format_.value, chosen, output, options)
+    flags = occasions_from is Origin.site, new_project, with_people, exact_positions, labels_only
+    options = exporting.ExportOptions(independence, occasion_days, *flags)
+    exporting.export(station, format_.value, chosen, output, options)
 
 
 def report(
-    state: State = DEFAULT_STATE,
-    output: Annotated[
-        Path, typer.Option(metavar="PATH", help="Where to write it; - for standard output.")
-    ] = REPORT,
-    species: filters.Species = None,
-    cameras: filters.Cameras = None,
-    deployments: filters.Deployments = None,
-    since: filters.Since = None,
-    until: filters.Until = None,
-    min_confidence: filters.MinConfidence = None,
-    ranger_only: filters.RangerOnly = False,
-    independence: filters.Independence = filters.INDEPENDENCE_MINUTES,
-    with_people: WithPeople = False,
-    exact_positions: ExactPositions = False,
+    station: Reading,
+    chosen: Chosen,
+    output: Path = option("PATH", "Where to write it; - for standard output.", "report.html"),
+    independence: float = INDEPENDENCE,
+    with_people: bool = WITH_PEOPLE,
+    exact_positions: bool = EXACT_POSITIONS,
 ) -> None:
     """Write one HTML file of what was there, when, and how sure that is."""
     from edge_agoe.report.render import render_report
-    from edge_agoe.survey.filters import choose
 
-    wanted = species, cameras, deployments, (since, until), min_confidence, ranger_only
-    with opened(state, brief=True) as station:
-        chosen = choose(station.store, *wanted)
-        page = render_report(
-            station, chosen, independence, with_people=with_people, exact_positions=exact_positions
-        )
+    shared = {"with_people": with_people, "exact_positions": exact_positions}
+    page = render_report(station, chosen, independence, **shared)
     if output == Path("-"):
         print(page)
     else:

@@ -2,88 +2,50 @@
 
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from shlex import join
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-import typer
-
-from edge_agoe.cli import options
-from edge_agoe.cli.options import DEFAULT_STATE, State, opened
+from edge_agoe.cli.options import Opened, Sheet
+from edge_agoe.cli.parameters import argument, flag, option
 from edge_agoe.errors import Refusal
 from edge_agoe.formats.label_files import read_labels, table_in
+from edge_agoe.formats.label_rows import LabelFile, read_bytes
 from edge_agoe.formats.label_sheet import SheetOptions
 from edge_agoe.records.species import SEPARATOR, require_species
 from edge_agoe.records.tags import require_tags
 
 if TYPE_CHECKING:
-    from edge_agoe.formats.label_rows import LabelFile
     from edge_agoe.labelling.changes import LabelSummary
-    from edge_agoe.station.state import Station
     from edge_agoe.store import Store
 
 _LISTED = 20
 
 
 def label(
-    files: Annotated[
-        list[str] | None,
-        typer.Argument(metavar="FILE", help="Images or folders, by path; or images by name."),
-    ] = None,
-    state: State = DEFAULT_STATE,
-    species: Annotated[
-        list[str] | None,
-        typer.Option("--as", metavar="SPECIES", help="What they show. Repeat it for several."),
-    ] = None,
-    count: Annotated[
-        int | None, typer.Option(metavar="N", help="How many animals each image shows.")
-    ] = None,
-    tags: Annotated[
-        list[str] | None,
-        typer.Option("--tag", metavar="NAME=VALUE", help="Such as sex=female. Repeat it."),
-    ] = None,
-    sheet: Annotated[
-        Path | None,
-        typer.Option(
-            "--from",
-            metavar="SHEET",
-            help="A sheet of files and species, another tool's results, or images with keywords.",
-        ),
-    ] = None,
-    encoding: options.Encoding = None,
-    file_column: options.FileColumn = None,
-    species_column: options.SpeciesColumn = None,
-    ignored: Annotated[
-        list[str] | None,
-        typer.Option("--ignore-column", metavar="NAME", help="Do not keep this column as a tag."),
-    ] = None,
-    latest: Annotated[
-        bool,
-        typer.Option(
-            "--latest", help="Where a card has reused a name, the sheet means the newest."
-        ),
-    ] = False,
-    min_confidence: Annotated[
-        float, typer.Option(min=0, max=1, metavar="F", help="The least for a machine's label.")
-    ] = 0.5,
-    vouch: Annotated[
-        bool,
-        typer.Option("--vouch", help="Labels that do not say who gave them are a ranger's."),
-    ] = False,
-    undo: Annotated[bool, typer.Option("--undo", help="Take back the latest change.")] = False,
-    change: Annotated[
-        int | None, typer.Option(metavar="N", help="With --undo: that change, not the latest.")
-    ] = None,
-    history: Annotated[bool, typer.Option("--history", help="List the changes.")] = False,
-    in_order: Annotated[
-        bool,
-        typer.Option("--in-order", help="Prompt in order of arrival, not the most useful first."),
-    ] = False,
+    station: Opened,
+    layout: Sheet,
+    files: list[str] | None = argument("FILE", "Images or folders; or images by name.", None),
+    species: list[str] | None = option("SPECIES", "What they show. Repeat it.", None, "--as"),
+    count: int | None = option("N", "How many animals each image shows."),
+    tag: list[str] | None = option("NAME=VALUE", "Such as sex=female. Repeat it."),
+    sheet: Path | None = option(
+        "SHEET", "A sheet, another tool's results, or images with keywords.", None, "--from"
+    ),
+    ignore_column: list[str] | None = option("NAME", "Do not keep this column as a tag."),
+    latest: bool = flag("--latest", "Where a card has reused a name, the sheet means the newest."),
+    min_confidence: float = option("F", "The least for a machine's label.", 0.5, min=0, max=1),
+    vouch: bool = flag("--vouch", "Labels that do not say who gave them are a ranger's."),
+    undo: bool = flag("--undo", "Take back the latest change."),
+    change: int | None = option("N", "With --undo: that change, not the latest."),
+    history: bool = flag("--history", "List the changes."),
+    in_order: bool = flag("--in-order", "Prompt in order of arrival, not the most useful first."),
 ) -> None:
     """Label images by name, from a sheet, or with no arguments by prompts."""
     from edge_agoe.labelling import changes
 
-    said = bool(species or tags or count is not None)
+    store, said = station.store, bool(species or tag or count is not None)
     if sum([bool(files or said), sheet is not None, undo, history, in_order]) > 1:
         raise Refusal("Choose one of FILE --as SPECIES, --from, --undo, --history and --in-order.")
     if bool(files) != said:
@@ -92,48 +54,42 @@ def label(
         raise Refusal("--change goes with --undo.")
     if vouch and not sheet:
         raise Refusal("--vouch goes with --from.")
-    with opened(state) as station:
-        store = station.store
-        if history:
-            for each in store.labels.changes():
-                undone = "  (undone)" if each.undone_at else ""
-                images = f"{each.images} images"
-                print(f"{each.id}  {each.made_at}  {images}  {each.description}{undone}")
-        elif files:
-            names = require_species(SEPARATOR.join(species)) if species else frozenset()
-            print_summary(changes.label_files(store, files, names, count, _parse_tags(tags or ())))
-        elif sheet:
-            layout = SheetOptions(encoding, file_column, species_column, ignored or ())
-            read = _read(store, sheet, layout)
-            _note("\n".join([f"Reading {read.description}.", *read.notes]))
-            summary = changes.label_sheet(
-                store, read, sheet, latest=latest, min_confidence=min_confidence, vouch=vouch
-            )
-            print_summary(summary)
-            place_named_images(station, read, sheet)
-        elif undo:
-            taken = changes.undo(store, change)
-            print(f"Undid change {taken.id} ({taken.description}), of {taken.images} image(s).")
-        else:
-            from edge_agoe.cli.prompts import Prompts
+    if history:
+        for each in store.labels.changes():
+            undone = "  (undone)" if each.undone_at else ""
+            print(f"{each.id}  {each.made_at}  {each.images} images  {each.description}{undone}")
+    elif files:
+        names = require_species(SEPARATOR.join(species)) if species else frozenset()
+        print_summary(changes.label_files(store, files, names, count, _parse_tags(tag or ())))
+    elif sheet:
+        read = _read(store, sheet, replace(layout, ignored_columns=ignore_column or ()))
+        _note("\n".join([f"Reading {read.description}.", *read.notes]))
+        summary = changes.label_sheet(
+            store, read, sheet, latest=latest, min_confidence=min_confidence, vouch=vouch
+        )
+        print_summary(summary)
+        place_named_images(store, read, sheet)
+    elif undo:
+        taken = changes.undo(store, change)
+        print(f"Undid change {taken.id} ({taken.description}), of {taken.images} image(s).")
+    else:
+        from edge_agoe.cli.prompts import Prompts
 
-            print(f"Labelled {Prompts(station, in_order=in_order).run()} image(s).")
+        print(f"Labelled {Prompts(station, in_order=in_order).run()} image(s).")
 
 
-def place_named_images(station: "Station", read: "LabelFile", path: Path) -> None:
+def place_named_images(store: "Store", read: LabelFile, path: Path) -> None:
     """Where a file of labels also says which deployment each image is from."""
     from edge_agoe.labelling.matching import deployments_of, named_labels
     from edge_agoe.survey.deployment_edits import place_images
 
     rows = [row for row in read.rows if row.deployment]
-    names = deployments_of(station.store, named_labels(rows, path))
-    if count := place_images(station.store, station.settings.event_gap_seconds, names):
+    if count := place_images(store, deployments_of(store, named_labels(rows, path))):
         _note(f"{count} image(s) went to the deployments that the file names.")
 
 
-def _read(store: "Store", path: Path, sheet: SheetOptions) -> "LabelFile":
+def _read(store: "Store", path: Path, sheet: SheetOptions) -> LabelFile:
     from edge_agoe.formats.keywords import read_keywords
-    from edge_agoe.formats.label_rows import read_bytes
     from edge_agoe.ingest.folders import is_image_name
     from edge_agoe.labelling.keywords import read_keyword_labels
 

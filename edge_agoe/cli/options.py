@@ -1,86 +1,81 @@
 """Options that several commands share."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import json
+from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import platformdirs
-import typer
+
+from edge_agoe.cli.parameters import flag, option
+from edge_agoe.formats.label_sheet import SheetOptions
 
 if TYPE_CHECKING:
     from edge_agoe.station.state import Station
 
-DEFAULT_STATE = platformdirs.user_data_path("edge-agoe")
+_DEFAULT_STATE = platformdirs.user_data_path("edge-agoe")
 
-State = Annotated[
-    Path,
-    typer.Option("--state", envvar="EDGE_AGOE_STATE", metavar="DIR", help="The station's folder."),
-]
-Weights = Annotated[
-    Path | None,
-    typer.Option(
-        "--weights",
-        metavar="FILE",
-        help="Starting weights, as safetensors or a torch file, in place of a download.",
+STATE = option("DIR", "The station's folder.", _DEFAULT_STATE, envvar="EDGE_AGOE_STATE")
+JSON = flag("--json", "Print JSON.")
+DAY = option("DATE", "2026-03-01, or 2026-03-01T14:30.")
+ENCODING = option("NAME", "The sheet's encoding, if not Unicode.")
+SPECIES = option("NAME", "Only this. Repeat it.")
+
+
+def opened(
+    state: Path, *, create: bool = False, brief: bool = False, **flags: Any
+) -> AbstractContextManager["Station"]:
+    from edge_agoe.station.settings import load_settings
+    from edge_agoe.station.state import open_station
+
+    return open_station(state, load_settings(state, **flags), create=create, brief=brief)
+
+
+def _station(state: Path = STATE) -> AbstractContextManager["Station"]:
+    return opened(state)
+
+
+def _reading(state: Path = STATE) -> AbstractContextManager["Station"]:
+    return opened(state, brief=True)
+
+
+def _sheet(
+    encoding: str | None = ENCODING,
+    file_column: str | None = option("NAME", "The sheet's column of file names."),
+    species_column: str | None = option("NAME", "The sheet's column of species."),
+) -> SheetOptions:
+    return SheetOptions(encoding, file_column, species_column)
+
+
+def _models(
+    weights: Path | None = option(
+        "FILE", "Starting weights, as safetensors or a torch file, in place of a download."
     ),
-]
-Backbone = Annotated[
-    str | None,
-    typer.Option("--backbone", metavar="NAME", help="A manifest's name, if not MobileNetV2."),
-]
-Detector = Annotated[
-    str | None,
-    typer.Option(
-        "--detector",
-        metavar="FILE",
-        help="A MegaDetector as ONNX, or MegadetectorLite's checkpoint; or default, or none.",
+    detector: str | None = option(
+        "FILE", "A MegaDetector as ONNX, or MegadetectorLite's checkpoint; or default, or none."
     ),
-]
-Teacher = Annotated[
-    str | None,
-    typer.Option(
-        "--teacher",
-        metavar="NAME|FILE",
-        help="A DINOv2's name on the hub or its file, or any ONNX classifier; or default, or none.",
+    teacher: str | None = option(
+        "NAME|FILE", "A DINOv2 by its hub name or file, or an ONNX classifier; or default, or none."
     ),
-]
-TeacherLabels = Annotated[
-    Path | None,
-    typer.Option("--teacher-labels", metavar="FILE", help="A name for each output of the teacher."),
-]
-PeopleDetector = Annotated[
-    str | None,
-    typer.Option(
-        "--people-detector",
-        metavar="FILE",
-        help="DETR's tensors, or a MegaDetector as ONNX, for the second look; or default, or none.",
-    ),
-]
-Provider = Annotated[
-    str | None, typer.Option("--provider", metavar="NAME", help="auto, tensorrt, cuda or cpu.")
-]
-Seed = Annotated[int | None, typer.Option("--seed", metavar="N", help="The seed of the learning.")]
-Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-Site = Annotated[str | None, typer.Option(metavar="NAME", help="The place's name.")]
-Degrees = Annotated[float | None, typer.Option(metavar="DEGREES", help="Decimal, in WGS 84.")]
-Day = Annotated[str | None, typer.Option(metavar="DATE", help="2026-03-01, or 2026-03-01T14:30.")]
-Timezone = Annotated[
-    str | None,
-    typer.Option(metavar="OFFSET", help="Of the camera's clock: -08:00, or Africa/Nairobi."),
-]
-Encoding = Annotated[
-    str | None,
-    typer.Option("--encoding", metavar="NAME", help="The sheet's encoding, if not Unicode."),
-]
-FileColumn = Annotated[
-    str | None,
-    typer.Option("--file-column", metavar="NAME", help="The sheet's column of file names."),
-]
-SpeciesColumn = Annotated[
-    str | None,
-    typer.Option("--species-column", metavar="NAME", help="The sheet's column of species."),
-]
+) -> dict[str, Any]:
+    return {"weights": weights, "detector": detector, "teacher": teacher}
+
+
+Opened = Annotated["Station", _station]
+Reading = Annotated["Station", _reading]  # which opens on a full disk too
+Sheet = Annotated[SheetOptions, _sheet]
+Models = Annotated[dict[str, Any], _models]  # by setting, like the next
+
+
+def _start(
+    models: Models,
+    backbone: str | None = option("NAME", "A manifest's name, if not MobileNetV2."),
+    seed: int | None = option("N", "The seed of the learning."),
+) -> dict[str, Any]:
+    return models | {"backbone": backbone, "seed": seed}
+
+
+Start = Annotated[dict[str, Any], _start]
 
 
 def configure_pillow() -> None:
@@ -90,12 +85,5 @@ def configure_pillow() -> None:
     pillow.configure()
 
 
-@contextmanager
-def opened(
-    state: Path, *, create: bool = False, brief: bool = False, **flags: object
-) -> Iterator["Station"]:
-    from edge_agoe.station.settings import load_settings
-    from edge_agoe.station.state import open_station
-
-    with open_station(state, load_settings(state, **flags), create=create, brief=brief) as station:
-        yield station
+def print_json(value: object) -> None:
+    print(json.dumps(value, indent=2, default=vars))

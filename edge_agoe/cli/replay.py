@@ -1,112 +1,63 @@
 """replay and demo. Both use a scratch station, and take only settings from the state folder."""
 
-import json
 import tempfile
-from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
-
-from edge_agoe.cli import options
-from edge_agoe.cli.options import DEFAULT_STATE, Json, State
-from edge_agoe.formats.label_sheet import SheetOptions
+from edge_agoe.cli.options import JSON, STATE, Sheet, Start, configure_pillow, print_json
+from edge_agoe.cli.parameters import argument, option
 from edge_agoe.replay.budget import Choice, LabelBudget
 
 if TYPE_CHECKING:
     from edge_agoe.replay.protocol import Report
+    from edge_agoe.station.settings import Settings
 
 DEMO_EVENTS = 64
 DEMO_INPUT_SIZE = 128
+PICTURE = option("FILE", "Write a JPEG of some frames with their boxes.")
 
-Picture = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="Write a JPEG of some frames with their boxes.")
-]
+
+def _settings(start: Start, state: Path = STATE) -> "Settings":
+    from edge_agoe.station.settings import load_settings
+
+    return load_settings(state, **start)
 
 
 def replay(
-    folder: Annotated[
-        Path, typer.Argument(metavar="DIR", help="Images with a labels.csv, or class folders.")
-    ],
-    state: State = DEFAULT_STATE,
-    weights: options.Weights = None,
-    backbone: options.Backbone = None,
-    detector: options.Detector = None,
-    teacher: options.Teacher = None,
-    seed: options.Seed = None,
-    offline_rounds: Annotated[
-        int | None,
-        typer.Option(
-            min=1, metavar="N", help="Rounds learned before scoring: a quarter, and at most 14."
-        ),
-    ] = None,
-    label_share: Annotated[
-        float, typer.Option(metavar="F", help="The share of later events that get labels, 0 to 1.")
-    ] = 1.0,
-    label_choice: Annotated[
-        Choice, typer.Option(help="Who chooses them: the labelling queue, or chance.")
-    ] = Choice.queue,
-    cache: Annotated[
-        Path | None,
-        typer.Option(metavar="DIR", help="Keep the frozen models' outputs here, between runs."),
-    ] = None,
-    cold_start: Annotated[
-        bool, typer.Option(help="Also measure the first day, and the learning curve.")
-    ] = True,
-    encoding: options.Encoding = None,
-    file_column: options.FileColumn = None,
-    species_column: options.SpeciesColumn = None,
-    picture: Picture = None,
-    as_json: Json = False,
+    settings: Annotated["Settings", _settings],
+    sheet: Sheet,
+    folder: Path = argument("DIR", "Images with a labels.csv, or class folders."),
+    offline_rounds: int | None = option("N", "Learned unscored: a quarter, at most 14.", min=1),
+    label_share: float = option("F", "The share of later events that get labels, 0 to 1.", 1.0),
+    label_choice: Choice = option(None, "Who chooses them: the queue, or chance.", Choice.queue),
+    cache: Path | None = option("DIR", "Keep the frozen models' outputs here, between runs."),
+    cold_start: bool = option(None, "Also measure the first day, and the learning curve.", True),
+    picture: Path | None = PICTURE,
+    as_json: bool = JSON,
 ) -> None:
     """Play a labelled folder through a scratch station, and report its error."""
     from edge_agoe.labelling.dataset import read_dataset
-    from edge_agoe.station.settings import load_settings
 
-    options.configure_pillow()
-    budget = LabelBudget(label_share, label_choice)
-    settings = load_settings(
-        state, weights=weights, backbone=backbone, detector=detector, teacher=teacher, seed=seed
-    )
-    dataset = read_dataset(folder, SheetOptions(encoding, file_column, species_column))
+    configure_pillow()
+    budget, data = LabelBudget(label_share, label_choice), read_dataset(folder, sheet)
     from edge_agoe.replay import protocol
 
     report = protocol.replay(
-        dataset,
-        settings,
-        offline_rounds,
-        budget,
-        cache=cache,
-        picture=picture,
-        cold_start=cold_start,
+        data, settings, offline_rounds, budget, cache=cache, picture=picture, cold_start=cold_start
     )
     _print_report(report, as_json, synthetic=False)
 
 
 def demo(
-    state: State = DEFAULT_STATE,
-    weights: options.Weights = None,
-    backbone: options.Backbone = None,
-    detector: options.Detector = None,
-    teacher: options.Teacher = None,
-    seed: options.Seed = None,
-    picture: Picture = None,
-    as_json: Json = False,
+    settings: Annotated["Settings", _settings], picture: Path | None = PICTURE, as_json: bool = JSON
 ) -> None:
     """Replay generated scenes, to see the whole loop run without a camera."""
     from edge_agoe.labelling.dataset import read_dataset
     from edge_agoe.replay import protocol
     from edge_agoe.replay.scenes import write_scenes
-    from edge_agoe.station.settings import load_settings
 
-    settings = load_settings(
-        state, weights=weights, backbone=backbone, detector=detector, teacher=teacher, seed=seed
-    )
-    light = {
-        "input_size": settings.input_size or DEMO_INPUT_SIZE,
-        "teacher": settings.teacher or "none",
-    }
-    settings = settings.model_copy(update=light)
+    size, teacher = settings.input_size or DEMO_INPUT_SIZE, settings.teacher or "none"
+    settings = settings.model_copy(update={"input_size": size, "teacher": teacher})
     with tempfile.TemporaryDirectory(prefix="edge-agoe-demo-") as folder:
         write_scenes(Path(folder), DEMO_EVENTS, settings.seed)
         report = protocol.replay(read_dataset(Path(folder)), settings, picture=picture)
@@ -115,7 +66,7 @@ def demo(
 
 def _print_report(report: "Report", as_json: bool, *, synthetic: bool) -> None:
     if as_json:
-        print(json.dumps(asdict(report) | {"synthetic": synthetic}, indent=2))
+        print_json(vars(report) | {"synthetic": synthetic})
         return
     if synthetic:
         print("SYNTHETIC scenes: this shows that the loop runs, and nothing about wildlife.")

@@ -1,91 +1,60 @@
 """The `server` commands."""
 
-import json
-from collections.abc import Callable
-from dataclasses import asdict
-from inspect import Signature, signature
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from edge_agoe.cli.options import Json
+from edge_agoe.cli.options import JSON, print_json
+from edge_agoe.cli.parameters import argument, command, flag, option
 from edge_agoe.errors import Refusal
 from edge_agoe.records.names import printable
 
 if TYPE_CHECKING:
     from edge_agoe.server.fleet import Fleet
 
-QUOTA_MIB = 4096
-_CREATING = "run", "add-station", "add-operator"  # the commands that may start a new fleet
+QUOTA = option("N", "What one station may store.", 4096, envvar="EDGE_AGOE_QUOTA_MIB", min=1)
+NAME, STATION = argument("NAME"), argument("STATION")
+MODEL = option("ID", "A model's id, or its start. By default, the serving one.")
 
-Data = Annotated[
-    Path | None, typer.Option(envvar="EDGE_AGOE_DATA", metavar="DIR", help="The server's folder.")
-]
-Database = Annotated[
-    str | None,
-    typer.Option(
-        envvar="EDGE_AGOE_DATABASE", metavar="URL", help="PostgreSQL, in place of SQLite."
-    ),
-]
-Bucket = Annotated[
-    str | None,
-    typer.Option(envvar="EDGE_AGOE_BUCKET", metavar="URL", help="s3://name, in place of a folder."),
-]
-Quota = Annotated[
-    int,
-    typer.Option(
-        envvar="EDGE_AGOE_QUOTA_MIB", min=1, metavar="N", help="What one station may store."
-    ),
-]
-Name = Annotated[str, typer.Argument(metavar="NAME")]
-StationName = Annotated[str, typer.Argument(metavar="STATION")]
-ModelId = Annotated[
-    str | None,
-    typer.Option(metavar="ID", help="A model's id, or its start. By default, the serving one."),
-]
+_CREATING = "run", "add-station", "add-operator"  # the commands that may start a new fleet
 
 app = typer.Typer(help="Run the server that keeps a fleet's models.", no_args_is_help=True)
 
 
-def _command(work: Callable[..., None]) -> None:
-    """Adds a command. In place of its first parameter, it takes the options that open a fleet."""
-    name = work.__name__.replace("_", "-")
+@contextmanager
+def _fleet(
+    context: typer.Context,
+    data: Path | None = option("DIR", "The server's folder.", envvar="EDGE_AGOE_DATA"),
+    database: str | None = option("URL", "A PostgreSQL to use.", envvar="EDGE_AGOE_DATABASE"),
+    bucket: str | None = option("URL", "An S3 bucket, as s3://name.", envvar="EDGE_AGOE_BUCKET"),
+) -> Iterator["Fleet"]:
+    create = context.info_name in _CREATING and not context.params.get("new_token")
+    try:
+        from edge_agoe.server.fleet import open_fleet
 
-    def opening(
-        data: Data = None, database: Database = None, bucket: Bucket = None, **given: Any
-    ) -> None:
-        create = name in _CREATING and not given.get("new_token")
-        try:
-            from edge_agoe.server.fleet import open_fleet
-
-            with open_fleet(data, database, bucket, create=create) as fleet:
-                work(fleet, **given)
-        except ModuleNotFoundError as error:
-            raise Refusal(
-                f"The server needs {error.name}. In the clone, run `pip install '.[server]'`."
-            ) from error
-
-    _, *own = signature(work).parameters.values()
-    *shared, _ = signature(opening).parameters.values()
-    opening.__signature__ = Signature([*own, *shared])  # type: ignore[attr-defined]
-    app.command(name, help=work.__doc__)(opening)
+        with open_fleet(data, database, bucket, create=create) as fleet:
+            yield fleet
+    except ModuleNotFoundError as error:
+        remedy = "In the clone, run `pip install '.[server]'`."
+        raise Refusal(f"The server needs {error.name}. {remedy}") from error
 
 
-@_command
+Opened = Annotated["Fleet", _fleet]
+
+
+@command(app)
 def run(
-    fleet: "Fleet",
-    host: Annotated[str, typer.Option(metavar="ADDRESS", help="Where to listen.")] = "127.0.0.1",
-    port: Annotated[int, typer.Option(min=0, max=65535, metavar="N", help="0: any.")] = 8470,
-    certificate: Annotated[Path | None, typer.Option(metavar="FILE", help="For TLS.")] = None,
-    key: Annotated[Path | None, typer.Option(metavar="FILE", help="Its private key.")] = None,
-    allow_http: Annotated[
-        bool, typer.Option("--allow-http", help="Serve other machines without TLS.")
-    ] = False,
-    quota_mib: Quota = QUOTA_MIB,
-    requests_per_minute: Annotated[
-        int, typer.Option(min=1, metavar="N", help="What one station may make.")
-    ] = 1200,
+    fleet: Opened,
+    host: str = option("ADDRESS", "Where to listen.", "127.0.0.1"),
+    port: int = option("N", "0: any.", 8470, min=0, max=65535),
+    certificate: Path | None = option("FILE", "For TLS."),
+    key: Path | None = option("FILE", "Its private key."),
+    allow_http: bool = flag("--allow-http", "Serve other machines without TLS."),
+    quota_mib: int = QUOTA,
+    requests_per_minute: int = option("N", "What one station may make.", 1200, min=1),
 ) -> None:
     """Serve stations and the operator's page."""
     from edge_agoe.server.app import create_app, serve
@@ -94,13 +63,11 @@ def run(
     serve(routes, host, port, certificate, key, allow_http)
 
 
-@_command
+@command(app)
 def add_station(
-    fleet: "Fleet",
-    name: Name,
-    new_token: Annotated[
-        bool, typer.Option("--new-token", help="Replace the token of a station that exists.")
-    ] = False,
+    fleet: Opened,
+    name: str = NAME,
+    new_token: bool = flag("--new-token", "Replace the token of a station that exists."),
 ) -> None:
     """Enrol a station, and print its token. It is shown only once."""
     from edge_agoe.server import access
@@ -108,8 +75,8 @@ def add_station(
     print(access.add_station(fleet, name, new_token=new_token))
 
 
-@_command
-def revoke(fleet: "Fleet", station: StationName) -> None:
+@command(app)
+def revoke(fleet: Opened, station: str = STATION) -> None:
     """Make a station's token useless. Its models are kept."""
     from edge_agoe.server import access
 
@@ -117,16 +84,16 @@ def revoke(fleet: "Fleet", station: StationName) -> None:
     print(f"The token of {station} is revoked.")
 
 
-@_command
-def add_operator(fleet: "Fleet", name: Name) -> None:
+@command(app)
+def add_operator(fleet: Opened, name: str = NAME) -> None:
     """Print a new password for the operator's page. It is shown only once."""
     from edge_agoe.server import access
 
     print(access.add_operator(fleet, name))
 
 
-@_command
-def remove_operator(fleet: "Fleet", name: Name) -> None:
+@command(app)
+def remove_operator(fleet: Opened, name: str = NAME) -> None:
     """End an operator's password and logins."""
     from edge_agoe.server import access
 
@@ -134,14 +101,14 @@ def remove_operator(fleet: "Fleet", name: Name) -> None:
     print(f"{name} is no longer an operator.")
 
 
-@_command
-def stations(fleet: "Fleet", as_json: Json = False) -> None:
+@command(app)
+def stations(fleet: Opened, as_json: bool = JSON) -> None:
     """List the stations, with what needs attention."""
     from edge_agoe.server.catalogue import list_stations
 
     listed = list_stations(fleet)
     if as_json:
-        print(json.dumps([asdict(each) for each in listed], indent=2))
+        print_json(listed)
         return
     for each in listed:
         state = "Revoked." if each.revoked else " ".join(each.concerns) or "Well."
@@ -149,14 +116,12 @@ def stations(fleet: "Fleet", as_json: Json = False) -> None:
         print(printable(line))
 
 
-@_command
+@command(app)
 def publish(
-    fleet: "Fleet",
-    station: StationName,
-    model: ModelId = None,
-    alone: Annotated[
-        bool, typer.Option("--alone", help="Do not merge in the heads of other stations.")
-    ] = False,
+    fleet: Opened,
+    station: str = STATION,
+    model: str | None = MODEL,
+    alone: bool = flag("--alone", "Do not merge in the heads of other stations."),
 ) -> None:
     """Make a station's model the one that new stations start from, and others are offered."""
     from edge_agoe.server import publishing
@@ -168,15 +133,13 @@ def publish(
     )
 
 
-@_command
+@command(app)
 def download(
-    fleet: "Fleet",
-    station: StationName,
-    output: Annotated[Path, typer.Option(metavar="PATH", help="The file, or folder, to write.")],
-    model: ModelId = None,
-    images: Annotated[
-        bool, typer.Option("--images", help="Write the images that it shared, and not a model.")
-    ] = False,
+    fleet: Opened,
+    station: str = STATION,
+    output: Path = option("PATH", "The file, or folder, to write.", ...),
+    model: str | None = MODEL,
+    images: bool = flag("--images", "Write the images that it shared, and not a model."),
 ) -> None:
     """Write a station's model as one ONNX file, with its head."""
     from edge_agoe.server import catalogue
@@ -190,11 +153,9 @@ def download(
         print(f"Wrote model {manifest.id}, {head}, to {output}.")
 
 
-@_command
+@command(app)
 def usb(
-    fleet: "Fleet",
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where the stick is mounted.")],
-    quota_mib: Quota = QUOTA_MIB,
+    fleet: Opened, folder: Path = argument("DIR", "Where the stick is."), quota_mib: int = QUOTA
 ) -> None:
     """Take stations' reports from a stick, and write the replies and the release onto it."""
     from edge_agoe.protocol.stick import Stick

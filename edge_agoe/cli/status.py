@@ -1,11 +1,9 @@
 """status."""
 
-import json
-from dataclasses import asdict
 from typing import TYPE_CHECKING
 
-from edge_agoe.cli.options import DEFAULT_STATE, Json, State, opened
-from edge_agoe.models.installation import HAS_TORCH, NO_TORCH
+from edge_agoe.cli.options import JSON, Reading, print_json
+from edge_agoe.models.model_files import HAS_TORCH, NO_TORCH
 
 if TYPE_CHECKING:
     from edge_agoe.accuracy.season import SeasonAccuracy
@@ -14,15 +12,14 @@ if TYPE_CHECKING:
 _QUESTIONS = 20
 
 
-def status(state: State = DEFAULT_STATE, as_json: Json = False) -> None:
+def status(station: Reading, as_json: bool = JSON) -> None:
     """Show what the station has seen and learned."""
     from edge_agoe.accuracy.benefit import describe
     from edge_agoe.status import read_status
 
-    with opened(state, brief=True) as station:
-        now = read_status(station)
+    now = read_status(station)
     if as_json:
-        print(json.dumps(asdict(now), indent=2))
+        print_json(now)
         return
     model = now.model
     origin = f"adapted through round {model.round}" if model.round else "starting weights"
@@ -31,20 +28,15 @@ def status(state: State = DEFAULT_STATE, as_json: Json = False) -> None:
     machine = f" ({now.machine_labelled} by a machine)" if now.machine_labelled else ""
     evicted = f"; {now.evicted} images have no small copy now" if now.evicted else ""
     unseen = f"; {now.waiting_for_boxes} images wait for it" if now.waiting_for_boxes else ""
-    looks = " and ".join(filter(None, [now.teacher, now.people_detector]))
-    unlooked = (
-        f"; {due} images wait for a second look" if (due := now.waiting_for_second_look) else ""
-    )
+    teachers = " and ".join(filter(None, [now.teacher, now.people_detector]))
+    behind = f"; {n} images wait for a second look" if (n := now.waiting_for_second_look) else ""
     species = ", ".join(f"{name} {count}" for name, count in now.species.items())
     coarse = ", ".join(f"{name} {count}" for name, count in now.coarse_labels.items())
     prior = ", ".join(f"{name} {share:.0%}" for name, share in now.prior.items())
     lines = [
         ("Station", now.state),
         ("Daemon", f"running (process {now.daemon})" if now.daemon else "not running"),
-        (
-            "Images",
-            f"{now.images} in {now.events} events; {now.failed} failed",
-        ),
+        ("Images", f"{now.images} in {now.events} events; {now.failed} failed"),
         ("", f"from {now.deployments} deployment(s)"),
         *([("", f"{now.outdated} predictions wait to be updated")] if now.outdated else []),
         ("Labelled", f"{now.labelled}{machine}{waiting}"),
@@ -59,7 +51,7 @@ def status(state: State = DEFAULT_STATE, as_json: Json = False) -> None:
         *([("Learning", f"waits. {now.learning_waits}")] if now.learning_waits else []),
         ("Model", f"{model.id} ({model.architecture}, {origin})"),
         ("Detector", f"{now.detector}{unseen}" if now.detector else "none; see `init --detector`"),
-        ("Teacher", f"{looks}{unlooked}" if looks else "none; see `init --teacher`"),
+        ("Teacher", f"{teachers}{behind}" if teachers else "none; see `init --teacher`"),
         ("Provider", now.provider),
         ("Storage", f"{now.stored_mib:,} of {now.budget_mib:,} MiB{evicted}"),
         *([("Fleet", ", ".join(now.fleet_species))] if now.fleet_species else []),
@@ -74,9 +66,8 @@ def status(state: State = DEFAULT_STATE, as_json: Json = False) -> None:
     if now.by_species:
         print(f"\n{'Precision':>9}{'Recall':>8}{'Frames':>8}  of first predictions")
     for name, score in now.by_species.items():
-        precision, recall = (
-            "-" if s is None else f"{s:.0%}" for s in (score.precision, score.recall)
-        )
+        shares = score.precision, score.recall
+        precision, recall = ("-" if each is None else f"{each:.0%}" for each in shares)
         print(f"{precision:>9}{recall:>8}{score.labelled:>8}  {name}")
 
 

@@ -31,10 +31,8 @@ class ArchiveScheduler:
 
     def _is_allowed(self) -> bool:
         if time.monotonic() >= self._sense_at:
-            last = self.reason_to_wait
-            self.reason_to_wait = reason = self._governor.reason_to_wait(
-                running=self._running and not last
-            )
+            last, ask = self.reason_to_wait, self._governor.reason_to_wait
+            self.reason_to_wait = reason = ask(running=self._running and not last)
             if reason and reason != last:
                 log.info("Earlier images wait for the new model. %s", reason)
             self._sense_at = time.monotonic() + (PAUSE_SECONDS if reason else SENSE_SECONDS)

@@ -4,17 +4,17 @@ Each is a child process, whose memory goes back when it exits, and only one runs
 """
 
 import logging
-import signal
 import time
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from signal import strsignal
 
 from edge_agoe.backoff import Backoff
 from edge_agoe.daemon.child import ChildProcess
 from edge_agoe.governor.limits import Governor
 from edge_agoe.learn.schedule import learning_due
-from edge_agoe.station.settings import Settings
+from edge_agoe.station.state import Station
 from edge_agoe.store import Store
 from edge_agoe.store.facts import Fact
 
@@ -30,9 +30,9 @@ BACKLOG = "Images are waiting to be classified."
 class Job:
     name: str
     command: str  # that a person can run to see why it fails
+    failure: Fact[str]  # for `status`
     child: ChildProcess
     is_due: Callable[[], object]
-    failure: Fact[str]  # for `status`
     rest_seconds: float = 0  # after a run, so that a trickle of images does not start one each
     urgent: bool = False  # it stops any other job, and neither the governor nor a backlog holds it
     backoff: Backoff = field(
@@ -54,28 +54,24 @@ class Job:
         return True
 
 
-def second_look_job(store: Store, child: ChildProcess, settings: Settings, *, rest: bool) -> Job:
-    is_due = partial(store.second_look.is_due, check_all=settings.people == "hide")
-    seconds = rest * settings.scan_seconds
-    return Job("second look", "second-look", child, is_due, store.second_look.failure, seconds)
+def jobs_of(
+    station: Station, child: Callable[..., ChildProcess], *, rest: bool, learn: bool
+) -> list[Job]:
+    """First the second look at the few frames that an alert waits for, and then at the others."""
+    store, settings, table = station.store, station.settings, station.store.second_look
 
-
-def alerts_job(store: Store, child: ChildProcess) -> Job:
-    """The second look at the few frames that an alert waits for."""
-    is_due = partial(store.second_look.due_for_alerts, 1)
-    return Job("second look", "second-look", child, is_due, store.second_look.failure, urgent=True)
-
-
-def trainer_job(store: Store, child: ChildProcess, settings: Settings) -> Job:
     def state() -> Hashable:
-        return (
-            store.heads.version(),
-            store.second_look.frames_since_round.get(),
-            store.rounds.latest_id(),
-        )
+        return store.heads.version(), table.frames_since_round.get(), store.rounds.latest_id()
 
-    is_due = partial(learning_due, store, settings)
-    return Job("trainer", "adapt", child, is_due, store.rounds.trainer_failure, state=state)
+    second_look = partial(Job, "second look", "second-look", table.failure)
+    urgent = child("second-look", "--for-alerts"), partial(table.due_for_alerts, 1)
+    others = child("second-look"), partial(table.is_due, check_all=station.people.hide)
+    rounds = child("adapt", "--back-off"), partial(learning_due, store, settings)
+    return [
+        second_look(*urgent, urgent=True),
+        second_look(*others, rest * settings.scan_seconds),
+        *[Job("trainer", "adapt", store.rounds.trainer_failure, *rounds, state=state)] * learn,
+    ]
 
 
 class LearningScheduler:
@@ -140,8 +136,7 @@ class LearningScheduler:
     def _note(self, reason: str | None) -> None:
         if reason == self._waits:
             return
-        with self._store.transaction():
-            self._store.rounds.reason_to_wait.set(reason)
+        self._store.rounds.reason_to_wait.set(reason)
         if reason and reason != BACKLOG:
             log.info("Learning waits. %s", reason)
         self._waits = reason
@@ -157,11 +152,8 @@ class LearningScheduler:
             job.backoff.reset()
             job.not_before = time.monotonic() + job.rest_seconds
             return
-        how = (
-            f"was killed ({signal.strsignal(-code)})" if code < 0 else f"failed (exit code {code})"
-        )
+        how = f"was killed ({strsignal(-code)})" if code < 0 else f"failed (exit code {code})"
         failure = f"The {job.name} {how}. Run `edge-agoe {job.command}` to see why."
         self._failures[job.name] = failure
         log.error("%s The next try is in %d s.", failure, self._back_off(job))
-        with self._store.transaction():
-            job.failure.set(failure)
+        job.failure.set(failure)

@@ -10,20 +10,13 @@ from pathlib import Path
 
 from edge_agoe.alerts.rules import raise_alerts
 from edge_agoe.daemon import systemd
-from edge_agoe.daemon.alert_scheduler import AlertScheduler
 from edge_agoe.daemon.archive_scheduler import ArchiveScheduler
 from edge_agoe.daemon.child import ChildProcess
-from edge_agoe.daemon.download_scheduler import DownloadScheduler
 from edge_agoe.daemon.file_events import FileEvents
 from edge_agoe.daemon.heap import LoaderThread
-from edge_agoe.daemon.learning_scheduler import (
-    LearningScheduler,
-    alerts_job,
-    second_look_job,
-    trainer_job,
-)
+from edge_agoe.daemon.learning_scheduler import LearningScheduler, jobs_of
+from edge_agoe.daemon.link_schedulers import AlertScheduler, DownloadScheduler, SyncScheduler
 from edge_agoe.daemon.signals import Signals
-from edge_agoe.daemon.sync_scheduler import SyncScheduler
 from edge_agoe.errors import Refusal
 from edge_agoe.governor.limits import Governor
 from edge_agoe.ingest.inbox import Inbox
@@ -34,7 +27,7 @@ from edge_agoe.labelling.changes import apply_waiting
 from edge_agoe.labelling.keywords import label_by_keywords
 from edge_agoe.maintenance.evictor import Evictor
 from edge_agoe.models.providers import share_arena
-from edge_agoe.predict.detector import Backfill, DetectorLoader
+from edge_agoe.predict.detector import Backfill
 from edge_agoe.predict.settle import Settler
 from edge_agoe.predict.threads import one_blas_thread
 from edge_agoe.progress import Progress
@@ -87,26 +80,18 @@ def watch(
     signals = Signals()
     signals.listen()
     with sole_daemon(station.folder):
-        station.store.require_whole()
-        store, settings = station.store, station.settings
+        store = station.store
+        store.require_whole()
         if is_new := not store.models.exist():
             log.info("Creating a station in %s.", station.folder)
-        other_detector = settings.detector not in ("", store.detections.setting.get())
-        other_teacher = settings.teacher_choice not in ("", store.second_look.setting.get())
-        if is_new or other_detector or other_teacher or (once and store.models.lacking.get()):
+        if is_new or station.has_new_choice() or (once and store.models.lacking.get()):
             _initialise(store.models, child(station, "init"), signals)
         if not signals.stop:
-            gap = settings.event_gap_seconds
-            name = (
-                None if deployment is None else deployment_to_watch(store, gap, deployment, roots)
-            )
+            name = None if deployment is None else deployment_to_watch(store, deployment, roots)
             daemon = Daemon(station, roots, signals, once=once, learn=learn, deployment=name)
             with closing(daemon):
                 daemon.announce()
-                if once:
-                    daemon.run_once()
-                else:
-                    daemon.run()
+                (daemon.run_once if once else daemon.run)()
         systemd.notify("STOPPING=1")
     if once and signals.stop:
         raise Refusal("It was stopped before it had finished. Run it again to go on.")
@@ -141,12 +126,9 @@ class Daemon:
         self._loader = self._settler.loader
         self._announced = self._loader.current.model
         self._crash_log = CrashLog(state)
-        detectors = DetectorLoader(store, station.load_detector)
         self._ingester = Ingester(
-            store,
+            station,
             self._settler,
-            detectors,
-            settings.event_gap_seconds,
             on_keywords=partial(label_by_keywords, store),
             suspects=self._crash_log.suspects,
             deployment=deployment,
@@ -155,18 +137,13 @@ class Daemon:
         self._inbox = Inbox(roots, self._ingester.is_recorded)
         self._events = FileEvents(roots, signals.wake)
         governor = Governor(settings, state)
-        jobs = [
-            alerts_job(store, child(station, "second-look", "--for-alerts")),
-            second_look_job(store, child(station, "second-look"), settings, rest=not once),
-            *[trainer_job(store, child(station, "adapt", "--back-off"), settings)] * learn,
-        ]
+        jobs = jobs_of(station, partial(child, station), rest=not once, learn=learn)
         self._learning = LearningScheduler(store, governor, jobs)
-        self._sync = SyncScheduler(store, state, settings.sync_seconds, child(station, "sync"))
-        self._alerts = AlertScheduler(
-            store.alerts, station.people, child(station, "alerts", "send")
-        )
-        self._downloads = DownloadScheduler(store.models, governor, child(station, "init"))
-        self._archive = ArchiveScheduler(self._settler, Backfill(store, detectors), governor)
+        self._alerts = AlertScheduler(station, child(station, "alerts", "send"), retries=not once)
+        downloads = DownloadScheduler(station, child(station, "init"), governor)
+        self._links = SyncScheduler(station, child(station, "sync")), self._alerts, downloads
+        backfill = Backfill(store, self._ingester.detectors)
+        self._archive = ArchiveScheduler(self._settler, backfill, governor)
         self._evictor = Evictor(station, self._settler)
         self._progress = Progress("Classified")
         self._batch: Batch | None = None
@@ -178,8 +155,7 @@ class Daemon:
 
     def announce(self) -> None:
         classifier, store = self._loader.current.classifier, self._station.store
-        with store.transaction():
-            store.models.provider.set(classifier.encoder.provider)
+        store.models.provider.set(classifier.encoder.provider)
         self._announced = self._loader.current.model
         log.info("Model %s serves on %s.", self._announced.id, classifier.encoder.provider)
         if not store.detections.detector():
@@ -188,8 +164,7 @@ class Daemon:
             log.info(HOW_TO_LABEL)
 
     def run(self) -> None:
-        with self._station.store.transaction():
-            self._station.store.files.watched.set(list(map(str, self._roots)))
+        self._station.store.files.watched.set(list(map(str, self._roots)))
         log.info("Watching %s.", ", ".join(map(str, self._roots)))
         systemd.notify("READY=1")
         signals, next_scan = self._signals, 0.0
@@ -204,9 +179,8 @@ class Daemon:
                     next_scan = time.monotonic() + self._station.settings.scan_seconds
                 for path in self._events.drain():
                     self._inbox.notice(path)
-                self._sync.poll()
-                self._alerts.poll()
-                self._downloads.poll()
+                for each in self._links:
+                    each.poll()
                 if not self._step():
                     if self._inbox.is_empty():
                         self._report_error("")
@@ -227,7 +201,7 @@ class Daemon:
         self._inbox.scan()
         while not self._signals.stop:
             if not self._step():
-                self._alerts.poll(retry=False)
+                self._alerts.poll()
                 is_settled = self._archive.reason_to_wait or not store.predictions.count_outdated()
                 children = self._alerts.child.is_running or self._learning.is_running
                 if self._inbox.is_empty() and is_settled and not children:
@@ -245,9 +219,8 @@ class Daemon:
 
     def close(self) -> None:
         self._events.close()
-        self._sync.stop()
-        self._alerts.child.stop()
-        self._downloads.child.stop()
+        for each in self._links:
+            each.child.stop()
         self._learning.stop()
         self._inference_lock.close()
         self._loader_thread.shutdown(wait=False)
@@ -298,9 +271,7 @@ class Daemon:
     def _compare_scenes(self) -> bool:
         """A card is judged once all its files are in."""
         if self._look_at_cards and self._inbox.is_empty():
-            self._look_at_cards = self._scenes.compare_next(
-                self._station.settings.event_gap_seconds
-            )
+            self._look_at_cards = self._scenes.compare_next()
             return self._look_at_cards
         return False
 

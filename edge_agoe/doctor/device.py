@@ -7,7 +7,7 @@ from pathlib import Path
 
 from edge_agoe.doctor.finding import Finding, failure, ok, warning
 from edge_agoe.records.names import as_text
-from edge_agoe.station.layout import CONFIG
+from edge_agoe.station.files import CONFIG
 
 # A round's checkpoint and a candidate, with the database's log.
 LEAST_FREE_MIB = 128
@@ -29,9 +29,7 @@ def check_clock(last_record: datetime | None = None) -> Finding:
     detail = f"It is {now.astimezone():%Y-%m-%d %H:%M %Z}"
     if now >= max(EARLIEST, last_record or EARLIEST):
         return ok("clock", f"{detail}.")
-    later = (
-        "this version" if now < EARLIEST else f"the last image, of {last_record:%Y-%m-%d %H:%M %Z}"
-    )
+    later = "this version" if now < EARLIEST else f"the last image, of {last_record:%F %H:%M %Z}"
     return warning(
         "clock",
         f"{detail}, which is before {later}. TLS and learning_hours go by the clock.",

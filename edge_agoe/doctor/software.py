@@ -10,7 +10,7 @@ from pathlib import Path
 from edge_agoe.doctor.finding import Finding, failure, ok, refused, warning
 from edge_agoe.doctor.runtime import check_for_abort
 from edge_agoe.errors import Refusal
-from edge_agoe.models.installation import HAS_TORCH, NO_TORCH
+from edge_agoe.models.model_files import HAS_TORCH, NO_TORCH
 from edge_agoe.station.settings import Settings
 
 JETPACK_6 = 36  # as Jetson Linux numbers it

@@ -10,7 +10,7 @@ from edge_agoe.doctor.finding import Finding, failure, ok, refused, warning
 from edge_agoe.doctor.software import REBUILD
 from edge_agoe.errors import Refusal
 from edge_agoe.governor.limits import Governor
-from edge_agoe.models.installation import HAS_TORCH
+from edge_agoe.models.model_files import HAS_TORCH
 from edge_agoe.station.file_store import DamagedFile
 from edge_agoe.station.state import Station
 from edge_agoe.store.models import ModelFile

@@ -4,7 +4,7 @@ import json
 import re
 from pathlib import Path
 
-from edge_agoe.errors import Refusal
+from edge_agoe.errors import Refusal, prefixed
 from edge_agoe.formats.label_rows import read_bytes
 from edge_agoe.formats.speciesnet import names_in
 from edge_agoe.formats.text_table import as_text
@@ -48,8 +48,6 @@ def _names(path: Path, number: int, line: str) -> list[str]:
     """Of several names, the first, unless the line is one of SpeciesNet's."""
     line = _WORDNET_ID.sub("", line.strip())
     common, taxon = names_in(line) if line.count(";") == _SPECIESNET_RANKS else (line, Taxon())
-    try:
+    with prefixed(f"{path}, label {number}: "):
         name = min(parse_species(re.split("[,;]", common)[0].strip(' "')), default="")
-    except Refusal as error:
-        raise Refusal(f"{path}, label {number}: {error}") from error
     return [name, taxon.scientific_name, *filter(None, [taxon.lineage])]

@@ -100,9 +100,8 @@ def document(survey: Survey) -> dict[str, Any]:
     names = [EMPTY, *sorted({label.species for _, label in labels} - {EMPTY})]
     categories = {name: number for number, name in enumerate(names)}
     annotations, given = [], defaultdict[int, int](int)
-    for record, label, box, count, tags in (
-        (*pair, *part) for pair in labels for part in pair[1].parts()
-    ):
+    parts = ((record, label, *part) for record, label in labels for part in label.parts())
+    for record, label, box, count, tags in parts:
         given[record.image] += 1
         annotation: dict[str, Any] = {
             "id": f"{record.sha256}-{given[record.image]}",

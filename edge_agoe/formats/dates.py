@@ -38,9 +38,8 @@ def parse_date(text: str, day_first: bool | None) -> tuple[str, tzinfo | None]:
     with suppress(ValueError):
         if re.fullmatch(r"\d{5}([.,]\d+)?", text):  # as Excel counts days
             seconds = round(float(text.replace(",", ".")) * 86400)
-            return (_EXCEL_DAY_0 + timedelta(seconds=seconds)).isoformat().removesuffix(
-                "T00:00:00"
-            ), None
+            moment = _EXCEL_DAY_0 + timedelta(seconds=seconds)
+            return moment.isoformat().removesuffix("T00:00:00"), None
         clock = _TIME.search(text)
         day = _day(text[: clock.start()] if clock else text, day_first)
         if day.year in _YEARS:
@@ -55,15 +54,9 @@ def parse_degrees(text: str, limit: int) -> float:
     """Decimal, or with minutes and seconds."""
     if found := _DEGREES.fullmatch(text.replace(",", ".").replace("\u2212", "-")):
         degrees, minutes, seconds = (float(part or 0) for part in found.group(3, 4, 5))
-        value, side = (
-            round(degrees + minutes / 60 + seconds / 3600, 8),
-            (found[1] + found[6]).upper(),
-        )
-        if (
-            value <= limit
-            and max(minutes, seconds) < 60
-            and side in ("", *("NS" if limit == 90 else "EW"))
-        ):
+        value = round(degrees + minutes / 60 + seconds / 3600, 8)
+        side, sides = (found[1] + found[6]).upper(), "NS" if limit == 90 else "EW"
+        if value <= limit and max(minutes, seconds) < 60 and side in ("", *sides):
             return -value if found[2] == "-" or side in ("S", "W") else value
     name = "latitude" if limit == 90 else "longitude"
     raise Refusal(f"{text[:40]!r} is not a {name}. Give degrees, from -{limit} to {limit}.")
@@ -87,6 +80,5 @@ def _day(text: str, day_first: bool | None) -> datetime:
 
 def _time(clock: re.Match[str]) -> time:
     hour, half = int(clock[1]), (clock[4] or "").lower()
-    return time(
-        hour % 12 + 12 * (half == "pm") if half else hour, int(clock[2]), int(clock[3] or 0)
-    )
+    hour = hour % 12 + 12 * (half == "pm") if half else hour
+    return time(hour, int(clock[2]), int(clock[3] or 0))

@@ -8,12 +8,12 @@ from datetime import datetime, tzinfo
 from pathlib import Path
 from typing import Any
 
-from edge_agoe.errors import Refusal
+from edge_agoe.errors import Refusal, prefixed
 from edge_agoe.formats import effort
 from edge_agoe.formats.camtrap_dp import PART_TAG
 from edge_agoe.formats.dates import is_day_first, parse_date, parse_degrees
 from edge_agoe.formats.label_rows import read_bytes
-from edge_agoe.formats.tables import NoHeader, Table, find_tables
+from edge_agoe.formats.tables import Table, find_tables
 from edge_agoe.records.deployment import MAX_DEPLOYMENTS, is_day, time_zone
 from edge_agoe.records.names import as_seen, as_text, heading_key
 
@@ -61,13 +61,8 @@ class DeploymentSheet:
 
 
 def read_tables(path: Path, data: bytes, encoding: str | None) -> list[Table]:
-    try:
-        return find_tables(path, data, encoding, _known_columns)
-    except NoHeader as failure:
-        raise Refusal(
-            f"{path} needs a header such as: deployment,site,camera,folder,latitude,longitude,"
-            f"start,end,timezone. The columns found are {failure.listed or 'none'}."
-        ) from None
+    example = "deployment,site,camera,folder,latitude,longitude,start,end,timezone"
+    return find_tables(path, data, encoding, _known_columns, example)
 
 
 def parse_deployments(tables: Sequence[Table], day_first: bool | None) -> DeploymentSheet:
@@ -80,13 +75,10 @@ def parse_deployments(tables: Sequence[Table], day_first: bool | None) -> Deploy
             raise Refusal(
                 f"{row.origin}{row.fields['name']!r} has a row above. Rename one of them."
             )
-    kept = list(
-        dict.fromkeys(repr(key[:40]) for row in rows for key in row.fields.get("details", ()))
-    )
-    notes = [f"These columns are kept as details: {', '.join(kept)}."] * bool(kept)
-    if any(
-        "utm_x" in row.fields.get("details", ()) and "latitude" not in row.fields for row in rows
-    ):
+    details = [row.fields.get("details", ()) for row in rows]
+    kept = ", ".join(dict.fromkeys(repr(key[:40]) for keys in details for key in keys))
+    notes = [f"These columns are kept as details: {kept}."] * bool(kept)
+    if any("utm_x" in r.fields.get("details", ()) for r in rows if "latitude" not in r.fields):
         notes.append(
             "utm_x and utm_y name no zone. The map and Camtrap DP need latitude and longitude."
         )
@@ -105,11 +97,8 @@ def _known_columns(keys: list[str]) -> int:
     """Another table of a project has a deployment's name too, and the time of a record."""
     found = {name for name, headings in _HEADINGS.items() if set(keys) & set(headings.split())}
     is_other = set(keys) & {"filename", "filepath", "sequenceid", "observationid", "sha256"}
-    return (
-        len(found)
-        if found & {"name", "site", "camera_name"} and not is_other
-        else min(1, len(found))
-    )
+    is_ours = found & {"name", "site", "camera_name"} and not is_other
+    return len(found) if is_ours else min(1, len(found))
 
 
 def _rows(table: Table, day_first: bool | None) -> Iterator[DeploymentRow]:
@@ -135,10 +124,8 @@ def _rows(table: Table, day_first: bool | None) -> Iterator[DeploymentRow]:
             if name in given and column is not None and column != columns[name] and cells[column]:
                 given[name] = f"{given[name].removesuffix(' 00:00:00')} {cells[column]}"
         given |= cameras.get(given.get("camera_name", ""), {})
-        try:
+        with prefixed(origin):
             fields = _fields(given, _problems(problems, cells), day_first)
-        except Refusal as error:
-            raise Refusal(f"{origin}{error}") from error
         if details := _details(table, cells, used):
             fields["details"] = details
         if not fields.keys() & {"name", "site", "camera_name"}:
@@ -161,13 +148,10 @@ def _fields(
     are_days = all(re.fullmatch(r"[^:]+?( 0?0:00(:00)?)?", given[name]) for name in bounds)
     for name in bounds:
         text, own = parse_date(given[name], day_first)
+        moment = datetime.fromisoformat(text).replace(tzinfo=own)
         if own and not zone:  # a camera's clock keeps the offset that it was set to
-            zone = own
-            fields["timezone"] = datetime.fromisoformat(text).replace(tzinfo=own).isoformat()[-6:]
-        if own:
-            text = (
-                datetime.fromisoformat(text).replace(tzinfo=own).astimezone(zone).isoformat()[:19]
-            )
+            zone, fields["timezone"] = own, moment.isoformat()[-6:]
+        text = moment.astimezone(zone).isoformat()[:19] if own else text
         fields[name] = text[:10] if are_days else text
     if "ran_until" in given:
         fields["ran_until"] = parse_date(given["ran_until"], day_first)[0]
@@ -206,13 +190,9 @@ def _problems(columns: Mapping[int, re.Match[str]], cells: Sequence[str]) -> lis
 
 
 def _details(table: Table, cells: Sequence[str], used: set[int | None]) -> dict[str, str]:
-    others = [
-        (_DETAILS.get(key, as_text(heading)), cell)
-        for column, (heading, key, cell) in enumerate(
-            zip(table.headings, table.keys, cells, strict=True)
-        )
-        if cell and key and column not in used and key not in _DERIVED
-    ]
+    columns = (n for n, key in enumerate(table.keys) if key and key not in _DERIVED and cells[n])
+    named = ((table.keys[n], table.headings[n], cells[n]) for n in columns if n not in used)
+    others = [(_DETAILS.get(key, as_text(heading)), cell) for key, heading, cell in named]
     if len(others) > _MOST_DETAILS:
         raise Refusal(f"{table.path} is over the limit of {_MOST_DETAILS} columns. Delete some.")
     return dict(others)
@@ -256,14 +236,9 @@ def _rejoined(rows: Sequence[DeploymentRow]) -> list[DeploymentRow]:
     """The parts into which our Camtrap DP cuts a deployment at its downtime."""
     by_name, whole = {row.fields["name"]: row.fields for row in rows}, []
     for row in rows:
-        _, tagged, name = (
-            row.fields.get("details", {}).get("deploymentTags", "").rpartition(PART_TAG)
-        )
-        if (
-            tagged
-            and "end" in (first := by_name.get(name, {}))
-            and row.fields.keys() >= {"start", "end"}
-        ):
+        tags = row.fields.get("details", {}).get("deploymentTags", "")
+        first = by_name.get(tags.rpartition(PART_TAG)[2], {}) if PART_TAG in tags else {}
+        if "end" in first and row.fields.keys() >= {"start", "end"}:
             first["downtime"] = (*first.get("downtime", ()), (first["end"], row.fields["start"]))
             first["end"] = row.fields["end"]
         else:

@@ -16,6 +16,7 @@ from edge_agoe.records.species import MAX_SPECIES, parse_species
 VERSION, FORMAT = 2, 1
 # No honest value exceeds the square root of twice the labels. Far larger ones overflow a fit.
 _LARGEST = 1e5
+_MALFORMED = AttributeError, LookupError, RecursionError, TypeError, ValueError
 _VIEWS = "features", "crop_features"
 
 
@@ -56,14 +57,7 @@ def unpack_head(data: bytes) -> Sketch:
             and len(design) <= max(RANK, len(counts))
             and all(np.abs(values).max() < _LARGEST for values in (design, outputs))
         )
-    except (
-        safetensors.SafetensorError,
-        AttributeError,
-        LookupError,
-        RecursionError,
-        TypeError,
-        ValueError,
-    ) as error:
+    except (safetensors.SafetensorError, *_MALFORMED) as error:
         raise Refusal("The file is not a head.") from error
     if not sound:
         raise Refusal("The head's numbers do not fit together, or are not finite.")

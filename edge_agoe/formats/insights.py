@@ -5,14 +5,8 @@ from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
 from edge_agoe.errors import Refusal
-from edge_agoe.formats.label_rows import (
-    LabelFile,
-    LabelRow,
-    as_count,
-    as_taken,
-    read_bytes,
-)
-from edge_agoe.formats.tables import NoHeader, Table, find_tables
+from edge_agoe.formats.label_rows import LabelFile, LabelRow, as_count, as_taken, read_bytes
+from edge_agoe.formats.tables import Table, find_tables
 from edge_agoe.records.kinds import CANT_TELL, EMPTY, NO_RESULT
 from edge_agoe.records.species import Taxon
 from edge_agoe.records.tags import IDENTIFIED_BY, read_tags, tag_name
@@ -77,15 +71,8 @@ def _beside(folder: Path, pattern: str, encoding: str | None) -> list[Table]:
     def wanted(keys: list[str]) -> int:
         return ("sequenceid" in keys) + (pattern == SEQUENCES or "filename" in keys)
 
-    tables = []
-    for path in sorted(folder.glob(pattern)):
-        try:
-            tables += find_tables(path, read_bytes(path), encoding, wanted)
-        except NoHeader:
-            raise Refusal(
-                f"{path} has no header that names sequence_id. Download it again."
-            ) from None
-    return tables
+    found = ((path, read_bytes(path)) for path in sorted(folder.glob(pattern)))
+    return [t for each in found for t in find_tables(*each, encoding, wanted, "sequence_id")]
 
 
 def _rows(table: Table) -> Iterator[tuple[str, Cells]]:

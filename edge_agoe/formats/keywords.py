@@ -48,9 +48,7 @@ def label_rows(keywords: Keywords, file: str, known: Collection[str]) -> Iterato
     species = [last for levels, last in under if heading_key(levels[0]) in _SPECIES]
     species = species or [each[-1] for each in keywords if _is_among(each[-1], known)]
     values = {tag_name(levels[-2]): last for levels, last in under if last not in species}
-    count = next(
-        (as_count(values.pop(key)) for key in list(values) if key.lower() == "count"), None
-    )
+    count = next((as_count(values.pop(k)) for k in list(values) if k.lower() == "count"), None)
     if len(species) > 1:  # nothing says which animal they are of
         count, values = None, {k: v for k, v in values.items() if k in STANDARD[-2:]}
     for name in species:

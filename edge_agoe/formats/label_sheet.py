@@ -21,6 +21,7 @@ SPECIES_HEADERS = ("label", "commonname", "species", "speciesname", "animal", "c
 TAXON_HEADERS = ("scientificname", "latinname", "binomial")
 COUNT_HEADERS = ("count", "numberofanimals", "groupsize", "metadatacount")
 
+_EXAMPLE = "file,species"
 _VERIFIED = "humanverified"  # AddaxAI's
 _SOURCES = "labelsource", "classificationmethod"
 _SCORES = "confidence", "conf", "score", "probability", "prob", "classificationprobability"
@@ -55,7 +56,8 @@ def read_sheet(path: Path, options: SheetOptions | None = None) -> LabelFile:
 
 def parse_sheet(path: Path, data: bytes, options: SheetOptions) -> LabelFile:
     try:
-        tables = find_tables(path, data, options.encoding, partial(_known_columns, path, options))
+        wanted = partial(_known_columns, path, options)
+        tables = find_tables(path, data, options.encoding, wanted, _EXAMPLE)
     except NoHeader as failure:
         raise Refusal(_explain(path, failure)) from None
     sheets = [_read(table, options) for table in tables]
@@ -73,7 +75,7 @@ def _read(table: Table, options: SheetOptions) -> LabelFile:
     if insights.is_table(table.keys, table.path.parent) and not is_chosen:
         return insights.read(table, file, options.encoding)
     if file is None or species is None:
-        raise Refusal(_explain(table.path, NoHeader(table.headings)))
+        raise Refusal(_explain(table.path, NoHeader(table.path, table.headings, _EXAMPLE)))
     names, rows, untagged = table.headings, list[LabelRow](), 0
     tags, unread = _other_columns(table, (file, species), options.ignored_columns)
     unsigned = _may_be_a_classifiers(table, table.keys[species])
@@ -91,9 +93,8 @@ def _read(table: Table, options: SheetOptions) -> LabelFile:
             given = {name: cells[column] for name, column in tags.items()}
             rows += _in_full(row, dict(zip(table.keys, cells, strict=True)), given)
             untagged += not rows[-1].species and not read_tags(given).keys().isdisjoint(STANDARD)
-    is_below_text = heading_key(table.text[:10_000].partition(names[file])[0]) != "".join(
-        table.keys[:file]
-    )
+    before = table.text[:10_000].partition(names[file])[0]
+    is_below_text = heading_key(before) != "".join(table.keys[:file])
     if is_below_text and not any(re.search(r"[\d.]", row.file) for row in rows):  # no file's name
         raise Refusal(_mistaken_header(table))
     own = [names[column] for name, column in tags.items() if name not in STANDARD]
@@ -204,12 +205,9 @@ def _first(cells: Cells, keys: Sequence[str]) -> str:
 def _headers(options: SheetOptions, keys: Collection[str]) -> tuple[Sequence[str], Sequence[str]]:
     """For the file and the species. To Timelapse, a relative path is only the folder."""
     files = (*FILE_HEADERS, "relativepath") if _VERIFIED in keys else FILE_HEADERS
-    return (
-        [heading_key(options.file_column)] if options.file_column else files,
-        [heading_key(options.species_column)]
-        if options.species_column
-        else (*SPECIES_HEADERS, *TAXON_HEADERS),
-    )
+    file, species = options.file_column, options.species_column
+    names = [heading_key(species)] if species else (*SPECIES_HEADERS, *TAXON_HEADERS)
+    return [heading_key(file)] if file else files, names
 
 
 def _known_columns(path: Path, options: SheetOptions, keys: list[str]) -> int:
@@ -221,7 +219,7 @@ def _known_columns(path: Path, options: SheetOptions, keys: list[str]) -> int:
 
 def _explain(path: Path, failure: NoHeader) -> str:
     if not failure.closest:
-        return f"{path} is empty. It needs a header such as: file,species"
+        return f"{path} is empty. It needs a header such as: {_EXAMPLE}"
     if "deploymentID" in failure.closest:
         return f"{path} is one table of a Camtrap DP package. Give its datapackage.json."
     return (

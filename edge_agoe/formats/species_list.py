@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from edge_agoe.errors import Refusal
+from edge_agoe.errors import Refusal, prefixed
 from edge_agoe.formats.label_rows import read_bytes
 from edge_agoe.formats.label_sheet import TAXON_HEADERS
-from edge_agoe.formats.tables import NoHeader, find_tables
+from edge_agoe.formats.tables import find_tables
 from edge_agoe.records.names import as_seen, as_text
 from edge_agoe.records.species import MAX_LENGTH, MAX_SPECIES, binomial, parse_species
 
@@ -15,14 +15,8 @@ _COMMON = "commonname", "vernacularname", "englishname", "label", "name", "speci
 def read_species_list(path: Path, encoding: str | None = None) -> dict[str, str]:
     """The scientific names, by species. Beside a common name, `species` is the scientific one."""
     taxa: dict[str, str] = {}
-    try:
-        tables = find_tables(path, read_bytes(path), encoding, _known_columns)
-    except NoHeader as failure:
-        raise Refusal(
-            f"{path} needs a header such as: species,scientific_name. The columns found are "
-            f"{failure.listed or 'none'}."
-        ) from None
-    for table in tables:
+    example = "species,scientific_name"
+    for table in find_tables(path, read_bytes(path), encoding, _known_columns, example):
         columns = [table.column(keys) for keys in (_COMMON, TAXON_HEADERS, ["genus"], ["species"])]
         for place, cells in table.rows():
             common, taxon, genus, epithet = (
@@ -31,10 +25,8 @@ def read_species_list(path: Path, encoding: str | None = None) -> dict[str, str]
             )
             if not taxon and columns[0] != columns[3]:
                 taxon = epithet if " " in epithet or not genus else binomial(genus, epithet)
-            try:
+            with prefixed(f"{path}, {place}: "):
                 _add(taxa, common or taxon, " ".join(as_seen(as_text(taxon)).split()))
-            except Refusal as error:
-                raise Refusal(f"{path}, {place}: {error}") from error
     return taxa
 
 

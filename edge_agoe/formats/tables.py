@@ -14,17 +14,17 @@ from edge_agoe.records.names import heading_key
 # A line with one of these is data, whatever words its other cells hold.
 _DATUM = re.compile(r".+\.(jpe?g|png|tiff?|avi|mp4|mov)|\d{4}\D\d\d\D\d\d\D\d\d:.*", re.I)
 
+Wanted = Callable[[list[str]], int]  # counts the known keys in a line. A header has two or more.
+
 
 class NoHeader(Refusal):
     """`closest` has the cells of the line that is most like one. It is empty for an empty file."""
 
-    def __init__(self, closest: Sequence[str]) -> None:
-        super().__init__()
+    def __init__(self, path: Path, closest: Sequence[str], example: str) -> None:
         self.closest = closest
-
-    @property
-    def listed(self) -> str:
-        return ", ".join(repr(cell[:40]) for cell in self.closest[:30] if cell)
+        self.listed = ", ".join(repr(cell[:40]) for cell in closest[:30] if cell) or "none"
+        found = f"The columns found are {self.listed}."
+        super().__init__(f"{path} needs a header such as: {example}. {found}")
 
 
 @dataclass(frozen=True)
@@ -69,25 +69,23 @@ class Table:
 
 
 def find_tables(
-    path: Path, data: bytes, encoding: str | None, wanted: Callable[[list[str]], int]
+    path: Path, data: bytes, encoding: str | None, wanted: Wanted, example: str
 ) -> list[Table]:
-    """`wanted` counts the known columns among a line's keys. A header has two or more."""
+    """`example` is a header, for the message if none is found."""
     if not workbook.is_workbook(data):
-        return [find_table(path, text_table.as_text(path, data, encoding), None, wanted)]
+        return [find_table(path, text_table.as_text(path, data, encoding), None, wanted, example)]
     tables, first = [], None
     for title, text in workbook.worksheets(path, data):
         try:
-            tables.append(find_table(path, text, title, wanted))
+            tables.append(find_table(path, text, title, wanted, example))
         except NoHeader as failure:
             first = first or (failure if failure.closest else None)
     if not tables:
-        raise first or NoHeader([])
+        raise first or NoHeader(path, [], example)
     return tables
 
 
-def find_table(
-    path: Path, text: str, title: str | None, wanted: Callable[[list[str]], int]
-) -> Table:
+def find_table(path: Path, text: str, title: str | None, wanted: Wanted, example: str) -> Table:
     closest: tuple[tuple[int, int], list[str]] = ((0, 0), [])
     for number, delimiter, cells in text_table.possible_headers(text):
         found = 0 if any(map(_DATUM.fullmatch, cells)) else wanted(list(map(heading_key, cells)))
@@ -95,4 +93,4 @@ def find_table(
             return Table(path, text, title, number, delimiter, cells)
         if (likeness := (found, sum(map(bool, cells)))) > closest[0]:
             closest = (likeness, cells)
-    raise NoHeader(closest[1])
+    raise NoHeader(path, closest[1], example)

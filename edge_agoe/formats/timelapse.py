@@ -6,11 +6,14 @@ the sheet has only columns that belong to the station. Species, Count, DateTime 
 written only for a new project.
 """
 
+import logging
 from collections.abc import Iterator
 
 from edge_agoe.formats.cells import Cell, Sheet
 from edge_agoe.records.images import ImageRecord, Survey
 from edge_agoe.records.tags import OWN_PREFIX, STANDARD, Group, as_cell, names_in_use
+
+log = logging.getLogger(__name__)
 
 COLUMNS = (
     *("File", "RelativePath", "DateTime"),
@@ -21,20 +24,19 @@ STATION_COLUMNS = "AgoeSpecies", "AgoeSource", "AgoeConfidence", "AgoeCount", "A
 Row = dict[str, Cell]
 
 
-def table(survey: Survey, *, new_project: bool) -> tuple[Sheet, list[str]]:
-    """Also returns what the user should know before Timelapse reads it."""
+def table(survey: Survey, *, new_project: bool) -> Sheet:
     if new_project:
         tags = names_in_use(label.tags for record in survey.files for label in record.labels)
-        columns, notes = [*COLUMNS, *map(_heading, tags)], []
+        columns = [*COLUMNS, *map(_heading, tags)]
         rows = (row for record in survey.files for row in _new_rows(record))
     else:
         columns = ["File", "RelativePath", *STATION_COLUMNS]
         rows = (_station_row(record) for record in survey.files)
-        notes = [
+        log.warning(
             f"Add {', '.join(STATION_COLUMNS)} to your Timelapse template, as notes. No other "
             "field is written. To fill in Species in a project with no work, give --new-project."
-        ]
-    return (columns, ([row.get(column) for column in columns] for row in rows)), notes
+        )
+    return columns, ([row.get(column) for column in columns] for row in rows)
 
 
 def _file(record: ImageRecord) -> Row:

@@ -25,9 +25,9 @@ _EARLIER_CARDS = 40  # at one folder, that a frame may belong to
 class Assigner:
     """Call it inside the transaction that adds the frames, and `refresh` as that begins."""
 
-    def __init__(self, store: Store, event_gap: float, deployment: str | None = None) -> None:
+    def __init__(self, store: Store, deployment: str | None = None) -> None:
         """`deployment` names the one that every frame is from."""
-        self._store, self._gap, self._given = store, event_gap, deployment
+        self._store, self._gap, self._given = store, store.events.gap, deployment
         self._scenes = SceneMatcher(store)
         self._met: set[int] = set()  # the cards that this process has added to
         self._copied: dict[str, int] = {}  # the cards whose images have turned up in other folders

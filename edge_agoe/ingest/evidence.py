@@ -25,11 +25,8 @@ class Evidence:
 
     def __init__(self, store: Store, deployments: Mapping[int, Deployment]) -> None:
         self._store = store
-        self._known = [
-            each
-            for each in deployments.values()
-            if (each.named or each.start or each.end or each.folder) and not each.is_unassigned
-        ]
+        assigned = (each for each in deployments.values() if not each.is_unassigned)
+        self._known = [d for d in assigned if d.named or d.start or d.end or d.folder]
         self._clues: dict[Card, tuple[list[Deployment], list[Deployment]]] = {}
         self._serials: dict[int, set[str]] | None = None
 
@@ -42,12 +39,8 @@ class Evidence:
         by_serial, by_folder = self._clues_to(card)
         for margin in (timedelta(), SET_UP_MARGIN):
             serial, folder = (self._covering(each, when, margin) for each in (by_serial, by_folder))
-            fits = (
-                [each for each in serial if each in folder]
-                if serial and folder
-                else serial + folder
-            )
-            if chosen := _only(fits, when):
+            both = [each for each in serial if each in folder]
+            if chosen := _only(both if serial and folder else serial + folder, when):
                 return chosen
         if own and not own.is_unassigned and own.covers(when(own), SET_UP_MARGIN):
             return own
@@ -87,11 +80,8 @@ class Evidence:
         if card not in self._clues:
             serial = heading_key(card.serial)
             serials = self._serials_by_camera() if serial else {}
-            by_serial = [
-                each
-                for each in self._known
-                if serial and serial in serials[each.camera] | each.camera_keys
-            ]
+            known = self._known if serial else []
+            by_serial = [d for d in known if serial in serials[d.camera] | d.camera_keys]
             possible = [d for d in self._known if d in by_serial or not serials.get(d.camera)]
             fits = [(_folder_fit(each, card), each) for each in possible]
             best = max((fit for fit, _ in fits), default=_NO_FIT)

@@ -150,10 +150,8 @@ class Scanner:
                 settled = False
             yield path
         times = (status.st_mtime_ns, status.st_ctime_ns) if settled else None
-        identity = status.st_dev, status.st_ino
-        self._listings[folder] = _Listing(
-            identity, times, sorted(folders), array("q", sorted(done))
-        )
+        identity, done = (status.st_dev, status.st_ino), array("q", sorted(done))
+        self._listings[folder] = _Listing(identity, times, sorted(folders), done)
         return self._listings[folder]
 
     def _warn_once(self, folder: Path, cause: str | None) -> None:

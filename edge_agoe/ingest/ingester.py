@@ -20,14 +20,13 @@ from edge_agoe.online.ridge import Floats
 from edge_agoe.predict.detector import DetectorLoader, LoadedDetector
 from edge_agoe.predict.originals import read_picture, still_holds
 from edge_agoe.predict.settle import Settler
-from edge_agoe.progress import Progress
+from edge_agoe.progress import in_batches
 from edge_agoe.records.boxes import Detection
 from edge_agoe.records.names import as_text, folded_parts
 from edge_agoe.station.state import Station
-from edge_agoe.store import Store
 from edge_agoe.store.files import UNREAD, FileRecord
 from edge_agoe.vision.decode import Frame, Unreadable
-from edge_agoe.workers import in_batches, workers
+from edge_agoe.workers import workers
 
 log = logging.getLogger(__name__)
 
@@ -57,10 +56,8 @@ class Ingester:
 
     def __init__(
         self,
-        store: Store,
-        settler: Settler,
-        detectors: DetectorLoader,
-        event_gap: float,
+        station: Station,
+        settler: Settler | None = None,
         *,
         on_keywords: Callable[[Mapping[int, Keywords]], None] = lambda keywords: None,
         suspects: Collection[Path] = (),
@@ -70,22 +67,16 @@ class Ingester:
 
         `deployment` names the one that every file is from.
         """
-        self._assigner, self._on_keywords = Assigner(store, event_gap, deployment), on_keywords
-        self._store, self._settler, self._event_gap = store, settler, event_gap
-        self._detectors, self._suspects = detectors, suspects
-
-    @classmethod
-    def of(cls, station: Station, settler: Settler | None = None) -> "Ingester":
-        store, gap = station.store, station.settings.event_gap_seconds
-        detectors = DetectorLoader(store, station.load_detector)
-        return cls(store, settler or Settler(station), detectors, gap)
+        self._store, self._settler = station.store, settler or Settler(station)
+        self._assigner, self._on_keywords = Assigner(station.store, deployment), on_keywords
+        self.detectors, self._suspects = DetectorLoader(station), suspects
 
     def is_recorded(self, source: SourceFile) -> bool:
         return self._store.files.signature_at(source.path) == source.signature
 
     def begin(self, sources: Sequence[SourceFile]) -> Batch:
         encoder = self._settler.loader.refresh().classifier.encoder
-        detector = self._detectors.refresh()
+        detector = self.detectors.refresh()
         files = [(source, self._store.files.at(source.path)) for source in sources]
         jobs = [
             workers.submit(self._work, encoder, detector, few)
@@ -127,12 +118,10 @@ class Ingester:
 
     def ingest_dataset(self, root: Path, paths: Sequence[Path], *, one_camera: bool) -> None:
         """For files that nothing is writing to. `one_camera` is for folders that mean species."""
-        progress, done = Progress("Read"), 0
-        for few in in_batches(paths, 4 * BATCH):
+        for few in in_batches(paths, 4 * BATCH, "Read"):
             sources = (SourceFile.of(root, path) for path in few)
             new = [source for source in sources if source and not self.is_recorded(source)]
             self.finish(self.begin(new), one_camera=one_camera)
-            progress.update(done := done + len(few), len(paths))
 
     def _predict(self, new: Mapping[int, Inferred], detector: LoadedDetector | None) -> None:
         """One file at a time, so that only what came earlier has a say in a first prediction."""
@@ -205,11 +194,7 @@ class Ingester:
             self._assigner.note_copy(source, image)
         elif reading.frames:
             place = self._assigner.place(source, reading.frames[0], one_camera=one_camera)
-            gap = self._event_gap
-            if reading.frames[0].rate:
-                added = images.add_clip(reading.sha256, reading.frames, place, gap)
-            else:
-                added = [images.add(reading.sha256, reading.frames[0], place, gap)]
+            added = images.add(reading.sha256, reading.frames, place)
             new |= zip(added, zip(reading.embeddings, reading.detections, strict=True), strict=True)
             image = added[0]
         else:
@@ -235,8 +220,7 @@ class Ingester:
         frame, copies = reading.frames[0], self._store.copies
         taken = frame.capture.taken and frame.capture.taken.isoformat()
         for file in self._store.files.named(folded_parts(source.path)[-1]):
-            if taken == (file.camera_time or file.captured_at) and copies.equals(
-                file.image, frame.small_copy
-            ):
+            is_same_time = taken == (file.camera_time or file.captured_at)
+            if is_same_time and copies.equals(file.image, frame.small_copy):
                 return file.image
         return None

@@ -6,11 +6,11 @@ next daemon reads each of them in a separate process, which is this module run a
 
 import os
 import pickle
-import signal
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+from signal import strsignal
 from subprocess import PIPE, TimeoutExpired, run
 
 from edge_agoe.ingest.inbox import SourceFile
@@ -50,9 +50,7 @@ def read_in_subprocess(source: SourceFile, before: FileRecord | None) -> Content
     except TimeoutExpired:
         return Unreadable(f"Reading the file takes over {PATIENCE_SECONDS // 60} minutes.")
     if done.returncode < 0:
-        return Unreadable(
-            f"Reading the file ends the decoder: {signal.strsignal(-done.returncode)}."
-        )
+        return Unreadable(f"Reading the file ends the decoder: {strsignal(-done.returncode)}.")
     if done.returncode:
         return Unreadable("The file could not be read. The log says why.", lasting=False)
     reading: Contents | Unreadable = pickle.loads(done.stdout)

@@ -69,27 +69,15 @@ def _read_clip(
         return frames
     # A copy that stalled has been read as a clip that was cut short.
     is_longer = before and not before.failure and before.size < source.size
-    grown = (
-        before if before and is_longer and is_known(sha256_of(source.path, before.size)) else None
-    )
-    keywords = read_keywords(source.path)
-    return Contents(
-        sha256, _dated(frames, source), grown_from=grown.image if grown else None, keywords=keywords
-    )
+    has_grown = before and is_longer and is_known(sha256_of(source.path, before.size))
+    earlier, keywords = before.image if before and has_grown else None, read_keywords(source.path)
+    return Contents(sha256, _dated(frames, source), grown_from=earlier, keywords=keywords)
 
 
 def _dated(frames: Sequence[Frame], source: SourceFile) -> Sequence[Frame]:
     """A cellular camera's service strips the metadata, and puts the time in the name."""
     if frames[0].capture.taken or not (began := time_in_name(source.path.name)):
         return frames
-    return [
-        replace(
-            frame,
-            capture=replace(
-                frame.capture,
-                taken=began + timedelta(seconds=int(frame.number / (frame.rate or 1))),
-                dated_by_name=True,
-            ),
-        )
-        for frame in frames
-    ]
+    times = (began + timedelta(seconds=int(each.number / (each.rate or 1))) for each in frames)
+    capture = replace(frames[0].capture, dated_by_name=True)
+    return [replace(each, capture=replace(capture, taken=next(times))) for each in frames]

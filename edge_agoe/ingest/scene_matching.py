@@ -37,7 +37,7 @@ class SceneMatcher:
         known = self._textures(self._store.cards.scene_frames(card=card.id))
         return _best(texture(thumbnail(small_copy))[None], known) >= SAME_SCENE
 
-    def compare_next(self, event_gap: float) -> bool:
+    def compare_next(self) -> bool:
         """For when the cards have been read to their ends. Returns whether one was due."""
         store = self._store
         if not (due := store.cards.next_to_compare()):
@@ -50,12 +50,10 @@ class SceneMatcher:
             if own and after and after != own and store.deployments.all().get(own.id) == own:
                 after = store.deployments.put(after)
                 if after.id != own.id:
-                    members = store.deployments.members(own.id)
-                    store.deployments.move(
-                        [m.image for m in members if m.card == card.id], after.id
-                    )
+                    members = (m for m in store.deployments.members(own.id) if m.card == card.id)
+                    store.deployments.move([each.image for each in members], after.id)
                     for each in (after, own):
-                        store.events.regroup(each.id, event_gap)
+                        store.events.regroup(each.id)
                     return True  # it is still due, and gets its suggestion next
             store.cards.mark_compared(card.id)
         if is_new and after and after.is_unassigned:

@@ -10,17 +10,8 @@ from edge_agoe.disk import sha256_of
 from edge_agoe.errors import Refusal
 from edge_agoe.formats.label_rows import MAX_COUNT, LabelFile, LabelRow
 from edge_agoe.ingest.folders import image_files, is_image_name, size_limit, unread_kind
-from edge_agoe.labelling import lookup
-from edge_agoe.labelling.matching import (
-    Found,
-    NamedLabel,
-    at_time,
-    find_files,
-    for_frames,
-    images_of,
-    named_labels,
-    resolve,
-)
+from edge_agoe.labelling import lookup, matching
+from edge_agoe.labelling.matching import Found, NamedLabel, at_time, find_files, resolve
 from edge_agoe.records.kinds import ANIMAL, CANT_TELL, EMPTY
 from edge_agoe.records.names import as_text, without_upload_time
 from edge_agoe.records.species import MAX_SPECIES, near_name, parse_species
@@ -99,7 +90,7 @@ def label_sheet(
     rows = [replace(row, machine=False) if vouch and row.unsigned else row for row in sheet.rows]
     with store.transaction():  # in which no rename can come between a name and its label
         rows = with_local_names(rows, store.metadata.scientific_names())
-        given = named_labels(rows, path, min_confidence)
+        given = matching.named_labels(rows, path, min_confidence)
         found = find_files(store, [named.target for named in given])
         summary = _apply(store, given, found, f"--from {as_text(path.name)}", rows, latest=latest)
     unsigned = {row.file for row in rows if row.unsigned and row.machine and row.species}
@@ -142,12 +133,8 @@ def rename_species(store: Store, old: str, new: str) -> LabelSummary:
 def undo(store: Store, number: int | None = None) -> Change:
     """Take back that change, or a person's latest. The labels that it replaced come back."""
     with store.transaction():
-        standing = [
-            change
-            for change in store.labels.changes(number)
-            if change.undone_at is None
-            and (not change.is_standing if number is None else number == change.id)
-        ]
+        found = (each for each in store.labels.changes(number) if not each.undone_at)
+        standing = [c for c in found if (not c.is_standing if number is None else number == c.id)]
         if not standing:
             which = "change" if number is None else f"change {number}"
             raise Refusal(f"There is no {which} to undo. See `edge-agoe label --history`.")
@@ -171,9 +158,9 @@ def _apply_change(store: Store, waiting: Sequence[WaitingLabel]) -> int:
         came = [file for file in files if file.id > each.after_file]
         images = store.images.in_file(each.target.sha256)
         if not each.target.sha256 and len(came) == 1:
-            images = images_of(store, came)
+            images = matching.images_of(store, came)
         for image in images:
-            store.labels.add(each.change, image, for_frames(each.label, images))
+            store.labels.add(each.change, image, matching.for_frames(each.label, images))
         if images:
             store.waiting.remove(each)
             applied += 1
@@ -303,10 +290,7 @@ def _as_hash(store: Store, name: Path) -> str:
 def _hash_of(path: Path) -> str:
     if not path.is_file():
         return ""
-    if (
-        not is_image_name(path.name)
-        or unread_kind(path.name)
-        or path.stat().st_size > size_limit(path.name)
-    ):
+    is_image = is_image_name(path.name) and not unread_kind(path.name)
+    if not is_image or path.stat().st_size > size_limit(path.name):
         raise Refusal(f"{as_text(path)} is not an image that the station would read.")
     return sha256_of(path)

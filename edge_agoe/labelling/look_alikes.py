@@ -58,13 +58,9 @@ class LookAlikes:
         if store.detections.views() == 1:
             return [(image, WHOLE) for image in store.queue.frames(event)]
         boxes = store.detections.best_boxes(event).items()
-        return sorted(
-            ((i, box) for i, box in boxes if box.score >= PRESENT), key=lambda r: -r[1].score
-        )
+        return sorted((r for r in boxes if r[1].score >= PRESENT), key=lambda r: -r[1].score)
 
     def _embedding(self, model: str, event: int) -> Floats | None:
-        stored = (
-            self._store.embeddings.get(model, *each) for each in self._regions[event][:_CROPS]
-        )
+        stored = (self._store.embeddings.get(model, *r) for r in self._regions[event][:_CROPS])
         vectors = [vector for vector in stored if vector is not None]
         return np.mean(vectors, axis=0, dtype=np.float32) if vectors else None

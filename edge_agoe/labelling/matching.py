@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from edge_agoe.errors import Refusal
+from edge_agoe.errors import Refusal, prefixed
 from edge_agoe.formats.label_rows import MAX_COUNT, LabelRow
 from edge_agoe.labelling import lookup
 from edge_agoe.records.boxes import MOST_BOXES
@@ -41,10 +41,8 @@ def named_labels(
     given: dict[ImageName, NamedLabel] = {}
     for row in rows:
         origin = f"{as_text(path)}, {row.place}: "
-        try:
+        with prefixed(origin):
             species = parse_species(row.species)
-        except Refusal as error:
-            raise Refusal(f"{origin}{error}") from error
         confidence = row.confidence if row.machine else None
         if confidence is not None and confidence < min_confidence:
             species = frozenset()

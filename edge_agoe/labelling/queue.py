@@ -84,12 +84,8 @@ class LabelQueue:
 
         Once there are labels enough, they are those that the station is sure of, by species.
         """
-        sure = {} if self.is_cold() else self._store.queue.surest(self._passed)
-        sure = {
-            e: said
-            for e, said in sure.items()
-            if said[1] >= SURE and said[0] not in (ANIMAL, UNKNOWN)
-        }
+        said = {} if self.is_cold() else self._store.queue.surest(self._passed)
+        sure = {e: s for e, s in said.items() if s[1] >= SURE and s[0] not in (ANIMAL, UNKNOWN)}
         events = self._fitting(sorted(sure, key=lambda event: -sure[event][1]))
         if len(events) > 1:
             return sorted(events, key=lambda event: sure[event][0]), False
@@ -104,25 +100,20 @@ class LabelQueue:
     def _fitting(self, events: Iterable[int]) -> list[int]:
         chosen, room = list[int](), SHEET_FRAMES
         for event in events:
-            if (
-                len(chosen) < SHEET_EVENTS
-                and (size := len(self._store.queue.unlabelled(event))) <= room
-            ):
+            if len(chosen) == SHEET_EVENTS:
+                break
+            if (size := len(self._store.queue.unlabelled(event))) <= room:
                 chosen.append(event)
                 room -= size
         return chosen
 
     def _marked(self) -> Query | None:
         events = map(self._store.images.event_of, self._store.queue.marked(MARKED))
-        return self._query(
-            next((each for each in events if each not in self._passed), None), "marked"
-        )
+        return self._query(next((e for e in events if e not in self._passed), None), "marked")
 
     def _best(self) -> Query | None:
-        typical = self._typical()
-        if (
-            known := len(self._settler.loader.refresh().classifier.species)
-        ) < 2:  # there is no confidence to rank by yet
+        typical, known = self._typical(), len(self._settler.loader.refresh().classifier.species)
+        if known < 2:  # there is no confidence to rank by yet
             return typical or (self._drawn() if known else self.earliest())
         if typical and is_novel(self._settler.answers(typical.images)):
             return replace(typical, reason="novel")
@@ -158,10 +149,8 @@ class LabelQueue:
         for event, weight in weights.items():
             images = frames[event]
             predictions = [self._store.predictions.current(image)[0] for image in images]
-            worth = weight * sum(
-                1 - (p.confidence or 0) + DISPUTE * p.disputed for p in predictions
-            )
-            if images and worth > most:
+            mistakes = sum(1 - (p.confidence or 0) + DISPUTE * p.disputed for p in predictions)
+            if images and (worth := weight * mistakes) > most:
                 best, most = Query(event, images, _reason(predictions)), worth
         return best
 

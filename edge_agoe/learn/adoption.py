@@ -9,7 +9,6 @@ from edge_agoe.learn import gate
 from edge_agoe.learn.validation import ValidationSet
 from edge_agoe.models.assembly import Start, assemble
 from edge_agoe.models.manifest import Manifest
-from edge_agoe.predict.embeddings import EmbeddingCache
 from edge_agoe.predict.fleet_head import set_fleet_head
 from edge_agoe.setup.initialisation import start_from
 from edge_agoe.station.state import Station
@@ -69,9 +68,7 @@ def evaluate(station: Station, published: Published) -> Evaluation:
         onnx = files.models.put(built.onnx, ".onnx")
         with store.transaction():
             offered = store.models.add(onnx, weights, None, published.origin)
-    embeddings = EmbeddingCache(store, station.load_encoder)
-    validation = ValidationSet(store, station.settings.memory_size, embeddings)
-    verdict = gate.judge_offer(store, validation, offered, fleet)
+    verdict = gate.judge_offer(store, ValidationSet(station), offered, fleet)
     return Evaluation(offered, verdict, rollback, published.title, notes)
 
 

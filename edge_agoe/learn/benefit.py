@@ -25,11 +25,8 @@ def _is_outdated(store: Store) -> bool:
 
 
 def update_benefit(station: Station) -> None:
-    store = station.store
-    if _is_outdated(store):
-        benefit = _measure(station)
-        with store.transaction():
-            store.rounds.benefit.set(benefit)
+    if _is_outdated(station.store):
+        station.store.rounds.benefit.set(_measure(station))
 
 
 def _measure(station: Station) -> Benefit | None:

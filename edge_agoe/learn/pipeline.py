@@ -5,7 +5,7 @@ import logging
 from edge_agoe.errors import Refusal
 from edge_agoe.learn.benefit import update_benefit
 from edge_agoe.learn.schedule import needs
-from edge_agoe.models.installation import HAS_TORCH, NO_TORCH
+from edge_agoe.models.model_files import HAS_TORCH, NO_TORCH
 from edge_agoe.predict.completion import finish_evidence
 from edge_agoe.predict.settle import settle_all
 from edge_agoe.station.state import Station

@@ -17,6 +17,7 @@ from edge_agoe.online.agoe import AGOE
 from edge_agoe.online.objective import Objective
 from edge_agoe.online.ridge import Integers
 from edge_agoe.predict.originals import crop_of
+from edge_agoe.progress import in_batches
 from edge_agoe.records.boxes import Box
 from edge_agoe.station.file_store import DamagedFile
 from edge_agoe.station.files import StateFiles
@@ -24,7 +25,6 @@ from edge_agoe.store import Store
 from edge_agoe.vision.augmentation import random_view
 from edge_agoe.vision.crops import crop_input_size
 from edge_agoe.vision.decode import model_input
-from edge_agoe.workers import in_batches
 
 log = logging.getLogger(__name__)
 
@@ -66,9 +66,8 @@ class Run:
     def train(self, training_set: TrainingSet) -> float:
         """Run one round, and return its mean loss."""
         samples, events = training_set.samples, training_set.events
-        objective = Objective(
-            self.embed(samples), events, training_set.targets, training_set.teacher
-        )
+        features = self.embed(samples)
+        objective = Objective(features, events, training_set.targets, training_set.teacher)
         losses, chances = [], by_event(events)
         for _ in range(STEPS * max(1, len(samples) // 64)):
             self._files.wait_for_inference()
@@ -104,9 +103,8 @@ class Run:
 
     def _view_maps(self, sample: Sample) -> Tensor:
         least = _LEAST_SIDE_OF_FRAME if sample.box.is_whole else _LEAST_SIDE_OF_CROP
-        return self._trunk(
-            random_view(*self._picture(sample.image, sample.box), least, self.random)
-        )
+        jpeg, size = self._picture(sample.image, sample.box)
+        return self._trunk(random_view(jpeg, size, least, self.random))
 
     def _plain_maps(self, image: int, box: Box) -> Tensor:
         return self._trunk(model_input(*self._picture(image, box)))
@@ -118,6 +116,5 @@ class Run:
 
     def _picture(self, image: int, box: Box) -> tuple[bytes, int]:
         """A JPEG, and the size at which the backbone sees it."""
-        if box.is_whole:
-            return self._store.copies.of(image), self.backbone.input_size
-        return crop_of(self._store, image, box), crop_input_size(self.backbone.input_size)
+        size = self.backbone.input_size
+        return crop_of(self._store, image, box), size if box.is_whole else crop_input_size(size)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby, takewhile
 
-from edge_agoe.models.installation import HAS_TORCH
+from edge_agoe.models.model_files import HAS_TORCH
 from edge_agoe.predict.memory import replay_memory
 from edge_agoe.records.examples import Example
 from edge_agoe.station.settings import Settings

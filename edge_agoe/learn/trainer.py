@@ -13,7 +13,6 @@ from edge_agoe.learn.samples import draw_training_set
 from edge_agoe.learn.validation import ValidationSet
 from edge_agoe.models.conversion import disagreement, to_onnx
 from edge_agoe.models.onnx_encoder import OnnxEncoder
-from edge_agoe.predict.embeddings import EmbeddingCache
 from edge_agoe.predict.fleet_head import set_fleet_head
 from edge_agoe.predict.memory import replay_memory
 from edge_agoe.predict.retention import prune
@@ -32,7 +31,7 @@ class Trainer:
 
     def __init__(self, station: Station) -> None:
         self._store, self._files, self._settings = station.store, station.files, station.settings
-        self._load_encoder = station.load_encoder
+        self._station = station
         self._run: Run | None = None
         self._compute: Compute | None = None
         self._last_round = 0
@@ -49,9 +48,8 @@ class Trainer:
                     if not is_out_of_memory(error):
                         raise
                     self._use_less_memory()
-            with self._store.transaction():
-                self._store.rounds.trainer_failure.set(None)
-                self._store.rounds.reason_to_wait.set(None)
+            self._store.rounds.trainer_failure.set(None)
+            self._store.rounds.reason_to_wait.set(None)
 
     def _do_next(self, judge_now: bool, back_off: bool) -> bool:
         store, settings = self._store, self._settings
@@ -90,8 +88,7 @@ class Trainer:
         store, labels = self._store, [example.label for example in due.fresh]
         training_set = draw_training_set(store, memory, set(labels), run.random)
         if not training_set.samples:  # the teacher has seen only held-out events
-            with store.transaction():
-                store.second_look.frames_since_round.add(-due.frames)
+            store.second_look.frames_since_round.add(-due.frames)
             return
         try:
             loss = run.train(training_set)
@@ -101,15 +98,9 @@ class Trainer:
                 store.second_look.frames_since_round.add(-due.frames)
             log.warning("Round %d was dropped: %s", number, cause)
             return
-        checkpoints = self._files.checkpoints
-        result = RoundResult(
-            loss=loss,
-            learner_weights=run.optimizer.learner_weights()[0],
-            random_state=run.random.bit_generator.state,
-            checkpoint=checkpoints.put(
-                save_checkpoint(run.backbone, run.optimizer), ".safetensors"
-            ),
-        )
+        checkpoints, weights = self._files.checkpoints, run.optimizer.learner_weights()[0]
+        checkpoint = checkpoints.put(save_checkpoint(run.backbone, run.optimizer), ".safetensors")
+        result = RoundResult(loss, weights, run.random.bit_generator.state, checkpoint)
         trained = [sample.image for sample in training_set.samples]
         with store.transaction():
             self._last_round = store.rounds.add(labels, trained, run.rollback, result)
@@ -129,10 +120,7 @@ class Trainer:
             names = files.put(onnx, ".onnx"), files.put(pack(rounded.trained()), ".safetensors")
             with store.transaction():
                 candidate = store.models.add(*names, self._last_round)
-            validation = ValidationSet(
-                store, self._settings.memory_size, EmbeddingCache(store, self._load_encoder)
-            )
-            verdict = gate.judge(store, validation, candidate, distance)
+            verdict = gate.judge(store, ValidationSet(self._station), candidate, distance)
         else:
             reason = f"ONNX Runtime and PyTorch disagree on the candidate, by {distance:.3g}."
             verdict = gate.Verdict("refused", store.models.serving(), reason)
@@ -141,14 +129,8 @@ class Trainer:
                 return  # a person has chosen a model meanwhile, and that stands
             if verdict.outcome != "refused":
                 set_fleet_head(store, verdict.winner, verdict.fleet)
-            store.models.decide(
-                verdict.outcome,
-                verdict.winner.id,
-                verdict.reason,
-                candidate=candidate.id if candidate else None,
-                figures=verdict.figures,
-            )
-        log.info(
-            "Candidate %s. %s Model %s serves.", verdict.outcome, verdict.reason, verdict.winner.id
-        )
+            outcome, winner = verdict.outcome, verdict.winner.id
+            id_ = candidate.id if candidate else None
+            store.models.decide(outcome, winner, verdict.reason, id_, verdict.figures)
+        log.info("Candidate %s. %s Model %s serves.", outcome, verdict.reason, winner)
         prune(store, self._files, self._settings.models_within_budget)

@@ -10,7 +10,7 @@ from edge_agoe.online.sketch import Sketch
 from edge_agoe.predict.embeddings import EmbeddingCache
 from edge_agoe.predict.heads import labelled_set
 from edge_agoe.predict.memory import replay_memory
-from edge_agoe.store import Store
+from edge_agoe.station.state import Station
 from edge_agoe.store.models import Model
 
 MIN_EVENTS = 2
@@ -29,15 +29,17 @@ class Score:
 
 
 class ValidationSet:
-    def __init__(self, store: Store, capacity: int, embeddings: EmbeddingCache) -> None:
-        self.memory, self.views = replay_memory(store, capacity), embeddings.views
+    def __init__(self, station: Station) -> None:
+        store, embeddings = station.store, EmbeddingCache(station.store, station.load_encoder)
+        self.memory, self.views = (
+            replay_memory(store, station.settings.memory_size),
+            embeddings.views,
+        )
         self._trained = trained = store.rounds.trained_events()
         judged = [each for each in self.memory if each.event not in trained and not each.machine]
         self._judged, self._counts = {each.label for each in judged}, store.labels.species_counts()
-        self.figures: dict[str, Any] = {
-            "frames": len(judged),
-            "events": len({example.event for example in judged}),
-        }
+        events = {each.event for each in judged}
+        self.figures: dict[str, Any] = {"frames": len(judged), "events": len(events)}
         self._labelled = cache(partial(labelled_set, store, embeddings, memory=self.memory))
 
     @property

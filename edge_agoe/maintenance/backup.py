@@ -14,8 +14,15 @@ from edge_agoe.errors import Refusal
 from edge_agoe.locks import exclusive_folder
 from edge_agoe.predict.retention import essential_files
 from edge_agoe.station.file_store import DamagedFile
-from edge_agoe.station.files import StateFiles
-from edge_agoe.station.layout import BACKUP_INDEX, CHECKPOINTS, CONFIG, DATABASE, MODELS, SECRETS
+from edge_agoe.station.files import (
+    BACKUP_INDEX,
+    CHECKPOINTS,
+    CONFIG,
+    DATABASE,
+    MODELS,
+    SECRETS,
+    StateFiles,
+)
 from edge_agoe.station.storage import MIB
 from edge_agoe.store import Store
 from edge_agoe.store.database import now

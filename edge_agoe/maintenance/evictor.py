@@ -9,12 +9,12 @@ from edge_agoe.models.classifier import MOST_CROPS
 from edge_agoe.predict.memory import memory_of
 from edge_agoe.predict.originals import copies_again
 from edge_agoe.predict.settle import Settler
+from edge_agoe.progress import in_batches
 from edge_agoe.records.boxes import WHOLE
 from edge_agoe.station.state import Station
 from edge_agoe.station.storage import HEADROOM
 from edge_agoe.store.copies import LostCopy
 from edge_agoe.vision.thumbnails import thumbnail_file
-from edge_agoe.workers import in_batches
 
 # However small the budget, a ranger must have something to label.
 NEWEST_KEPT = 200

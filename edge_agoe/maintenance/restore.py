@@ -1,7 +1,6 @@
 """Making a station of a backup. What was in the state folder is set aside, and never deleted."""
 
 import shutil
-from dataclasses import dataclass
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -18,7 +17,7 @@ from edge_agoe.maintenance.backup import (
     require_room,
 )
 from edge_agoe.predict.retention import essential_files
-from edge_agoe.station.layout import BACKUP_INDEX, CHECKPOINTS, DATABASE, MODELS, SECRETS
+from edge_agoe.station.files import BACKUP_INDEX, CHECKPOINTS, DATABASE, MODELS, SECRETS
 from edge_agoe.station.locks import using
 from edge_agoe.station.settings import Settings
 from edge_agoe.station.state import open_station
@@ -33,14 +32,11 @@ _PARTS = (
 )
 
 
-@dataclass(frozen=True)
-class Restored:
-    index: Index
-    set_aside: Path | None
+def restore(backup: Path, state: Path, *, replace: bool = False) -> tuple[Index, Path | None]:
+    """Nothing in `state` changes until all of the backup has been copied and checked.
 
-
-def restore(backup: Path, state: Path, *, replace: bool = False) -> Restored:
-    """Nothing in `state` changes until all of the backup has been copied and checked."""
+    Returns the backup's index, and where the station that was there is kept.
+    """
     index = _read_index(backup)
     if (state / BACKUP_INDEX).exists():
         raise Refusal(f"{state} is a backup. Give the station's folder as --state.")
@@ -60,7 +56,7 @@ def restore(backup: Path, state: Path, *, replace: bool = False) -> Restored:
                 flush(state)
         finally:
             shutil.rmtree(staging, ignore_errors=True)
-    return Restored(index, set_aside)
+    return index, set_aside
 
 
 def _read_index(backup: Path) -> Index:

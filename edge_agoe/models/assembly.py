@@ -11,9 +11,8 @@ import safetensors.numpy
 from edge_agoe.errors import Refusal
 from edge_agoe.models.architectures import mobilenet
 from edge_agoe.models.downloads import NotProvided, from_hub
-from edge_agoe.models.installation import HAS_TORCH
 from edge_agoe.models.manifest import Manifest, manifest_of, registry
-from edge_agoe.models.model_files import model_file
+from edge_agoe.models.model_files import HAS_TORCH, model_file
 from edge_agoe.models.network import Values
 from edge_agoe.models.onnx_encoder import OnnxEncoder, sample_image
 

@@ -96,9 +96,8 @@ class Classifier:
             subject = self._subject(data, frame, None if candidates is None else select(candidates))
             results.append(self.classify(subject, earlier))
             if burst:
-                earlier = [subject.features(best_box(subject.detections)), *earlier][
-                    :CONTEXT_FRAMES
-                ]
+                features = subject.features(best_box(subject.detections))
+                earlier = [features, *earlier][:CONTEXT_FRAMES]
                 seen = [(own, found), *seen][:CONTEXT_FRAMES]
         return results
 
@@ -129,7 +128,7 @@ class Classifier:
         return self._with_observations(prediction, subject) if subject.detections else prediction
 
     def _with_observations(self, prediction: Prediction, subject: Subject) -> Prediction:
-        detections, observations = subject.detections or (), list[Observation]()
+        detections, seen = subject.detections or (), list[Observation]()
         for place, each in enumerate(detections):
             if each.kind != ANIMAL and each.box.score >= PRESENT:
                 said = Prediction(self._name_of(each), each.box.score)
@@ -142,15 +141,11 @@ class Classifier:
                     same = Prediction(ANIMAL, each.box.score)
                 said = self._other_species(subject, each.box, same) if place < MOST_CROPS else same
             if said.species != EMPTY:
-                observations.append(
-                    Observation(each.box, said.species, said.confidence, each.source)
-                )
-        if not observations:
+                seen.append(Observation(each.box, said.species, said.confidence, each.source))
+        if not seen:
             return prediction
-        first, boxes = observations[0], tuple(observations)
-        return replace(
-            prediction, species=first.species, confidence=first.confidence, observations=boxes
-        )
+        species, confidence = seen[0].species, seen[0].confidence
+        return replace(prediction, species=species, confidence=confidence, observations=(*seen,))
 
     def _other_species(self, subject: Subject, box: Box, same: Prediction) -> Prediction:
         """With no context, which would only repeat the best box's species."""

@@ -12,8 +12,12 @@ import platformdirs
 from edge_agoe.disk import write_durably
 from edge_agoe.errors import Refusal
 from edge_agoe.models.downloads import DEFAULT_DETECTOR, from_url
-from edge_agoe.models.installation import require_torch_to_convert
-from edge_agoe.models.model_files import MAX_BYTES, is_safetensors, model_file
+from edge_agoe.models.model_files import (
+    MAX_BYTES,
+    is_safetensors,
+    model_file,
+    require_torch_to_convert,
+)
 from edge_agoe.models.network import Network
 from edge_agoe.models.onnx_detector import PADDING, OnnxDetector
 

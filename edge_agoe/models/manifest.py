@@ -6,7 +6,7 @@ from dataclasses import asdict, field
 from functools import cache
 from importlib import resources
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import ConfigDict, Field, PositiveFloat, ValidationError
 from pydantic.dataclasses import dataclass
@@ -14,7 +14,7 @@ from pydantic.dataclasses import dataclass
 from edge_agoe.errors import Refusal, first_problem
 
 MIN_INPUT_SIZE = 32  # a backbone shrinks its input up to 32 times
-MAX_INPUT_SIZE = 1024
+InputSize = Annotated[int, Field(ge=MIN_INPUT_SIZE, le=1024)]
 
 
 @dataclass(frozen=True, config=ConfigDict(extra="forbid", allow_inf_nan=False, defer_build=True))
@@ -23,7 +23,7 @@ class Manifest:
     timm_model: str
     hub_repository: str
     licence: str
-    input_size: Annotated[int, Field(ge=MIN_INPUT_SIZE, le=MAX_INPUT_SIZE)]
+    input_size: InputSize
     mean: tuple[float, float, float]
     std: tuple[PositiveFloat, PositiveFloat, PositiveFloat]
     first_trained: str  # the first stage that AGOE trains
@@ -32,8 +32,7 @@ class Manifest:
 
     @classmethod
     def from_json(cls, text: str | bytes) -> "Manifest":
-        fields: dict[str, Any] = json.loads(text)
-        return cls(**fields)
+        return cls(**json.loads(text))
 
     def to_json(self) -> str:
         return json.dumps(asdict(self))

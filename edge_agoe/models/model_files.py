@@ -1,11 +1,14 @@
-"""Reading a model's file, which a user has named or the hub has provided."""
+"""Reading a model's file, and whether this station has PyTorch to convert or train one."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 from pathlib import Path
 
 from edge_agoe.errors import Refusal
 
+HAS_TORCH = find_spec("torch") is not None
+NO_TORCH = "PyTorch is not installed, so labels teach the head alone."
 MAX_BYTES = 2**30  # MegaDetector v5 takes 0.55 GiB
 
 
@@ -25,3 +28,11 @@ def model_file(path: Path, role: str) -> Iterator[bytes]:
 
 def is_safetensors(data: bytes) -> bool:
     return data[8:9] == b"{"
+
+
+def require_torch_to_convert() -> None:
+    if not HAS_TORCH:
+        raise Refusal(
+            "Converting it to ONNX needs PyTorch, which is not installed. Give the file that "
+            "`edge-agoe models export` writes on a machine that has PyTorch."
+        )

@@ -10,9 +10,9 @@ from PIL import Image
 
 from edge_agoe.models.network import Network, ParityCheck, Values
 from edge_agoe.models.providers import GPU_BATCH
+from edge_agoe.progress import in_batches
 from edge_agoe.vision.crops import crop_input_size
 from edge_agoe.vision.decode import model_input
-from edge_agoe.workers import in_batches
 
 # From the CPU's embedding, of length √2. Two unrelated frames of one camera are about 0.9 apart.
 MAX_GPU_DISAGREEMENT = 0.1
@@ -79,5 +79,4 @@ def with_input_size(onnx: bytes, size: int) -> bytes:
     model = load_from_string(onnx)
     for side in model.graph.input[0].type.tensor_type.shape.dim[2:]:
         side.dim_value = size
-    data: bytes = model.SerializeToString()
-    return data
+    return bytes(model.SerializeToString())

@@ -31,8 +31,7 @@ def with_head(backbone: bytes, head: LinearHead, species: Sequence[str]) -> byte
     shape: list[str | int] = ["batch", len(species)]
     graph.output.append(helper.make_tensor_value_info("scores", TensorProto.FLOAT, shape))
     helper.set_model_props(model, {"species": json.dumps(list(species))})
-    data: bytes = model.SerializeToString()
-    return data
+    return bytes(model.SerializeToString())
 
 
 def in_floats(quantised: bytes) -> bytes:
@@ -55,5 +54,4 @@ def in_floats(quantised: bytes) -> bytes:
     for place in reversed(range(len(model.graph.node))):
         if model.graph.node[place].output[0] in unused:
             del model.graph.node[place]
-    data: bytes = model.SerializeToString()
-    return data
+    return bytes(model.SerializeToString())

@@ -111,5 +111,4 @@ def in_half_precision(onnx: bytes) -> bytes:
         keep_io_types=True,
         op_block_list=[*float16.DEFAULT_OP_BLOCK_LIST, "ReduceL2"],
     )
-    data: bytes = model.SerializeToString()
-    return data
+    return bytes(model.SerializeToString())

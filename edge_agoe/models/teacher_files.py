@@ -7,8 +7,7 @@ from pathlib import Path
 import onnx
 
 from edge_agoe.models.downloads import from_hub
-from edge_agoe.models.installation import require_torch_to_convert
-from edge_agoe.models.model_files import is_safetensors, model_file
+from edge_agoe.models.model_files import is_safetensors, model_file, require_torch_to_convert
 from edge_agoe.models.network import as_refusal
 from edge_agoe.models.onnx_teacher import PIXELS, SCALES, OnnxTeacher
 

@@ -38,9 +38,8 @@ def read_weights(path: Path, architecture: str = "") -> StartingWeights:
         tensors, problems = _fit(manifest, given)
         if not problems:
             return StartingWeights(manifest, tensors)
-        failures.append(
-            (len(problems) / len(tensors), f"for {manifest.architecture}, {problems[0]}")
-        )
+        share = len(problems) / len(tensors)
+        failures.append((share, f"for {manifest.architecture}, {problems[0]}"))
     raise Refusal(
         f"{path} does not hold the weights of a known backbone: {min(failures)[1]}. Give --weights "
         f"a file of {' or '.join(each.architecture for each in manifests)}."
@@ -68,9 +67,7 @@ def _fit(manifest: Manifest, given: Mapping[str, Tensor]) -> tuple[dict[str, Ten
     # A deeper network of the same family may hold every one of these tensors, and more.
     parts = tuple({f"{name.partition('.')[0]}." for name in tensors})
     extra = (name for name in given if name.startswith(parts) and name not in tensors)
-    return tensors, problems + [
-        f"{name} is not expected" for name in extra if name.endswith("weight")
-    ]
+    return tensors, problems + [f"{n} is not expected" for n in extra if n.endswith("weight")]
 
 
 def _load(data: bytes) -> dict[str, Tensor]:

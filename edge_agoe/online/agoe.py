@@ -52,14 +52,8 @@ class AGOE(Optimizer):
         seed: int = 0,
         balanced: bool = False,
     ) -> None:
-        defaults = {
-            "wealth": wealth,
-            "parts": parts,
-            "shortest_interval": shortest_interval,
-            "seed": seed,
-            "balanced": balanced,
-        }
-        super().__init__(params, defaults)
+        learners = {"wealth": wealth, "parts": parts, "shortest_interval": shortest_interval}
+        super().__init__(params, learners | {"seed": seed, "balanced": balanced})
 
     def add_param_group(self, param_group: Group) -> None:
         _check_options(self.defaults | param_group)

@@ -14,7 +14,7 @@ import numpy as np
 from edge_agoe.models.detector import FAINT, select, with_people
 from edge_agoe.models.motion import Motion
 from edge_agoe.online.ridge import Floats
-from edge_agoe.progress import Progress
+from edge_agoe.progress import in_batches
 from edge_agoe.records.boxes import WHOLE, Box, Detection
 from edge_agoe.records.kinds import EMPTY
 from edge_agoe.store import Store
@@ -22,7 +22,6 @@ from edge_agoe.store.copies import LostCopy
 from edge_agoe.store.detections import FalseAlarm, FrameBoxes
 from edge_agoe.vision.scenery import SAME_PLACE, SAME_VIEW, Reference, Scenery
 from edge_agoe.vision.thumbnails import similarity, thumbnail
-from edge_agoe.workers import in_batches
 
 # A frame is compared with the nearest of its burst, and with some that are spread over the rest.
 _NEAREST, _SPREAD, _REACH = 3, 5, 40
@@ -52,22 +51,20 @@ class BoxReviser:
 
     def step(self) -> int:
         """Do a little of what is due, and return how much."""
-        return self._mark_neighbours() or self.revise(
-            self._store.detections.stale(_TO_A_TRANSACTION)
-        )
+        stale = self._store.detections.stale
+        return self._mark_neighbours() or self.revise(stale(_TO_A_TRANSACTION))
 
     def finish(self, images: Sequence[int] | None = None) -> None:
         """For these images' events and for the heads' examples, or else for the whole archive."""
-        table, progress, done = self._store.detections, Progress("Compared"), 0
+        table = self._store.detections
         while table.stale(1):
             while self._mark_neighbours():
                 pass
             due = table.stale() if images is None else table.stale_for(images)
             if not due:
                 return
-            total = done + len(due)
-            for few in in_batches(due, _TO_A_TRANSACTION):
-                progress.update(done := done + self.revise(few), total)
+            for few in in_batches(due, _TO_A_TRANSACTION, "Compared"):
+                self.revise(few)
 
     def revise(self, images: Sequence[int]) -> int:
         store, around = self._store, dict[int, list[Reference]]()

@@ -20,11 +20,8 @@ def complete(
     def awaits_second_look() -> bool:
         return store.second_look.is_due(check_all=check_all or station.people.hide, through=through)
 
-    is_due = (
-        store.predictions.count_outdated()
-        or store.detections.count_unseen()
-        or awaits_second_look()
-    )
+    has_rest = store.predictions.count_outdated() or store.detections.count_unseen()
+    is_due = has_rest or awaits_second_look()
     while is_due:
         try:
             if message := full_disk(station.folder):
@@ -47,11 +44,9 @@ def finish_evidence(station: Station, *, check_all: bool = False) -> None:
     from edge_agoe.predict.detector import Backfill, DetectorLoader
     from edge_agoe.predict.second_look import finish_second_look
 
-    store = station.store
-    if store.detections.count_unseen() or (
-        store.detections.detector() and store.detections.views() == 1
-    ):
-        Backfill(store, DetectorLoader(store, station.load_detector)).finish()
-        if failure := store.detections.failure.get():
+    table = station.store.detections
+    if table.count_unseen() or (table.detector() and table.views() == 1):
+        Backfill(station.store, DetectorLoader(station)).finish()
+        if failure := table.failure.get():
             raise Refusal(failure)
     finish_second_look(station, check_all=check_all)

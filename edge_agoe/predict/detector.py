@@ -11,6 +11,7 @@ from edge_agoe.errors import Refusal
 from edge_agoe.models.detector import Detector, detect
 from edge_agoe.predict.originals import larger_picture
 from edge_agoe.progress import Progress
+from edge_agoe.station.state import Station
 from edge_agoe.store import Store
 from edge_agoe.store.copies import LostCopy
 from edge_agoe.store.models import ModelFile
@@ -35,8 +36,8 @@ class LoadedDetector:
 
 
 class DetectorLoader:
-    def __init__(self, store: Store, load: Callable[[ModelFile], Detector]) -> None:
-        self._store, self._load = store, load
+    def __init__(self, station: Station) -> None:
+        self._store, self._load = station.store, station.load_detector
         self._file: ModelFile | None = None
         self._loaded: LoadedDetector | None = None
 
@@ -53,9 +54,7 @@ class DetectorLoader:
                     "--detector`, and restart the daemon."
                 )
                 log.error(failure)
-            if failure != table.failure.get():
-                with self._store.transaction():
-                    table.failure.set(failure)
+            table.failure.set(failure)
             self._file = file
         return self._loaded
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache, partial
-from itertools import chain, groupby
+from itertools import chain, count, groupby
 
 import numpy as np
 
@@ -12,15 +12,15 @@ from edge_agoe.online.ridge import Floats, LinearHead, fit_ridge
 from edge_agoe.online.views import join
 from edge_agoe.predict.best_box import best_box_of
 from edge_agoe.predict.originals import crops_of
-from edge_agoe.progress import Progress
+from edge_agoe.progress import in_batches
 from edge_agoe.records.boxes import WHOLE, Box
 from edge_agoe.records.examples import Example
 from edge_agoe.store import Store
 from edge_agoe.store.models import Model
 from edge_agoe.vision.scenery import SAME_PLACE
-from edge_agoe.workers import in_batches, workers
+from edge_agoe.workers import workers
 
-_STORED_AT_ONCE = 16
+_AT_ONCE = 16
 
 Region = tuple[int, Box]  # an image, and a box in it
 
@@ -36,19 +36,14 @@ class EmbeddingCache:
     def of(self, model: Model, regions: Sequence[Region]) -> Floats:
         """The head's features, in a row for each. What is not yet stored is made, and stored."""
         features: Floats = np.empty(0, np.float32)
-        progress, done = Progress("Embedded"), 0
-        for few in in_batches(regions, _STORED_AT_ONCE):
+        for done, few in zip(count(0, _AT_ONCE), in_batches(regions, _AT_ONCE, "Embedded")):
             rows = self._vectors(model, [(image, WHOLE) for image, _ in few], self._embed_frames)
             if self.views > 1:
                 crops = self._vectors(model, few, self._embed_crops)
-                rows = [
-                    join(frame, crop, box)
-                    for frame, crop, (_, box) in zip(rows, crops, few, strict=True)
-                ]
+                rows = list(map(join, rows, crops, [box for _, box in few]))
             if not done:
                 features = np.empty((len(regions), len(rows[0])), np.float32)
             features[done : done + len(few)] = rows
-            progress.update(done := done + len(few), len(regions))
         return features
 
     def can_make(self, model: Model, image: int) -> bool:

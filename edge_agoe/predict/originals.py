@@ -60,13 +60,11 @@ def larger_picture(store: Store, image: int, side: int) -> Image.Image | None:
     if not (path := original_of(store, image)):
         return None
     clip = store.records.get(image).clip
-    return (
-        read_picture(path, side, clip.frame, clip.frame_rate) if clip else read_picture(path, side)
-    )
+    return read_picture(path, side, *((clip.frame, clip.frame_rate) if clip else ()))
 
 
 def crop_of(store: Store, image: int, box: Box) -> bytes:
-    return crops_of(store, image, [box])[0]
+    return store.copies.of(image) if box.is_whole else crops_of(store, image, [box])[0]
 
 
 def crops_of(store: Store, image: int, boxes: Sequence[Box]) -> list[bytes]:

@@ -25,8 +25,8 @@ def prune(store: Store, files: StateFiles, count: int) -> None:
     with store.transaction():  # which also keeps a rollback from choosing a file as it goes
         kept = [store.models.get(id_) for id_ in kept_models(store.models, count)]
         unsent = {store.models.get(id_).weights for id_ in store.outbox.unsent_models()}
-        fixed = [*essential_files(store), *store.second_look.files()]
-        names = unsent.union(fixed, *((m.onnx, m.weights) for m in kept))
+        frozen_files = [*essential_files(store), *store.second_look.files()]
+        names = unsent.union(frozen_files, *((m.onnx, m.weights) for m in kept))
         files.models.keep_only(names)
         for engine in files.engines.glob("[0-9a-f]" * 64 + "*"):
             if f"{engine.name[:64]}.onnx" not in names:

@@ -42,9 +42,8 @@ def finish_second_look(
     with one_blas_thread():
         if not for_alerts:
             BoxReviser(station.store).finish()  # which may make some due
-        if not station.store.second_look.is_due(
-            check_all=check_all or for_alerts or station.people.hide
-        ):
+        checks_all = check_all or for_alerts or station.people.hide
+        if not station.store.second_look.is_due(check_all=checks_all):
             return 0
         with station.files.trainer_lock():
             return SecondLook(station, check_all=check_all).finish(for_alerts=for_alerts)
@@ -64,8 +63,7 @@ class SecondLook:
             self._people = station.load_detector(people) if people else None
         except DamagedFile as damage:
             failure = f"{damage} Give the teacher again with `edge-agoe init --teacher`."
-            with store.transaction():
-                store.second_look.failure.set(failure)
+            store.second_look.failure.set(failure)
             raise Refusal(failure) from damage
         names = store.second_look.names.get()
         self._labels = TeacherLabels(store, teacher.name, names) if teacher and names else None
@@ -73,9 +71,7 @@ class SecondLook:
     def finish(self, *, for_alerts: bool = False) -> int:
         """The events that alerts wait for always go first. `for_alerts` stops after those."""
         table, progress, done = self._store.second_look, Progress("Took a second look at"), 0
-        total = (
-            0 if for_alerts else max(table.count_due(), self._check_all * table.count_unchecked())
-        )
+        total = max(table.count_due(), self._check_all * table.count_unchecked()) * (not for_alerts)
         while True:
             self._boxes.finish(self._store.alerts.candidates() if for_alerts else None)
             if not (images := (urgent := table.due_for_alerts(BATCH))) and not for_alerts:
@@ -88,8 +84,7 @@ class SecondLook:
                     self._check_for_people(self._people, images, self._check_all or bool(urgent))
                 self._look_at(images)
             progress.update(done := done + len(images), max(done, total))
-        with self._store.transaction():
-            table.failure.set(None)
+        table.failure.set(None)
         return done
 
     def _check_for_people(self, detector: Detector, images: Sequence[int], every: bool) -> None:
@@ -132,12 +127,7 @@ class SecondLook:
         if not (self._teacher and self._model):
             return outputs
         jobs = {
-            (image, box): workers.submit(
-                _run,
-                self._teacher,
-                store.copies.of(image) if box.is_whole else crop_of(store, image, box),
-                box,
-            )
+            (image, box): workers.submit(_run, self._teacher, crop_of(store, image, box), box)
             for image in boxes
             for box in boxes[image]
             if self._labels or store.embeddings.get(self._model.id, image, box) is None

@@ -16,11 +16,10 @@ from edge_agoe.predict.box_revision import BoxReviser
 from edge_agoe.predict.loader import LoadedModel, ModelLoader
 from edge_agoe.predict.threads import one_blas_thread
 from edge_agoe.predict.trackers import PriorTrackers
-from edge_agoe.progress import Progress
+from edge_agoe.progress import in_batches
 from edge_agoe.records.prediction import CONTEXT_FRAMES, Prediction
 from edge_agoe.station.state import Station
 from edge_agoe.store.copies import LostCopy
-from edge_agoe.workers import in_batches
 
 # To a transaction. After a promotion each needs a new embedding, and a fresh image waits meanwhile.
 BATCH = 32
@@ -77,18 +76,17 @@ class Settler:
         self._trackers.save()
 
     def _answer(self, images: Sequence[int] | None) -> None:
-        store, progress, done = self._store, Progress("Settled"), 0
+        store = self._store
         if not store.predictions.outdated(store.heads.version(), images, 1):
             return
         loaded = self.loader.refresh()
         due = store.images.in_order(store.predictions.outdated(loaded.head_version, images))
-        for few in in_batches(due, BATCH):
+        for few in in_batches(due, BATCH, "Settled"):
             frames = self._embed(loaded, few, context=True)
             # The evidence is read again under the lock, as another process may be adding to it.
             with store.transaction():
                 still = store.predictions.outdated(loaded.head_version, few)
                 self._write(loaded, {image: frames[image] for image in still}, first=False)
-            progress.update(done := done + len(few), len(due))
 
     def _embed(
         self, loaded: LoadedModel, images: Sequence[int], *, context: bool
@@ -97,17 +95,13 @@ class Settler:
 
         A crop is cut even if no head reads it yet, as the card may be gone by then.
         """
-        store, embeddings = self._store, self.loader.embeddings
+        store, embeddings, model = self._store, self.loader.embeddings, loaded.model
         models = {image: self._model_for(loaded, image) for image in images}
         own = [image for image in images if models[image] is loaded]
         boxes = {image: (boxes_of(store, image) or ())[:MOST_CROPS] for image in own}
-        embeddings.of(
-            loaded.model, [(image, each.box) for image in own for each in boxes[image][1:]]
-        )
+        embeddings.of(model, [(image, each.box) for image in own for each in boxes[image][1:]])
         frames = {*own, *(other for image in own if context for other in self._context(image))}
-        embeddings.of_images(
-            loaded.model, [f for f in frames if embeddings.can_make(loaded.model, f)]
-        )
+        embeddings.of_images(model, [f for f in frames if embeddings.can_make(model, f)])
         return models
 
     def _model_for(self, loaded: LoadedModel, image: int) -> LoadedModel | None:

@@ -11,13 +11,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
-from edge_agoe.models.manifest import (
-    MAX_INPUT_SIZE,
-    MIN_INPUT_SIZE,
-    Manifest,
-    manifest_of,
-    registry,
-)
+from edge_agoe.models.manifest import InputSize, Manifest, manifest_of, registry
 
 FORMAT = 1  # the oldest that can read a document
 REPORT_VERSION = 2  # rises when fields are added
@@ -52,7 +46,7 @@ class Weights(Part):
     """A backbone: its starting weights, and a file for each tensor that differs from them."""
 
     architecture: Text
-    input_size: int = Field(ge=MIN_INPUT_SIZE, le=MAX_INPUT_SIZE)
+    input_size: InputSize
     base: File
     tensors: dict[Text, File] = Field(max_length=128)
 

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, time
+from itertools import pairwise
 from typing import NamedTuple
 
 from edge_agoe.records.deployment import (
@@ -16,7 +17,9 @@ from edge_agoe.records.deployment import (
     last_second,
     midpoint,
 )
-from edge_agoe.records.silence import is_silence
+
+# A camera is silent after so many nights with no picture, if chance would seldom give that.
+LEAST_NIGHTS, CHANCE = 7, 0.01
 
 Span = tuple[datetime, datetime]
 
@@ -30,10 +33,8 @@ class Doubt(NamedTuple):
     species: str | None = None
 
     def spans(self, span: Span) -> bool:
-        is_bounded = (self.first, self.last) != (date.min, date.max)
-        return (
-            is_bounded and self.first <= span[0].date() and (span[1] - SECOND).date() <= self.last
-        )
+        is_inside = self.first <= span[0].date() and (span[1] - SECOND).date() <= self.last
+        return is_inside and (self.first, self.last) != (date.min, date.max)
 
 
 @dataclass(frozen=True)
@@ -173,13 +174,8 @@ def without(span: Span, gaps: Sequence[Span]) -> list[Span]:
 
 def are_days(efforts: Iterable[Effort]) -> bool:
     """No time of day is known, or needed."""
-    bounds = (
-        bound
-        for each in efforts
-        for span in ((each.start, each.end), *each.deployment.downtime)
-        for bound in span
-    )
-    return all(bound and is_day(bound) for bound in bounds)
+    spans = (span for e in efforts for span in ((e.start, e.end), *e.deployment.downtime))
+    return all(bound and is_day(bound) for span in spans for bound in span)
 
 
 def _downtime(deployment: Deployment) -> list[Span]:
@@ -194,3 +190,16 @@ def _day(moment: str) -> date:
 def _to_midnight(end: datetime) -> datetime:
     """A period that ends with a day's last second has all of that day."""
     return datetime.combine(end.date(), time()) + DAY if end.time() == time(23, 59, 59) else end
+
+
+def is_silence(nights: float, deployed: float, cards: Sequence[Sequence[date]]) -> bool:
+    """Whether so many of its nights with no picture are too many for this camera.
+
+    `cards` has each card's days with a picture. Days count, and not pictures, which come in bursts.
+    Animals also come in spells, so the longest quiet that ended in a picture is a second measure.
+    """
+    quiet = max(((b - a).days for days in cards for a, b in pairwise(days)), default=0)
+    if nights < LEAST_NIGHTS or nights <= 2 * quiet:
+        return False
+    # The chance that all those days would miss these nights, if they fell at random.
+    return (1 - nights / deployed) ** len(set().union(*cards)) < CHANCE

@@ -63,9 +63,7 @@ class Identification:
             boxes = self.boxes if self.own_boxes else ()
             if len(boxes) == len(self.groups):
                 return [Part(box, *group) for box, group in zip(boxes, self.groups, strict=True)]
-            return [Part(None, *group) for group in self.groups] + [
-                Part(b, None, {}) for b in boxes
-            ]
+            return [*(Part(None, *g) for g in self.groups), *(Part(b, None, {}) for b in boxes)]
         number, tags = self.number or 0, self.tags
         rows = [Part(box, 1 if n < number else None, tags) for n, box in enumerate(self.boxes)]
         rest = number - len(self.boxes)

@@ -1,6 +1,5 @@
 """What is said of an animal besides its species and its number."""
 
-import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -124,10 +123,6 @@ def from_cell(cell: str, species: Sequence[str]) -> dict[str, str]:
 
 def as_groups(stored: Iterable[Sequence[Any]] | None) -> Groups:
     return tuple(Group(*each) for each in stored or ())
-
-
-def dump_groups(groups: Groups) -> str | None:
-    return json.dumps(groups) if groups else None
 
 
 def _value(name: str, given: str) -> str:

@@ -135,9 +135,8 @@ def unresolved(records: Iterable[ImageRecord], kept: Container[int]) -> Iterator
             for record in run:
                 own = {each.species for each in record.best if is_a_species(each)}
                 is_vague = not record.best or len(own) < len(record.best)
-                if (is_vague and named <= {VEHICLE, *PEOPLE}) or not (
-                    record.image in kept or own <= named
-                ):
+                is_lost = record.image not in kept and not own <= named
+                if is_lost or (is_vague and named <= {VEHICLE, *PEOPLE}):
                     yield record
 
 

@@ -42,7 +42,7 @@ class FirstDay:
 def play_first_day(station: Station, dataset: Dataset, paths: Sequence[Path]) -> list[FirstDay]:
     """The figures at each frame's arrival, and again once all the frames have been compared."""
     store = station.store
-    labels = ingest(store, Ingester.of(station), dataset, paths)
+    labels = ingest(store, Ingester(station), dataset, paths)
     boxes = _true_boxes(store, dataset.root)
     at_arrival = _measure(store, labels, boxes)
     settle_all(station)
@@ -51,11 +51,7 @@ def play_first_day(station: Station, dataset: Dataset, paths: Sequence[Path]) ->
 
 def _true_boxes(store: Store, root: Path) -> dict[int, list[Box]]:
     """From the folder's boxes.json, if it has one, in any format that `label --from` reads."""
-    rows = (
-        [row for row in read_labels(root / BOXES).rows if row.box]
-        if (root / BOXES).exists()
-        else []
-    )
+    rows = read_labels(root / BOXES).rows if (root / BOXES).exists() else []
     found, boxes = lookup.find(store, {row.file for row in rows}), dict[int, list[Box]]()
     for row in rows:
         if row.box and len(found[row.file]) == 1:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 from edge_agoe.labelling.changes import Species, label_images
 from edge_agoe.labelling.queue import LabelQueue
@@ -44,9 +45,7 @@ def learning_curve(
         return Point(given, len(store.queue.labelled_events()), left_out, error)
 
     points, queue = [], make_queue(store, settler, passed=tested)
-    for given, left_out in zip(
-        range(1, max(answers) + 1), _answer(store, queue, truth), strict=False
-    ):
+    for given, left_out in enumerate(islice(_answer(store, queue, truth), max(answers)), 1):
         if given in answers:
             points.append(point(given, left_out))
             settler.settle()  # as the daemon does meanwhile

@@ -164,10 +164,8 @@ def _report(station: Station, stream: Stream, frames: Sequence[Scored]) -> Repor
     """As if rounds had changed nothing, and with no cold start."""
     store, first = station.store, measure_of(frames, "first")
     answers, events = [each.truth for each in frames], [each.event for each in frames]
-    guesses, confidences = (
-        [f.first.species for f in frames],
-        [f.first.confidence or 0 for f in frames],
-    )
+    guesses = [each.first.species for each in frames]
+    confidences = [each.first.confidence or 0 for each in frames]
     labelled = [each.event for each in frames if store.records.get(each.image).by_ranger]
     right = [each.first.species in each.truth for each in frames]
     outcomes = Counter(decision.outcome for decision in store.models.decisions()[1:])
@@ -210,5 +208,5 @@ def _with_cold_start(report: Report, station: Station, stream: Stream) -> Report
         report = replace(report, first_day=days[0], first_day_revised=days[1])
     SecondLook(station).finish()
     settler = Settler(station)
-    truth = ingest(store, Ingester.of(station, settler), stream.dataset, paths)
+    truth = ingest(store, Ingester(station, settler), stream.dataset, paths)
     return replace(report, learning_curve=learning_curve(store, settler, truth))

@@ -1,7 +1,8 @@
 """Playing rounds of labelled frames through one station: predict each round, then learn from it."""
 
 import logging
-from collections.abc import Sequence
+import random
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -10,6 +11,7 @@ from edge_agoe.errors import Refusal
 from edge_agoe.ingest.ingester import Ingester
 from edge_agoe.labelling.changes import Species, label_images
 from edge_agoe.labelling.dataset import Dataset, ingest
+from edge_agoe.labelling.queue import LabelQueue
 from edge_agoe.learn.trainer import Trainer
 from edge_agoe.models.heads.head import classes
 from edge_agoe.predict.embeddings import EmbeddingCache
@@ -18,10 +20,10 @@ from edge_agoe.predict.settle import Settler
 from edge_agoe.records.examples import Example
 from edge_agoe.records.prediction import Prediction
 from edge_agoe.records.species import UNKNOWN
-from edge_agoe.replay.budget import LabelBudget
+from edge_agoe.replay.budget import Choice, LabelBudget
 from edge_agoe.replay.measures import Measure, measure
-from edge_agoe.replay.ranger import SimulatedRanger
 from edge_agoe.station.state import Station
+from edge_agoe.store import Store
 from edge_agoe.store.models import Model
 
 log = logging.getLogger(__name__)
@@ -58,7 +60,7 @@ def play(
     station: Station, stream: Stream, *, adapts: bool, baselines: bool = False
 ) -> list[Scored]:
     store, settler, second_look = station.store, Settler(station), SecondLook(station)
-    ingester, ranger = Ingester.of(station, settler), SimulatedRanger(store, settler, stream.budget)
+    ingester, ranger = Ingester(station, settler), SimulatedRanger(store, settler, stream.budget)
     baseline = partial(Baseline, EmbeddingCache(store, station.load_encoder), store.models.frozen())
     trainer = Trainer(station)
 
@@ -83,16 +85,11 @@ def play(
         for place, (image, final) in enumerate(zip(images, settler.answers(images), strict=True)):
             truth, said = labels[image], {name: each[place] for name, each in guesses.items()}
             event, arrival = store.images.event_of(image), store.predictions.first(image)
-            scored.append(
-                Scored(image, event, truth, known.isdisjoint(truth), arrival, final, said)
-            )
+            is_new = known.isdisjoint(truth)
+            scored.append(Scored(image, event, truth, is_new, arrival, final, said))
         errors = (measure_of(scored, which).error for which in ("first", "final"))
-        log.info(
-            "Replayed %d of %d rounds: error %.1f%%, final %.1f%%.",
-            number,
-            len(stream.rounds),
-            *errors,
-        )
+        done = number, len(stream.rounds)
+        log.info("Replayed %d of %d rounds: error %.1f%%, final %.1f%%.", *done, *errors)
         ranger.visit(labels)
         learn()
     if not scored:
@@ -116,3 +113,35 @@ class Baseline:
             return [UNKNOWN] * len(images)
         logits = self._head.logits(self._embeddings.of_images(self._frozen, images))
         return [self._species[best] for best in logits.argmax(axis=1)]
+
+
+class SimulatedRanger:
+    def __init__(self, store: Store, settler: Settler, budget: LabelBudget) -> None:
+        self._store, self._settler, self._budget = store, settler, budget
+        self._queue = LabelQueue(store, settler)
+        self._random = random.Random(store.rounds.seed.require())
+        self._truth: dict[int, Species] = {}
+        # Drawn once for each event, so that an old one has had no more chances than a new one.
+        self._ranks: dict[int, float] = {}
+        self._given = 0
+
+    def visit(self, new: Mapping[int, Species]) -> None:
+        """After a round, label whole events, new or old, up to the share of all that have come."""
+        if self._budget.share == 1:
+            label_images(self._store, new, "replay")
+            return
+        self._truth |= new
+        for event in dict.fromkeys(map(self._store.images.event_of, new)):
+            self._ranks.setdefault(event, self._random.random())
+        while self._given + 1 <= round(self._budget.share * len(self._ranks), 6):
+            labels = {image: self._truth[image] for image in self._choose()}
+            label_images(self._store, labels, "replay")
+            self._given += 1
+
+    def _choose(self) -> list[int]:
+        if self._budget.choice == Choice.random:
+            events = sorted(self._ranks, key=self._ranks.__getitem__)
+            return next(filter(None, map(self._store.queue.unlabelled, events)), [])
+        self._settler.settle()  # as the daemon does between visits
+        query = self._queue.next()
+        return list(query.images) if query else []

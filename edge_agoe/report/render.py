@@ -11,8 +11,7 @@ from itertools import islice, pairwise
 import jinja2
 
 from edge_agoe.accuracy.benefit import describe
-from edge_agoe.accuracy.intervals import accuracy_interval
-from edge_agoe.accuracy.season import EventTally, season_accuracy, week_of
+from edge_agoe.accuracy.season import EventTally, accuracy_interval, season_accuracy, week_of
 from edge_agoe.accuracy.species_scores import species_scores
 from edge_agoe.predict.completion import complete
 from edge_agoe.records.boxes import Box

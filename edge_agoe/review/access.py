@@ -14,7 +14,7 @@ from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Re
 
 from edge_agoe.disk import write_durably
 from edge_agoe.protocol.loopback import is_loopback
-from edge_agoe.station.layout import REVIEW_TOKEN
+from edge_agoe.station.files import REVIEW_TOKEN
 
 COOKIE = "edge_agoe_review"
 HEADERS = {

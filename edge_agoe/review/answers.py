@@ -26,9 +26,7 @@ class Seen(BaseModel):
     species: str
     count: Annotated[int, Field(ge=1, le=MAX_COUNT)] | None = None
     # Each is x, y, width and height. With None they stay as they are.
-    boxes: (
-        Annotated[list[tuple[Share, Share, Share, Share]], Field(max_length=MOST_BOXES)] | None
-    ) = None
+    boxes: list[tuple[Share, Share, Share, Share]] | None = Field(None, max_length=MOST_BOXES)
     tags: dict[str, Annotated[str, Field(max_length=10_000)]] = {}
 
 

@@ -20,16 +20,14 @@ _FRAMES = 3
 class DeploymentViews:
     def __init__(self, station: Station) -> None:
         self._store, self._people = station.store, station.people
-        self._gap = station.settings.event_gap_seconds
 
     def questions(self) -> View:
         known, cards = self._store.deployments.all().values(), unassigned_cards(self._store)
         ids, hidden = {each.name: each.id for each in known}, self._people.hidden()
 
         def frames(name: str | None) -> list[str]:
-            images = (
-                self._store.cards.scene_frames(deployment=ids[name]) if name and name in ids else []
-            )
+            known = ids.get(name or "")
+            images = self._store.cards.scene_frames(deployment=known) if known else []
             spread = Selection(images=images[:: len(images) // (4 * _FRAMES) + 1], hidden=hidden)
             shown = [each.sha256 for each in self._store.records.select(spread)] if images else []
             return shown[:: len(shown) // (_FRAMES + 1) + 1]
@@ -52,9 +50,9 @@ class DeploymentViews:
         if not any(each.name == card for each in unassigned_cards(store)):
             raise Refusal("That card has been assigned already. Reload the page.")
         if is_new:
-            deployment_edits.describe(store, self._gap, card, {"name": name})
+            deployment_edits.describe(store, card, {"name": name})
         else:
-            deployment_edits.reassign(store, self._gap, card, name)
+            deployment_edits.reassign(store, card, name)
         return {"change": store.deployment_changes.all()[-1].id}
 
     def describe(self, name: str, changes: Mapping[str, str]) -> View:
@@ -64,9 +62,9 @@ class DeploymentViews:
             for key, value in changes.items()
         }
         before = self._store.deployment_changes.all()
-        deployment_edits.describe(self._store, self._gap, name, given)
+        deployment_edits.describe(self._store, name, given)
         after = self._store.deployment_changes.all()
         return {"change": after[-1].id if len(after) > len(before) else None}
 
     def undo(self, change: int) -> View:
-        return {"description": editing.undo(self._store, self._gap, change).description}
+        return {"description": editing.undo(self._store, change).description}

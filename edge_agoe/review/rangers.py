@@ -24,21 +24,15 @@ class Rangers:
 
     def give(self, page: str, name: str, events: Collection[int]) -> None:
         others = list(self._others(page).items())[-_MOST_PAGES:]
-        self._leases = dict(
-            [*others, (page, _Lease(name, events, time.monotonic() + LEASE_SECONDS))]
-        )
+        self._leases = dict(others) | {page: _Lease(name, events, time.monotonic() + LEASE_SECONDS)}
 
     def taken(self, page: str) -> set[int]:
         """By the other pages."""
         return {event for lease in self._others(page).values() for event in lease.events}
 
     def names(self, page: str) -> list[str]:
-        return sorted(
-            {each.name or "another ranger" for each in self._others(page).values() if each.events}
-        )
+        return sorted({e.name or "another ranger" for e in self._others(page).values() if e.events})
 
     def _others(self, page: str) -> dict[str, _Lease]:
         now = time.monotonic()
-        return {
-            key: lease for key, lease in self._leases.items() if key != page and lease.until > now
-        }
+        return {key: each for key, each in self._leases.items() if key != page and each.until > now}

@@ -81,14 +81,9 @@ class Views:
 
     def browse(self, selection: Selection, start: int | None, count: int = 0) -> View:
         """The latest first. `next` starts the following page, on which an event may come again."""
-        view, hidden, count = (
-            self._settle_archive(),
-            self._people.hidden(),
-            max(count, EVENTS_A_PAGE),
-        )
-        found = self._store.records.latest_events(
-            replace(selection, hidden=hidden), start, count + 1
-        )
+        view, hidden = self._settle_archive(), self._people.hidden()
+        selection, count = replace(selection, hidden=hidden), max(count, EVENTS_A_PAGE)
+        found = self._store.records.latest_events(selection, start, count + 1)
         page, sites = list(found)[:count], self._sites()
         events = in_events(self._settled(Selection(events=page, hidden=hidden))) if page else []
         cards = {each[0].event: _heading(each, sites) | _summary(each) for each in events}
@@ -220,9 +215,7 @@ class Views:
 
     def _frame(self, record: ImageRecord) -> View:
         """`version` comes back with an answer, to show that nobody has labelled it meanwhile."""
-        view: View = {
-            name: getattr(record, name) for name in ("sha256", "file", "event", "width", "height")
-        }
+        view = {key: getattr(record, key) for key in ("sha256", "file", "event", "width", "height")}
         said = [asdict(each) | {"tags": each.tags, "vague": each.is_vague} for each in record.best]
         version = self._store.labels.ranger_change(record.image) if record.by_ranger else 0
         return view | {"said": said, "version": version}

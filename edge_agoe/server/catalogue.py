@@ -6,7 +6,7 @@ from datetime import datetime, timezone
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from edge_agoe.errors import Refusal
+from edge_agoe.errors import Refusal, prefixed
 from edge_agoe.formats.cells import write_csv
 from edge_agoe.formats.head_file import unpack_remote_head
 from edge_agoe.online.sketch import merge
@@ -86,11 +86,8 @@ def build(fleet: Fleet, model: ModelManifest) -> "Assembled":
     weights = model.weights
     base = fleet.read(weights.base)
     tensors = {name: fleet.read(file) for name, file in weights.tensors.items()}
-    try:
-        with _CONVERTING:
-            return assemble(weights.manifest(), base, tensors)
-    except Refusal as cause:
-        raise Refusal(f"Model {model.id} is refused. {cause}") from cause
+    with prefixed(f"Model {model.id} is refused. "), _CONVERTING:
+        return assemble(weights.manifest(), base, tensors)
 
 
 def as_onnx(fleet: Fleet, model: ModelManifest) -> bytes:

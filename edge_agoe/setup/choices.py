@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from edge_agoe.errors import Refusal
+from edge_agoe.disk import write_durably
+from edge_agoe.errors import Refusal, prefixed
 from edge_agoe.formats.class_names import read_class_names
 from edge_agoe.models.detector_files import as_detector, default_checkpoint, read_detector
 from edge_agoe.models.downloads import DEFAULT_DETECTOR, DEFAULT_TEACHER, PEOPLE_DETECTOR, from_hub
-from edge_agoe.models.installation import require_torch_to_convert
+from edge_agoe.models.model_files import require_torch_to_convert
 from edge_agoe.models.teacher_files import as_teacher, read_teacher
 from edge_agoe.predict.retention import essential_files
 from edge_agoe.records.names import as_text
@@ -72,10 +73,8 @@ def _read(role: str, source: str, settings: Settings) -> Choice:
     if source.lower() == _NONE:
         return Choice(role)
     if source.lower() == _DEFAULT:
-        try:
+        with prefixed(f"The default {role} is not available. "):
             return convert_default(role, download_default(role))
-        except Refusal as cause:
-            raise Refusal(f"The default {role} is not available. {cause}") from cause
     if role != TEACHER:
         return Choice(role, Path(source).name, read_detector(Path(source), role))
     teacher = read_teacher(source, settings.teacher_pixels)
@@ -83,3 +82,19 @@ def _read(role: str, source: str, settings: Settings) -> Choice:
     labels = settings.teacher_labels or next(filter(Path.is_file, beside), None)
     class_names = read_class_names(Path(labels), teacher.outputs) if labels else None
     return Choice(role, teacher.name, teacher.onnx, class_names)
+
+
+def export_models(store: Store, files: FileStore, folder: Path) -> dict[str, Path]:
+    """Each file, by the flag of `init` that takes it."""
+    roles = {
+        "detector": store.detections.detector(),
+        "teacher": store.second_look.teacher(),
+        "people-detector": store.second_look.people_detector(),
+    }
+    names = {"weights": store.models.frozen().weights}
+    names |= {role: file.onnx for role, file in roles.items() if file}
+    written = {}
+    for role, name in names.items():
+        written[f"--{role}"] = path = folder / f"{role}{Path(name).suffix}"
+        write_durably(path, files.get(name))
+    return written

@@ -70,15 +70,15 @@ def _require_room(station: Station, role: str) -> None:
 def _note_need_of_people_detector(station: Station) -> None:
     models = station.store.models
     if (is_needed := _needs_people_detector(station)) != models.lacks(PEOPLE):
-        with station.store.transaction():
-            models.note_lacking(PEOPLE, notice(PEOPLE) if is_needed else None)
+        models.note_lacking(PEOPLE, notice(PEOPLE) if is_needed else None)
 
 
 def _needs_people_detector(station: Station) -> bool:
     """The second look has none that is whole, and the detector cannot tell people from animals."""
-    store, files, looks = station.store, station.files.models, station.store.second_look
-    detector, present = store.detections.detector(), looks.people_detector()
-    if not (detector and looks.teacher()) or store.models.people_detector_declined.get():
+    store, files = station.store, station.files.models
+    detector, present = store.detections.detector(), store.second_look.people_detector()
+    is_declined = store.models.people_detector_declined.get()
+    if is_declined or not (detector and store.second_look.teacher()):
         return False
     with suppress(DamagedFile):
         if present and files.get(present.onnx):

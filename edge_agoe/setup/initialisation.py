@@ -27,17 +27,11 @@ def initialise(station: Station, input_size: int = 0, *, is_plain: bool = False)
     """
     settings, is_new = station.settings, not station.store.models.exist()
     named = settings.weights, settings.backbone, settings.detector, settings.teacher_choice
-    is_retry = is_plain and station.store.models.lacking.get() and not _has_new_choice(station)
+    is_retry = is_plain and station.store.models.lacking.get() and not station.has_new_choice()
     if is_new or (any(named) and not is_retry):
         is_new = _apply_settings(station, _start(settings, input_size) if is_new else None)
     fetch_lacking(station)
     return is_new
-
-
-def _has_new_choice(station: Station) -> bool:
-    store, settings = station.store, station.settings
-    other_detector = settings.detector not in ("", store.detections.setting.get())
-    return other_detector or settings.teacher_choice not in ("", store.second_look.setting.get())
 
 
 def _start(settings: Settings, input_size: int) -> Start:
@@ -64,11 +58,10 @@ def _apply_settings(station: Station, start: Start | None) -> bool:
                     store.models.note_lacking(role, notice(role))
             for choice in choices:
                 install(store, files.models, choice)
-        with store.transaction():
-            if settings.detector:
-                store.detections.setting.set(as_text(settings.detector))
-            if settings.teacher_choice:
-                store.second_look.setting.set(settings.teacher_choice)
+        if settings.detector:
+            store.detections.setting.set(as_text(settings.detector))
+        if settings.teacher_choice:
+            store.second_look.setting.set(settings.teacher_choice)
         prune(store, files, settings.models_within_budget)
     return is_new
 

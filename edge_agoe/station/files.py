@@ -1,11 +1,22 @@
-"""The files of a state folder that are too large for its database, and the locks on them."""
+"""The names in a state folder, its files that are too large for the database, and their locks."""
 
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 
 from edge_agoe.locks import exclusive
 from edge_agoe.station.file_store import FileStore
-from edge_agoe.station.layout import CHECKPOINTS, MODELS
+
+DATABASE = "station.db"
+MODELS = "models"
+CHECKPOINTS = "checkpoints"
+CONFIG = "config.toml"
+BACKUP_INDEX = "backup.json"
+
+# Only their owner may read these.
+LINK = "link.json"
+ALERT_RULES = "alerts.json"
+REVIEW_TOKEN = "review.token"
+SECRETS = LINK, ALERT_RULES, REVIEW_TOKEN
 
 
 class StateFiles:

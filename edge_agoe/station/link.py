@@ -6,7 +6,7 @@ from pathlib import Path
 
 from edge_agoe.disk import write_durably
 from edge_agoe.errors import Refusal
-from edge_agoe.station.layout import LINK
+from edge_agoe.station.files import LINK
 
 FORMAT = 1
 

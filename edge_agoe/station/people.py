@@ -20,9 +20,8 @@ class PeopleFilter:
         if not (species := self.hidden_species()):
             return None
         events = self._store.records.events_with(species, within)
-        return Hidden(
-            species, events | self._store.second_look.events_with_people(within, unchecked=True)
-        )
+        events |= self._store.second_look.events_with_people(within, unchecked=True)
+        return Hidden(species, events)
 
     def is_visible(self, image: int) -> bool:
         alone = Selection(images=[image], hidden=self.hidden(self._store.images.event_of(image)))
@@ -35,9 +34,8 @@ class PeopleFilter:
         ranger's word that a frame shows none is enough.
         """
         store, species = self._store, self._store.metadata.people()
-        events = store.records.events_with(species) | store.second_look.events_with_people(
-            unchecked=False
-        )
+        events = store.records.events_with(species)
+        events |= store.second_look.events_with_people(unchecked=False)
         clear = Selection(images=images, hidden=Hidden(species, events))
         shown = store.records.newest_images(clear, None, len(images)) if images else []
         return set(shown) - store.second_look.unchecked(shown)

@@ -9,8 +9,9 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError, field_validator
 
 from edge_agoe.errors import Refusal
+from edge_agoe.station.files import CONFIG
 from edge_agoe.station.hours import parse_hours
-from edge_agoe.station.layout import CONFIG
+from edge_agoe.store.events import GAP_SECONDS
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -39,7 +40,7 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
     device: Annotated[Literal["auto", "cuda", "cpu"], _ANY_CASE] = "auto"
     scan_seconds: float = Field(default=30, ge=0.1)
     patience_seconds: float = Field(default=5, ge=0)
-    event_gap_seconds: float = Field(default=60, ge=0)
+    event_gap_seconds: float = Field(default=GAP_SECONDS, ge=0)
     memory_size: int = Field(default=2048, ge=32, le=8192)
     round_labels: int = Field(default=16, ge=1, le=96)
     export_rounds: int = Field(default=4, ge=1)

@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from edge_agoe.errors import Refusal
-from edge_agoe.station.files import StateFiles
-from edge_agoe.station.layout import BACKUP_INDEX, DATABASE
+from edge_agoe.station.files import BACKUP_INDEX, DATABASE, StateFiles
 from edge_agoe.station.locks import using
 from edge_agoe.station.people import PeopleFilter
 from edge_agoe.station.settings import Settings, load_settings
@@ -50,6 +49,12 @@ class Station:
         own = (self.folder / DATABASE).stat().st_size + self.files.used_bytes()
         spare = disk.free - min(LEFT_FREE, disk.total // 10)
         return max(0, min(self.settings.storage_mib * MIB, own + spare))
+
+    def has_new_choice(self) -> bool:
+        """The settings name a detector or a teacher that `init` has not carried out."""
+        store, settings = self.store, self.settings
+        is_other = settings.detector not in ("", store.detections.setting.get())
+        return is_other or settings.teacher_choice not in ("", store.second_look.setting.get())
 
     def load_encoder(self, model: Model) -> "Encoder":
         from edge_agoe.models.onnx_encoder import OnnxEncoder  # most commands never need it
@@ -93,17 +98,17 @@ def open_station(
             raise absent
         folder.mkdir(parents=True, exist_ok=True)
     settings = settings or load_settings(folder)
-    with using(folder), closing(_connect(database, brief)) as store:
+    with using(folder), closing(_connect(database, settings.event_gap_seconds, brief)) as store:
         station = Station(folder.resolve(), settings, store)
         if not create and not store.models.exist():
             raise absent
         yield station
 
 
-def _connect(database: Path, brief: bool) -> Store:
+def _connect(database: Path, gap: float, brief: bool) -> Store:
     try:
-        return Store(database)
+        return Store(database, gap)
     except StoreError as error:
         if not brief or isinstance(error, DamagedDatabase):
             raise
-    return Store(database, alone=True)
+    return Store(database, gap, alone=True)

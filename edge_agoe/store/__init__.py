@@ -12,28 +12,27 @@ from edge_agoe.store.deployment_changes import DeploymentChanges
 from edge_agoe.store.deployments import Deployments
 from edge_agoe.store.detections import Detections
 from edge_agoe.store.embeddings import Embeddings
-from edge_agoe.store.events import Events
+from edge_agoe.store.events import GAP_SECONDS, Events
 from edge_agoe.store.files import Files
 from edge_agoe.store.heads import Heads
 from edge_agoe.store.images import Images
 from edge_agoe.store.labels import Labels
 from edge_agoe.store.metadata import Metadata
 from edge_agoe.store.models import Models
-from edge_agoe.store.outbox import Outbox
+from edge_agoe.store.outbox import Outbox, SyncState
 from edge_agoe.store.predictions import Predictions
 from edge_agoe.store.queue import Queue
 from edge_agoe.store.records import Records
 from edge_agoe.store.renames import Renames
 from edge_agoe.store.rounds import Rounds
 from edge_agoe.store.second_look import SecondLookState
-from edge_agoe.store.sync_state import SyncState
 from edge_agoe.store.waiting import Waiting
 
 
 class Store:
     """Every write happens inside `with store.transaction():`, one fact to a transaction."""
 
-    def __init__(self, path: Path, *, alone: bool = False) -> None:
+    def __init__(self, path: Path, event_gap: float = GAP_SECONDS, *, alone: bool = False) -> None:
         database = Database(path, alone=alone)
         self.transaction = database.transaction
         self.close = database.close
@@ -52,10 +51,10 @@ class Store:
         self.deployments = Deployments(database)
         self.detections = Detections(database)
         self.embeddings = Embeddings(database)
-        self.events = Events(database)
+        self.events = Events(database, event_gap)
         self.files = Files(database)
         self.heads = Heads(database)
-        self.images = Images(database)
+        self.images = Images(database, self.events)
         self.labels = Labels(database)
         self.second_look = SecondLookState(database)
         self.metadata = Metadata(database)

@@ -1,12 +1,11 @@
 """The outbox of alerts, and the images that may raise one."""
 
-import json
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from edge_agoe.store.database import Database, Table
+from edge_agoe.store.database import AMONG, Table
 from edge_agoe.store.facts import Fact
 
 # Only a frame this near to the present raises alerts. That is more than any time zone's offset.
@@ -27,9 +26,7 @@ class Alert:
 
 
 class Alerts(Table):
-    def __init__(self, db: Database) -> None:
-        super().__init__(db)
-        self.failure = Fact(db, "alert_failure", str)
+    failure = Fact("alert_failure", str)
 
     def offer(self, image: int) -> None:
         """Have the rules see its answer, if it is recent."""
@@ -40,8 +37,8 @@ class Alerts(Table):
         return self._db.column("select image from alert_candidates")
 
     def withdraw(self, images: Sequence[int]) -> None:
-        sql = "delete from alert_candidates where image in (select value from json_each(?))"
-        self._db.write(sql, json.dumps(images))
+        sql = f"delete from alert_candidates where image {AMONG}"
+        self._db.write(sql, images)
 
     def recent(self) -> list[int]:
         return self._db.column(f"select id from images where {_RECENT}", time.time())

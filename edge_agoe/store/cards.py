@@ -3,11 +3,12 @@
 import os
 from collections import defaultdict
 from dataclasses import astuple, replace
-from datetime import date, timedelta
+from datetime import date
 from typing import NamedTuple
 
 from edge_agoe.records.deployment import Card
 from edge_agoe.store.database import Table
+from edge_agoe.store.events import from_moment
 
 _SELECT = "select id, root, folder, body, model, serial from cards"
 _DATED = """
@@ -30,9 +31,7 @@ class CardFile(NamedTuple):
     @property
     def modified(self) -> date | None:
         nanoseconds = self.signature.split(":")[1:2]
-        return (
-            date(1970, 1, 1) + timedelta(seconds=int(nanoseconds[0]) / 1e9) if nanoseconds else None
-        )
+        return from_moment(int(nanoseconds[0]) / 1e9).date() if nanoseconds else None
 
 
 class Cards(Table):

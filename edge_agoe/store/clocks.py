@@ -1,12 +1,11 @@
 """The corrections to cameras' clocks."""
 
-import json
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from datetime import datetime, timedelta
 
 from edge_agoe.records.deployment import Clock
-from edge_agoe.store.database import Table
+from edge_agoe.store.database import AMONG, Table
 
 _DATED = """
     select id, coalesce(camera_time, captured_at) as shown, captured_at from images
@@ -38,8 +37,8 @@ class Clocks(Table):
 
     def exchange(self, images: Collection[int], old: Clock, new: Clock) -> None:
         """For images that go to another camera. A shift that was given by hand stays."""
-        sql = f"{_DATED} and id in (select value from json_each(?))"
-        rows = self._db.rows(sql, json.dumps(list(images))) if old != new else []
+        sql = f"{_DATED} and id {AMONG}"
+        rows = self._db.rows(sql, images) if old != new else []
         for image, shown, before in _as_times(rows):
             if before == old.corrected(shown):
                 self._shift(image, shown, before, new.shift_at(shown))

@@ -1,11 +1,10 @@
 """The small copies. An image that has lost its copy keeps all that it is scored from."""
 
-import json
 import zlib
 from collections.abc import Collection
 
 from edge_agoe.errors import Refusal
-from edge_agoe.store.database import Database, Table
+from edge_agoe.store.database import Table
 from edge_agoe.store.facts import Counter
 from edge_agoe.store.heads import Heads
 from edge_agoe.store.predictions import Predictions
@@ -20,9 +19,7 @@ class LostCopy(Refusal):
 
 
 class Copies(Table):
-    def __init__(self, db: Database) -> None:
-        super().__init__(db)
-        self.restored = Counter(db, "restored_copies")
+    restored = Counter("restored_copies")
 
     def of(self, image: int) -> bytes:
         """SQLite does not notice a changed bit. A damaged copy is evicted, to fail only once."""
@@ -81,7 +78,7 @@ class Copies(Table):
             order by age * iif(id in (select image from labels where current), 0.25, 1)
             desc limit ?
         """
-        return self._db.column(sql, seen, json.dumps(list(but)), newest, limit)
+        return self._db.column(sql, seen, but, newest, limit)
 
     def evicted(self, after_file: int, *, incomplete_only: bool = False) -> list[int]:
         """Those whose files were seen after that one, the newest last.

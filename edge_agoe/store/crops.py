@@ -5,7 +5,7 @@ import zlib
 from collections.abc import Iterable
 
 from edge_agoe.records.boxes import Box
-from edge_agoe.store.database import Table
+from edge_agoe.store.database import AMONG, Table
 
 CROP = "select id from crops where image = ? and box = ?"
 
@@ -33,5 +33,5 @@ class Crops(Table):
         return [Box(*json.loads(box)) for box in self._db.column(sql, image)]
 
     def keep_only(self, image: int, boxes: Iterable[Box]) -> None:
-        sql = "delete from crops where image = ? and box not in (select value from json_each(?))"
-        self._db.write(sql, image, json.dumps(list(map(crop_key, boxes))))
+        sql = f"delete from crops where image = ? and box not {AMONG}"
+        self._db.write(sql, image, list(map(crop_key, boxes)))

@@ -1,8 +1,9 @@
 """The connection: durable transactions, one writer at a time, and errors that a user can read."""
 
+import json
 import sqlite3
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from datetime import datetime, timezone
 from pathlib import Path
@@ -12,10 +13,13 @@ from edge_agoe.errors import Refusal
 from edge_agoe.locks import exclusive
 from edge_agoe.store.schema import VERSION, migration
 
+AMONG = "in (select value from json_each(?))"  # for a parameter that is a collection
 DAMAGE_NOTE = "station.damaged"
 
 _BUSY_SECONDS = 60
+_PLAIN = int, str, float, bytes, type(None)
 _BULKY = {"copies", "crops", "embeddings", "crop_embeddings"}
+_as_json = json.JSONEncoder(separators=(",", ":"), default=list).encode
 
 
 class StoreError(Refusal):
@@ -75,7 +79,7 @@ class Database:
 
     def write(self, sql: str, *parameters: object) -> None:
         assert self._db.in_transaction, "write outside store.transaction()"
-        self._db.execute(sql, parameters)
+        self._db.execute(sql, _bound(parameters))
 
     def insert(self, table: str, **values: object) -> int:
         marks = ", ".join("?" * len(values))
@@ -85,7 +89,7 @@ class Database:
     def stream(self, sql: str, *parameters: object) -> Iterator[tuple[Any, ...]]:
         with self._explained():
             # If the reader stops early, `yield from` would close the cursor too late, and fail.
-            for row in self._db.execute(sql, parameters):  # noqa: UP028
+            for row in self._db.execute(sql, _bound(parameters)):  # noqa: UP028
                 yield row
 
     def rows(self, sql: str, *parameters: object) -> list[tuple[Any, ...]]:
@@ -94,7 +98,7 @@ class Database:
     def named_rows(self, sql: str, *parameters: object) -> Iterator[sqlite3.Row]:
         """As `stream`, to be read by the columns' names."""
         with self._explained():
-            cursor = self._db.execute(sql, parameters)
+            cursor = self._db.execute(sql, _bound(parameters))
             cursor.row_factory = sqlite3.Row
             for row in cursor:  # noqa: UP028
                 yield row
@@ -112,7 +116,7 @@ class Database:
             self._reader = self._reader or sqlite3.connect(
                 self._path, timeout=_BUSY_SECONDS, check_same_thread=False
             )
-            return bool(self._reader.execute(sql, parameters).fetchall())
+            return bool(self._reader.execute(sql, _bound(parameters)).fetchall())
 
     def used_bytes(self) -> int:
         """The file may be larger, by pages that are free to be used again."""
@@ -218,3 +222,8 @@ def now() -> str:
 
 def quoted(constant: str) -> str:
     return "'" + constant.replace("'", "''") + "'"
+
+
+def _bound(parameters: Sequence[object]) -> list[object]:
+    """A collection goes in as JSON."""
+    return [p if isinstance(p, _PLAIN) else _as_json(p) for p in parameters]

@@ -46,7 +46,7 @@ class DeploymentChanges(Table):
         }
         if rows or self._db.value("select 1 from moves where change = ? limit 1", change):
             sql = "update deployment_changes set before = ? where id = ?"
-            self._db.write(sql, json.dumps(rows), change)
+            self._db.write(sql, rows, change)
             return True
         self._db.write("delete from deployment_changes where id = ?", change)
         return False

@@ -8,7 +8,7 @@ from typing import Any
 
 from edge_agoe.records.deployment import Contents, Deployment, first_second, last_second
 from edge_agoe.store.cards import Cards
-from edge_agoe.store.database import Table
+from edge_agoe.store.database import AMONG, Table
 from edge_agoe.store.events import as_moment
 
 _COLUMNS = (
@@ -48,8 +48,8 @@ class Deployments(Table):
             "name": deployment.name if deployment.named else None,
             "camera": camera,
             "finish": deployment.end,
-            "downtime": json.dumps(deployment.downtime),
-            "details": json.dumps(dict(deployment.details)),
+            "downtime": deployment.downtime,
+            "details": dict(deployment.details),
         }
         self.put_row(row)
         id_ = deployment.id or self._db.value("select last_insert_rowid()")
@@ -112,8 +112,8 @@ class Deployments(Table):
 
     def move(self, images: Collection[int], deployment: int) -> None:
         """Their events are left to be regrouped."""
-        sql = "update images set deployment = ? where id in (select value from json_each(?))"
-        self._db.write(sql, deployment, json.dumps(list(images)))
+        sql = f"update images set deployment = ? where id {AMONG}"
+        self._db.write(sql, deployment, images)
 
     def latest(self, limit: int) -> list[int]:
         """Those that images have come from, the most lately first."""

@@ -1,13 +1,13 @@
 """The station's detector, and its boxes for each image."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from edge_agoe.records.boxes import Box, Detection, as_boxes, as_detections
 from edge_agoe.records.kinds import EMPTY
-from edge_agoe.store.database import Database, Table
+from edge_agoe.store.database import Table
 from edge_agoe.store.facts import Counter, Fact, record_fact
 from edge_agoe.store.heads import Heads
 from edge_agoe.store.models import ModelFile
@@ -44,12 +44,10 @@ class FalseAlarm(NamedTuple):
 
 
 class Detections(Table):
-    def __init__(self, db: Database) -> None:
-        super().__init__(db)
-        self._detector = record_fact(db, "detector", ModelFile)
-        self._crops_in_use = Counter(db, "crops_in_use")
-        self.setting = Fact(db, "detector_setting", str)  # the one that `init` last carried out
-        self.failure = Fact(db, "detector_failure", str)
+    _detector = record_fact("detector", ModelFile)
+    _crops_in_use = Counter("crops_in_use")
+    setting = Fact("detector_setting", str)  # the one that `init` last carried out
+    failure = Fact("detector_failure", str)
 
     def detector(self) -> ModelFile | None:
         return self._detector.get()
@@ -77,7 +75,7 @@ class Detections(Table):
             insert into detections (image, detector, found, stale) values (?1, ?2, ?3, 2)
             on conflict (image) do update set detector = ?2, found = ?3, stale = 2
         """
-        self._db.write(sql, image, detector, _dump(found))
+        self._db.write(sql, image, detector, found)
 
     def found(self, image: int) -> list[Detection] | None:
         return _parse(self._db.value("select found from detections where image = ?", image))
@@ -112,20 +110,15 @@ class Detections(Table):
             update detections set kept = ?, scenery = ?, inputs = ?, stale = iif(stale = 2, 2, 0)
             where image = ?
         """
-        self._db.write(sql, _dump(boxes.kept), json.dumps(boxes.scenery), boxes.inputs, image)
+        self._db.write(sql, boxes.kept, boxes.scenery, boxes.inputs, image)
 
     def mark_new(self, image: int) -> None:
         self._db.write("update detections set stale = 2 where image = ?", image)
 
-    def mark_stale(self, images: Iterable[int]) -> None:
-        self._mark("select value from json_each(?)", "true", json.dumps(list(images)))
-
     def mark_event(self, event: int) -> None:
         """Those of its frames that were new no longer are."""
-        sql = (
-            "update detections set stale = 1 where image in (select id from images where event = ?)"
-        )
-        self._db.write(sql, event)
+        frames = "select id from images where event = ?"
+        self._db.write(f"update detections set stale = 1 where image in ({frames})", event)
 
     def mark_between(self, deployment: int, first: float, last: float) -> None:
         """The events with a frame in that time. A frame with no candidate has no scenery either."""
@@ -161,7 +154,7 @@ class Detections(Table):
             union select image from labels cross join detections using (image)
             where current and stale
         """
-        return self._db.column(sql, json.dumps(images))
+        return self._db.column(sql, images)
 
     def false_alarms(self, deployment: int) -> list[FalseAlarm]:
         """The detector's boxes in its frames that a ranger has called empty."""
@@ -192,10 +185,6 @@ class Detections(Table):
     def _mark(self, images: str, condition: str, *parameters: object) -> None:
         sql = f"update detections set stale = 1 where not stale and image in ({images})"
         self._db.write(f"{sql} and {condition}", *parameters)
-
-
-def _dump(detections: Sequence[Detection] | None) -> str | None:
-    return None if detections is None else json.dumps(detections, separators=(",", ":"))
 
 
 def _parse(text: str | None) -> list[Detection] | None:

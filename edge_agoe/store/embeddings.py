@@ -1,13 +1,12 @@
 """Each backbone's embeddings of the images, and of their crops."""
 
-import json
 from collections.abc import Collection
 from typing import TYPE_CHECKING
 
 from edge_agoe.models.encoder import EMBEDDING_TYPE
 from edge_agoe.records.boxes import WHOLE, Box
 from edge_agoe.store.crops import CROP, crop_key
-from edge_agoe.store.database import Table
+from edge_agoe.store.database import AMONG, Table
 
 if TYPE_CHECKING:
     from edge_agoe.online.ridge import Floats
@@ -29,11 +28,8 @@ class Embeddings(Table):
         return np.frombuffer(blob, EMBEDDING_TYPE)
 
     def latest_image(self, model: str) -> int | None:
-        sql = (
-            "select image from embeddings join copies using (image) where model = ? order by 1 desc"
-        )
-        image: int | None = self._db.value(f"{sql} limit 1", model)
-        return image
+        sql = "select image from embeddings join copies using (image) where model = ?"
+        return int(self._db.value(f"{sql} order by 1 desc limit 1", model) or 0) or None
 
     def put(self, model: str, image: int, vector: "Floats", box: Box = WHOLE) -> None:
         blob = vector.astype(EMBEDDING_TYPE).tobytes()
@@ -46,5 +42,5 @@ class Embeddings(Table):
     def keep_only(self, models: Collection[str]) -> None:
         for model in set(self._db.column("select id from models")).difference(models):
             self._db.write("delete from embeddings where model = ?", model)
-        sql = "delete from crop_embeddings where model not in (select value from json_each(?))"
-        self._db.write(sql, json.dumps(list(models)))
+        sql = f"delete from crop_embeddings where model not {AMONG}"
+        self._db.write(sql, models)

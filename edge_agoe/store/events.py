@@ -5,10 +5,11 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta, timezone
 from typing import NamedTuple
 
-from edge_agoe.store.database import Table
+from edge_agoe.store.database import Database, Table
 from edge_agoe.store.detections import Detections
 from edge_agoe.store.heads import Heads
 
+GAP_SECONDS = 60
 # Copying a card can give every file one time. Undated events stop at the length of a long burst,
 # or the whole card would be a single event.
 MAX_UNDATED_FRAMES = 10
@@ -34,33 +35,31 @@ def from_moment(moment: float) -> datetime:
 
 
 class Events(Table):
-    def of_frame(
-        self, deployment: int, moment: float, gap: float, *, dated: bool, is_clip: bool = False
-    ) -> int:
+    def __init__(self, db: Database, gap: float = GAP_SECONDS) -> None:
+        """Whoever sets a longer gap wants longer events."""
+        self._db, self.gap, self._longest = db, gap, max(MAX_EVENT_SECONDS, 5 * gap)
+
+    def of_frame(self, deployment: int, moment: float, *, dated: bool, clip: bool = False) -> int:
         """For one that is being added. A late frame may join two events into one.
 
         An undated clip has only its file's time. That is trusted where a dated frame is as near.
         """
         kind = "captured_at is not null or clip is not null" if dated else "captured_at is null"
-        if is_clip and not dated:
-            kind = "captured_at is not null"
-        near = (
-            f"select event from images where deployment = ? and moment between ? and ? and ({kind})"
-        )
-        before = self._db.column(
-            f"{near} order by moment desc, id desc limit 1", deployment, moment - gap, moment
-        )
-        after = self._db.column(
-            f"{near} order by moment, id desc limit 1", deployment, moment, moment + gap
-        )
+        kind = "captured_at is not null" if clip and not dated else kind
+        near = f"""
+            select event from images where deployment = ? and ({kind}) and moment between ? and ?
+            order by moment {{}}, id desc limit 1
+        """
+        before = self._db.column(near.format("desc"), deployment, moment - self.gap, moment)
+        after = self._db.column(near.format("asc"), deployment, moment, moment + self.gap)
         events = before + after
-        if dated and len(set(events)) == 2 and self._is_short(events[0], events[1], moment, gap):
+        if dated and len(set(events)) == 2 and self._is_short(events[0], events[1], moment):
             self._db.write("update images set event = ? where event = ?", min(events), max(events))
             Heads(self._db).advance()  # they are calibrated on events
             return int(min(events))
         for event in events:
-            if dated or is_clip:
-                has_room = before == after or self._is_short(event, event, moment, gap)
+            if dated or clip:
+                has_room = before == after or self._is_short(event, event, moment)
             else:
                 size = self._db.value("select count(*) from images where event = ?", event)
                 has_room = size < MAX_UNDATED_FRAMES
@@ -68,7 +67,7 @@ class Events(Table):
                 return int(event)
         return self._new()
 
-    def regroup(self, deployment: int, gap: float) -> None:
+    def regroup(self, deployment: int) -> None:
         """Find its events again after its images or their times have changed, keeping numbers."""
         shared = """
             select distinct event from images as this where deployment = ?1
@@ -84,7 +83,7 @@ class Events(Table):
         used: set[int] = set()
         event, start, last_moment, last_clip = 0, -math.inf, -math.inf, None
         for image, old, moment, clip in self._db.rows(sql, deployment):
-            is_apart = moment - last_moment > gap or moment - start > _longest(gap)
+            is_apart = moment - last_moment > self.gap or moment - start > self._longest
             if is_apart and not (clip and clip == last_clip):
                 event, start = self._new() if old in used else old, moment
                 used.add(event)
@@ -146,17 +145,12 @@ class Events(Table):
         """
         return self._db.rows(sql.format(**side), *this, limit)
 
-    def _is_short(self, first: int, last: int, moment: float, gap: float) -> bool:
+    def _is_short(self, first: int, last: int, moment: float) -> bool:
         sql = """
             select max(?3, (select max(moment) from images where event = ?2))
                 - min(?3, (select min(moment) from images where event = ?1))
         """
-        return bool(self._db.value(sql, first, last, moment) <= _longest(gap))
+        return bool(self._db.value(sql, first, last, moment) <= self._longest)
 
     def _new(self) -> int:
         return int(self._db.value("select max(event) from images") or 0) + 1
-
-
-def _longest(gap: float) -> float:
-    """Whoever sets a longer gap wants longer events."""
-    return max(MAX_EVENT_SECONDS, 5 * gap)

@@ -1,53 +1,62 @@
-"""Single values in the `facts` table. The class that owns each one declares its type."""
+"""Single values in the `facts` table. The table that owns each one declares it in its class."""
 
 import json
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Generic, TypeVar
+from copy import copy
+from typing import Any, Generic, TypeVar
 
-from edge_agoe.store.database import Database
+from edge_agoe.store.database import Table
 
 Value = TypeVar("Value")
+Bound = TypeVar("Bound", bound="Fact[Any]")
 
 
-@dataclass(frozen=True)
-class Fact(Generic[Value]):
-    db: Database
-    name: str  # stored, so it changes only with a migration
-    parse: Callable[[str], Value]
-    dump: Callable[[Value], str] = str
+class Fact(Table, Generic[Value]):
+    def __init__(
+        self, name: str, parse: Callable[[str], Value], dump: Callable[[Value], str] = str
+    ) -> None:
+        """The name is stored, so it changes only with a migration."""
+        self._name, self._parse, self._dump = name, parse, dump
+
+    def __get__(self: Bound, table: Table, _: type) -> Bound:
+        """Each table gets a copy that uses its connection."""
+        bound = copy(self)
+        bound._db = table._db
+        return bound
 
     def get(self) -> Value | None:
-        text = self.db.value("select value from facts where name = ?", self.name)
-        return None if text is None else self.parse(text)
+        return None if (text := self._text()) is None else self._parse(text)
 
     def require(self) -> Value:
         """For a fact that `init` has set."""
-        value = self.get()
-        assert value is not None, f"The station has no {self.name}."
-        return value
+        return self._parse(self._text())
 
     def set(self, value: Value | None) -> None:
-        if value is None:
-            self.db.write("delete from facts where name = ?", self.name)
-        else:
-            self.db.write("insert or replace into facts values (?, ?)", self.name, self.dump(value))
+        """In the transaction that is open, or else in its own. No change needs no write."""
+        if (text := None if value is None else self._dump(value)) != self._text():
+            with self._db.transaction():
+                self._db.write("delete from facts where name = ?", self._name)
+                self._db.write("insert into facts select ?, ?2 where ?2 not null", self._name, text)
+
+    def _text(self) -> Any:
+        return self._db.value("select value from facts where name = ?", self._name)
 
 
-def record_fact(db: Database, name: str, kind: type[Value]) -> Fact[Value]:
+def record_fact(name: str, kind: type[Value]) -> Fact[Value]:
     """For a dataclass of plain values, as a JSON object."""
-    return Fact(db, name, lambda text: kind(**json.loads(text)), lambda v: json.dumps(vars(v)))
+    return Fact(name, lambda text: kind(**json.loads(text)), lambda v: json.dumps(vars(v)))
 
 
 class Counter(Fact[int]):
     """It is 0 until it is set."""
 
-    def __init__(self, db: Database, name: str) -> None:
-        super().__init__(db, name, int)
+    def __init__(self, name: str) -> None:
+        super().__init__(name, int)
 
     def get(self) -> int:
         return super().get() or 0
 
     def add(self, amount: int) -> int:
-        self.set(total := self.get() + amount)
+        with self._db.transaction():
+            self.set(total := self.get() + amount)
         return total

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from edge_agoe.records.names import folded_parts
-from edge_agoe.store.database import Database, Table
+from edge_agoe.store.database import Table
 from edge_agoe.store.facts import Fact
 
 UNREAD = ":unread"  # ends a signature, which then matches no file
@@ -42,10 +42,8 @@ class FileRecord:
 
 
 class Files(Table):
-    def __init__(self, db: Database) -> None:
-        super().__init__(db)
-        # The folders of the latest daemon that was meant to keep running.
-        self.watched = Fact[list[str]](db, "watched", json.loads, json.dumps)
+    # The folders of the latest daemon that was meant to keep running.
+    watched = Fact[list[str]]("watched", json.loads, json.dumps)
 
     def add(self, root: Path, path: Path, size: int, signature: str, image: int) -> None:
         key = os.fsencode(path)

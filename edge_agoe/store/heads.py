@@ -8,15 +8,13 @@ import json
 from collections.abc import Collection
 
 from edge_agoe.records.prediction import PriorState
-from edge_agoe.store.database import Database, Table
+from edge_agoe.store.database import AMONG, Table
 from edge_agoe.store.facts import Counter, Fact
 
 
 class Heads(Table):
-    def __init__(self, db: Database) -> None:
-        super().__init__(db)
-        self._version = Counter(db, "head_version")
-        self.prior_state = Fact[PriorState](db, "season", json.loads, json.dumps)
+    _version = Counter("head_version")
+    prior_state = Fact[PriorState]("season", json.loads, json.dumps)
 
     def version(self) -> int:
         return self._version.get()
@@ -37,5 +35,5 @@ class Heads(Table):
             self.advance()
 
     def keep_fleet_heads(self, models: Collection[str]) -> None:
-        sql = "delete from fleet_heads where model not in (select value from json_each(?))"
-        self._db.write(sql, json.dumps(list(models)))
+        sql = f"delete from fleet_heads where model not {AMONG}"
+        self._db.write(sql, models)

@@ -1,14 +1,13 @@
 """Images, and the files that could not be read."""
 
 import hashlib
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING
 
 from edge_agoe.store.copies import Copies
-from edge_agoe.store.database import Table, now
+from edge_agoe.store.database import Database, Table, now
 from edge_agoe.store.events import Events
 
 if TYPE_CHECKING:
@@ -41,19 +40,15 @@ class ImageCounts:
 
 
 class Images(Table):
-    def add(self, sha256: str, frame: "Frame", place: Place, event_gap: float) -> int:
-        dated = bool(frame.capture.taken)
-        event = Events(self._db).of_frame(place.deployment, place.moment, event_gap, dated=dated)
-        return self._insert(frame, place, sha256=sha256, event=event)
+    def __init__(self, db: Database, events: Events) -> None:
+        self._db, self._events = db, events
 
-    def add_clip(
-        self, sha256: str, frames: Sequence["Frame"], place: Place, event_gap: float
-    ) -> list[int]:
-        """Its frames share an event."""
-        dated = any(frame.capture.taken for frame in frames)
-        event = Events(self._db).of_frame(
-            place.deployment, place.moment, event_gap, dated=dated, is_clip=True
-        )
+    def add(self, sha256: str, frames: Sequence["Frame"], place: Place) -> list[int]:
+        """A still's one frame, or a clip's frames, which share an event."""
+        dated, is_clip = any(frame.capture.taken for frame in frames), bool(frames[0].rate)
+        event = self._events.of_frame(place.deployment, place.moment, dated=dated, clip=is_clip)
+        if not is_clip:
+            return [self._insert(frames[0], place, sha256=sha256, event=event)]
         id_ = self._db.insert("clips", sha256=sha256, frame_rate=frames[0].rate)
         return [self._insert_frame(sha256, frame, place, id_, event) for frame in frames]
 
@@ -100,10 +95,8 @@ class Images(Table):
 
     def frames_with(self, image: int) -> list[int]:
         """All the frames of its clip, or the image alone."""
-        sql = (
-            "select id from images where clip = (select clip from images where id = ?) order by id"
-        )
-        return self._db.column(sql, image) or [image]
+        sql = "select id from images where clip = (select clip from images where id = ?)"
+        return self._db.column(f"{sql} order by id", image) or [image]
 
     def counts(self) -> ImageCounts:
         sql = """
@@ -114,10 +107,8 @@ class Images(Table):
         return ImageCounts(*self._db.rows(sql)[0])
 
     def last_arrival(self, *, readable: bool = False) -> datetime | None:
-        sql = (
-            "select arrived_at from images where not ? or failure is null order by id desc limit 1"
-        )
-        text = self._db.value(sql, readable)
+        sql = "select arrived_at from images where not ? or failure is null"
+        text = self._db.value(f"{sql} order by id desc limit 1", readable)
         return datetime.fromisoformat(text) if text else None
 
     def latest_failures(self, files: int) -> tuple[int, list[str]]:
@@ -140,7 +131,7 @@ class Images(Table):
             select id from images where id in (select value from json_each(?))
             order by moment, file, sha256
         """
-        return self._db.column(sql, json.dumps(images))
+        return self._db.column(sql, images)
 
     def is_dated(self, image: int) -> bool:
         return bool(self._db.value("select captured_at from images where id = ?", image))

@@ -21,7 +21,6 @@ from edge_agoe.records.tags import (
     Group,
     Groups,
     as_groups,
-    dump_groups,
     flattened,
     gathered,
     updated,
@@ -293,8 +292,8 @@ class Labels(Table):
                 ) values (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
                 """,
                 *(change, image, name, label.machine, label.confidence, label.counts.get(name)),
-                json.dumps(label.boxes[name]) if name in label.boxes else None,
-                *(label.model, dump_groups(label.tags.get(name, ())), rounds.get(name), derived),
+                label.boxes.get(name),
+                *(label.model, label.tags.get(name) or None, rounds.get(name), derived),
             )
 
     def _history(self, image: int) -> list[tuple[int, Label]]:
@@ -330,7 +329,7 @@ class Labels(Table):
                 update labels set current = (change, machine) is (?, ?)
                     and species in (select value from json_each(?)) where image = ?
             """
-            self._db.write(sql, change, label.machine, json.dumps([*label.species]), image)
+            self._db.write(sql, change, label.machine, label.species, image)
             Predictions(self._db).note_label(image)
         Heads(self._db).advance()
 

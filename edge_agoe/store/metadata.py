@@ -4,17 +4,15 @@ from edge_agoe.records.images import Project
 from edge_agoe.records.kinds import HOMO_SAPIENS, PEOPLE
 from edge_agoe.records.names import as_text
 from edge_agoe.records.species import Taxon, names_a_group
-from edge_agoe.store.database import Database, Table
+from edge_agoe.store.database import Table
 from edge_agoe.store.facts import Fact, record_fact
 from edge_agoe.store.heads import Heads
 from edge_agoe.store.taxa import NOT_TAXA
 
 
 class Metadata(Table):
-    def __init__(self, db: Database) -> None:
-        super().__init__(db)
-        self.station_id = Fact(db, "station_id", str)
-        self.project = record_fact(db, "project", Project)
+    station_id = Fact("station_id", str)
+    project = record_fact("project", Project)
 
     def species_list(self) -> dict[str, str]:
         """With their scientific names, which may be empty."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from edge_agoe.models.manifest import Manifest
-from edge_agoe.store.database import Database, Table, now
+from edge_agoe.store.database import Table, now
 from edge_agoe.store.facts import Counter, Fact
 from edge_agoe.store.heads import Heads
 
@@ -52,14 +52,12 @@ class Decision:
 
 
 class Models(Table):
-    def __init__(self, db: Database) -> None:
-        super().__init__(db)
-        # Stored at `init`, so that an upgrade cannot change what the station's models are fed.
-        self.manifest = Fact(db, "manifest", Manifest.from_json, Manifest.to_json)
-        self.provider = Fact(db, "provider", str)  # the one that ONNX Runtime last used
-        # The default models that could not be fetched yet: a sentence for each, by its role.
-        self.lacking = Fact[dict[str, str]](db, "lacking_models", json.loads, json.dumps)
-        self.people_detector_declined = Counter(db, "people_detector_declined")
+    # Stored at `init`, so that an upgrade cannot change what the station's models are fed.
+    manifest = Fact("manifest", Manifest.from_json, Manifest.to_json)
+    provider = Fact("provider", str)  # the one that ONNX Runtime last used
+    # The default models that could not be fetched yet: a sentence for each, by its role.
+    lacking = Fact[dict[str, str]]("lacking_models", json.loads, json.dumps)
+    people_detector_declined = Counter("people_detector_declined")
 
     def exist(self) -> bool:
         """False until `init` has finished."""
@@ -70,8 +68,9 @@ class Models(Table):
 
     def note_lacking(self, role: str, notice: str | None) -> None:
         """With no `notice`, the station no longer awaits that model."""
-        notices = (self.lacking.get() or {}) | {role: notice}
-        self.lacking.set({role: text for role, text in notices.items() if text} or None)
+        with self._db.transaction():
+            notices = (self.lacking.get() or {}) | {role: notice}
+            self.lacking.set({role: text for role, text in notices.items() if text} or None)
 
     def add(self, onnx: str, weights: str, round_: int | None, origin: str | None = None) -> Model:
         sql = "insert or ignore into models values (?, ?, ?, ?, ?, ?)"
@@ -108,7 +107,6 @@ class Models(Table):
         outcome: Outcome,
         serving: str,
         reason: str,
-        *,
         candidate: str | None = None,
         figures: Mapping[str, Any] | None = None,
     ) -> None:

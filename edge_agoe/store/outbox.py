@@ -1,9 +1,10 @@
-"""Models on their way to the server. Each has one row, which a newer head replaces."""
+"""The models on their way to the server, and how far the exchange with it has got."""
 
 from collections.abc import Collection
 from dataclasses import astuple, dataclass
 
 from edge_agoe.store.database import Table
+from edge_agoe.store.facts import Counter, Fact
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,8 @@ class OutboxEntry:
 
 
 class Outbox(Table):
+    """Each model has one row, which a newer head replaces."""
+
     def put(self, entry: OutboxEntry) -> None:
         sql = "insert or replace into outbox values (null, ?, ?, ?, ?, ?, ?, ?)"
         self._db.write(sql, *astuple(entry))
@@ -42,3 +45,22 @@ class Outbox(Table):
 
     def remove(self, model: str) -> None:
         self._db.write("delete from outbox where model = ?", model)
+
+
+class SyncState(Table):
+    public_key = Fact("sync_identity", str)  # of the token that the rest is about
+    last_contact = Fact("sync_last_contact", str)
+    failure = Fact("sync_failure", str)
+    report_number = Counter("sync_report")
+    images_through = Counter("sync_images_through")  # the last label that was shared
+    release = Counter("sync_release")  # the latest that has arrived
+    release_refusal = Fact("sync_unusable_release", str)
+    waiting_offer = Fact("sync_waiting_offer", str)  # JSON, until the gate judges it
+
+    def start_over(self, public_key: str) -> None:
+        """The reports' numbers go on rising, since the server refuses a lower one."""
+        self.public_key.set(public_key)
+        for text in (self.last_contact, self.release_refusal, self.waiting_offer):
+            text.set(None)
+        for counter in (self.images_through, self.release):
+            counter.set(0)

@@ -9,7 +9,7 @@ from edge_agoe.records.boxes import Box
 from edge_agoe.records.kinds import ANIMAL, CANT_TELL
 from edge_agoe.records.prediction import CONTEXT_FRAMES, Observation, Prediction, Sighting
 from edge_agoe.store.alerts import Alerts
-from edge_agoe.store.database import Table, quoted
+from edge_agoe.store.database import AMONG, Table, quoted
 from edge_agoe.store.detections import Detections
 from edge_agoe.store.events import Events
 from edge_agoe.store.heads import Heads
@@ -20,7 +20,6 @@ _CHECKED = f"""
     from labels join predictions using (image) join images on images.id = image
     where current and not machine and checkable and labels.species != {quoted(CANT_TELL)}
 """
-_AMONG = "in (select value from json_each(?))"
 _TALLY = "count(*) filter (where labels.species = first_species), count(distinct image)"
 
 
@@ -41,17 +40,13 @@ class Predictions(Table):
         )
         self._db.write("delete from observations where image = ?", image)
         for each in prediction.observations:
-            self._db.insert(
-                "observations", image=image, **vars(each) | {"box": json.dumps(each.box)}
-            )
+            self._db.insert("observations", image=image, **vars(each))
         Alerts(self._db).offer(image)
 
     def outdate(self, image: int) -> None:
         """For when its evidence has changed, which is also the context of the frames after it."""
         images = [image, *Events(self._db).after(image, CONTEXT_FRAMES)]
-        self._db.write(
-            f"update predictions set version = 0 where image {_AMONG}", json.dumps(images)
-        )
+        self._db.write(f"update predictions set version = 0 where image {AMONG}", images)
 
     def note_label(self, image: int) -> None:
         """A label bears on what is scenery, and its boxes take the place of the detector's."""
@@ -63,12 +58,10 @@ class Predictions(Table):
     def outdated(self, version: int, among: Sequence[int] | None, limit: int = -1) -> list[int]:
         """The images whose answers are older than that. With no `among`, from the whole archive."""
         if among is None:
-            sql = (
-                "select image from predictions where version < ? order by version desc, image desc"
-            )
+            sql = "select image from predictions where version < ? order by version desc, 1 desc"
             return self._db.column(f"{sql} limit ?", version, limit)
-        sql = f"select image from predictions where +version < ? and image {_AMONG}"
-        return self._db.column(sql, version, json.dumps(among))
+        sql = f"select image from predictions where +version < ? and image {AMONG}"
+        return self._db.column(sql, version, among)
 
     def count_outdated(self) -> int:
         """With those whose boxes are due to be revised."""
@@ -82,10 +75,8 @@ class Predictions(Table):
 
     def current(self, image: int) -> tuple[Prediction, str]:
         """With the backbone that made it."""
-        sql = (
-            "select box, species, confidence, source from observations where image = ? order by id"
-        )
-        rows = self._db.rows(sql, image)
+        sql = "select box, species, confidence, source from observations where image = ?"
+        rows = self._db.rows(f"{sql} order by id", image)
         boxes = tuple(Observation(Box(*json.loads(box)), *rest) for box, *rest in rows)
         sql = "select species, confidence, novel, disputed, model from predictions where image = ?"
         species, confidence, novel, disputed, model = self._db.rows(sql, image)[0]
@@ -184,5 +175,5 @@ class Predictions(Table):
                 )
             )
         """
-        starts = json.dumps(list(map(week_start, weeks)))
-        return set(map(week_of, self._db.column(sql, starts, json.dumps(events), WEEK_SECONDS)))
+        starts = list(map(week_start, weeks))
+        return set(map(week_of, self._db.column(sql, starts, events, WEEK_SECONDS)))

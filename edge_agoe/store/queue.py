@@ -1,11 +1,10 @@
 """The events that a ranger can be asked about: those with frames that no ranger has labelled."""
 
-import json
 from collections import defaultdict
 from collections.abc import Collection
 
 from edge_agoe.records.kinds import ANIMAL, EMPTY
-from edge_agoe.store.database import Database, Table
+from edge_agoe.store.database import AMONG, Table
 from edge_agoe.store.facts import Counter
 from edge_agoe.store.selection import BY_RANGER
 
@@ -28,9 +27,7 @@ _RECENCY = "1 + 3 / (1 + age * age / 225.0)"
 
 
 class Queue(Table):
-    def __init__(self, db: Database) -> None:
-        super().__init__(db)
-        self._labelled_at_last_draw = Counter(db, "labelled_events_at_last_draw")
+    _labelled_at_last_draw = Counter("labelled_events_at_last_draw")
 
     def unlabelled(self, event: int) -> list[int]:
         sql = f"""
@@ -49,7 +46,7 @@ class Queue(Table):
 
     def earliest(self, skipped: Collection[int]) -> int | None:
         sql = f"select event from images where event > 0 and {_OPEN} order by event limit 1"
-        event: int | None = self._db.value(sql, json.dumps(list(skipped)))
+        event: int | None = self._db.value(sql, skipped)
         return event
 
     def least_certain(self, skipped: Collection[int], limit: int) -> dict[int, float]:
@@ -78,7 +75,7 @@ class Queue(Table):
                 group by event
             ) order by mistakes * weight desc, event limit ?2
         """
-        return dict(self._db.rows(sql, json.dumps(list(skipped)), limit))
+        return dict(self._db.rows(sql, skipped, limit))
 
     def surest(self, skipped: Collection[int]) -> dict[int, tuple[str, float]]:
         """Among the newest, with each one's likeliest animal and its support.
@@ -93,13 +90,11 @@ class Queue(Table):
             ) and {_OPEN}
         """
         frames, events = defaultdict(list), {}
-        for event, *said in self._db.stream(sql, json.dumps(list(skipped))):
+        for event, *said in self._db.stream(sql, skipped):
             frames[event].append(said)
         for event, said in frames.items():
-            shown, votes = (
-                [each for each in said if each[0] != EMPTY] or said,
-                defaultdict[str, float](float),
-            )
+            shown = [each for each in said if each[0] != EMPTY] or said
+            votes = defaultdict[str, float](float)
             for species, confidence, is_doubted in shown:
                 votes[species] += confidence * (1 - DISPUTE * is_doubted) / len(shown)
             events[event] = max(votes.items(), key=lambda vote: vote[1])
@@ -125,8 +120,8 @@ class Queue(Table):
         events: list[int] = self._db.column(sql, offset)
         for count, event in enumerate(events, 1):
             if event not in skipped and self.unlabelled(event):
-                sql = "update images set drawn = 1 where event in (select value from json_each(?))"
-                self._db.write(sql, json.dumps(events[:count]))
+                sql = f"update images set drawn = 1 where event {AMONG}"
+                self._db.write(sql, events[:count])
                 return event
         return None
 

@@ -117,7 +117,7 @@ class Records(Table):
             union select event from observations join images on images.id = image
             where {among} and not {BY_RANGER} and {scope}
         """
-        return set(self._db.column(sql, json.dumps(list(species))))
+        return set(self._db.column(sql, species))
 
 
 def _record(row: Row) -> ImageRecord:

@@ -38,7 +38,7 @@ class Renames(Table):
             sql = "insert or ignore into coarse_names select ? where ? in coarse_names"
             self._db.write(sql, new, old)
         names = {"old": old, "new": new, "scientific_name": taxon}
-        self._db.insert("renames", change=change, **names, before=json.dumps(before), merged=merged)
+        self._db.insert("renames", change=change, **names, before=before, merged=merged)
 
     def undo(self, change: int) -> None:
         """Later renames may rest on it, so they are undone and made again."""
@@ -77,13 +77,12 @@ class Renames(Table):
                 update {table} set {column} = ?
                 where {column} = ? and (not ? or rowid in (select value from json_each(?)))
             """
-            self._db.write(sql, old, new, stays, json.dumps(rows))
+            self._db.write(sql, old, new, stays, rows)
         self._move_taxon(scientific_name, None if stays else new, old)
         self._db.write("delete from coarse_names where name = ? and not ?", new, stays)
         self._db.write("delete from renames where change = ?", change)
 
     def _move_taxon(self, taxon: str | None, source: str | None, target: str) -> None:
-        self._db.write(
-            "insert or ignore into species select ?, ?2 where ?2 not null", target, taxon
-        )
+        sql = "insert or ignore into species select ?, ?2 where ?2 not null"
+        self._db.write(sql, target, taxon)
         self._db.write("delete from species where name = ?", source)

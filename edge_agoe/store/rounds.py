@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from edge_agoe.accuracy.benefit import Benefit
-from edge_agoe.store.database import Database, Table, now
+from edge_agoe.store.database import Table, now
 from edge_agoe.store.facts import Fact, record_fact
 from edge_agoe.store.models import Models
 
@@ -26,12 +26,10 @@ class ResumePoint:
 
 
 class Rounds(Table):
-    def __init__(self, db: Database) -> None:
-        super().__init__(db)
-        self.seed = Fact(db, "seed", int)
-        self.reason_to_wait = Fact(db, "learning_waits", str)  # why a due round has not started
-        self.trainer_failure = Fact(db, "trainer_failure", str)
-        self.benefit = record_fact(db, "benefit", Benefit)
+    seed = Fact("seed", int)
+    reason_to_wait = Fact("learning_waits", str)  # why a due round has not started
+    trainer_failure = Fact("trainer_failure", str)
+    benefit = record_fact("benefit", Benefit)
 
     def current_benefit(self) -> Benefit | None:
         """None too if another backbone has come to serve since it was measured."""
@@ -47,8 +45,8 @@ class Rounds(Table):
             labels,
             rollback=rollback,
             loss=result.loss,
-            learner_weights=json.dumps(result.learner_weights),
-            random_state=json.dumps(result.random_state),
+            learner_weights=result.learner_weights,
+            random_state=result.random_state,
             checkpoint=result.checkpoint,
         )
 

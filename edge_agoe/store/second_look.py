@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from edge_agoe.records.boxes import Detection
 from edge_agoe.records.kinds import EMPTY
-from edge_agoe.store.database import Database, Table, quoted
+from edge_agoe.store.database import AMONG, Table, quoted
 from edge_agoe.store.facts import Counter, Fact, record_fact
 from edge_agoe.store.heads import Heads
 from edge_agoe.store.models import Model, ModelFile, Models
@@ -28,15 +28,13 @@ _URGENT = f"""
 
 
 class SecondLookState(Table):
-    def __init__(self, db: Database) -> None:
-        super().__init__(db)
-        self._teacher = record_fact(db, "teacher", ModelFile)
-        self._people_detector = record_fact(db, "people_detector", ModelFile)
-        # For each of a classifier's outputs, a species and its scientific name. Either may be "".
-        self.names = Fact[list[list[str]]](db, "teacher_names", json.loads, json.dumps)
-        self.setting = Fact(db, "teacher_setting", str)  # those that `init` last carried out
-        self.failure = Fact(db, "teacher_failure", str)
-        self.frames_since_round = Counter(db, "frames_since_round")  # unlabelled ones, now seen
+    _teacher = record_fact("teacher", ModelFile)
+    _people_detector = record_fact("people_detector", ModelFile)
+    # For each of a classifier's outputs, a species and its scientific name. Either may be "".
+    names = Fact[list[list[str]]]("teacher_names", json.loads, json.dumps)
+    setting = Fact("teacher_setting", str)  # those that `init` last carried out
+    failure = Fact("teacher_failure", str)
+    frames_since_round = Counter("frames_since_round")  # unlabelled ones, now seen
 
     def teacher(self) -> ModelFile | None:
         return self._teacher.get()
@@ -125,7 +123,7 @@ class SecondLookState(Table):
         person = found is None or any(each.kind == "human" for each in found)
         self._db.write("update images set person = ? where id = ?", person, image)
         sql = "update detections set checked = ?1, stale = max(stale, ?1 != '[]') where image = ?2"
-        self._db.write(sql, json.dumps(found or []), image)
+        self._db.write(sql, found or [], image)
 
     def events_with_people(self, within: int | None = None, *, unchecked: bool) -> set[int]:
         """Those with a frame that no ranger has overruled. `unchecked` frames may show one too."""
@@ -144,8 +142,8 @@ class SecondLookState(Table):
         return int(self._db.value(sql)) if self.people_detector() else 0
 
     def _among(self, images: Sequence[int], condition: str) -> set[int]:
-        sql = f"select id from images where id in (select value from json_each(?)) and {condition}"
-        return set(self._db.column(sql, json.dumps(images)))
+        sql = f"select id from images where id {AMONG} and {condition}"
+        return set(self._db.column(sql, images))
 
     def _work(self, check_all: bool) -> list[str]:
         return [AWAITS_SECOND_LOOK] * bool(self.files()) + [_UNCHECKED] * self._checks(check_all)

@@ -1,10 +1,10 @@
 """Which images an export or a page is about, as SQL over `images` and `predictions`."""
 
-import json
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import date
 
+from edge_agoe.store.database import AMONG
 from edge_agoe.store.taxa import is_taxon, lies_within
 
 _LABELS = "from labels where image = images.id and current"
@@ -21,9 +21,8 @@ REFINEMENTS = f"""
     and not exists (select 1 {_LABELS} and {is_taxon("labels.species")} and not {COARSE})
 """
 _IS_PREDICTED = f"(not exists (select 1 {_LABELS}) or exists (select 1 {REFINEMENTS}))"
-_AMONG = "in (select value from json_each(?))"
 _OBSERVED = f"""exists (
-    select 1 from observations where image = images.id and +observations.species {_AMONG}
+    select 1 from observations where image = images.id and +observations.species {AMONG}
 )"""
 _CONFIDENCE = f"""iif(
     {_IS_PREDICTED},
@@ -57,46 +56,43 @@ class Selection:
     through: int | None = None  # the last image. Later ones came after the output was asked for.
 
     def where(self) -> tuple[str, list[object]]:
-        """A condition, and its parameters. The cheap tests come first."""
+        """A condition, and its parameters."""
         tests: list[tuple[str, list[object]]] = []
         among = {"images.id": self.images, "event": self.events, "+deployment": self.deployments}
-        tests += [(f"{column} {_AMONG}", [_json(ids)]) for column, ids in among.items() if ids]
-        if self.through is not None:
-            tests.append(("+images.id <= ?", [self.through]))
-        if self.with_copy:
-            tests.append(("not evicted", []))
-        if self.since:
-            tests.append(("moment >= ?", [_seconds(self.since)]))
-        if self.until:
-            tests.append(("moment < ?", [_seconds(self.until) + 86400]))
+        tests += [(f"{column} {AMONG}", [ids]) for column, ids in among.items() if ids]
+        bounds = {
+            "+images.id <= ?": self.through,
+            "evicted = ?": False if self.with_copy else None,
+            "moment >= ?": self.since and _seconds(self.since),
+            "moment < ?": self.until and _seconds(self.until) + 86400,
+            f"{BY_RANGER} = ?": self.by_ranger,
+            f"{_CONFIDENCE} >= ?": self.min_confidence,
+            f"{_CONFIDENCE} <= ?": self.max_confidence,
+        }
+        tests += [(sql, [bound]) for sql, bound in bounds.items() if bound is not None]
         if self.species:
             sql = f"""
                 exists (
-                    select 1 {_LABELS} and +labels.species {_AMONG}
+                    select 1 {_LABELS} and +labels.species {AMONG}
                     and labels.species not in (select vague.species {REFINEMENTS})
                 )
-                or (predictions.species {_AMONG} or {_OBSERVED}) and {_IS_PREDICTED}
+                or (predictions.species {AMONG} or {_OBSERVED}) and {_IS_PREDICTED}
             """
-            tests.append((sql, [_json(self.species)] * 3))
-        for bound, sign in ((self.min_confidence, ">="), (self.max_confidence, "<=")):
-            if bound is not None:
-                tests.append((f"{_CONFIDENCE} {sign} ?", [bound]))
-        if self.by_ranger is not None:
-            tests.append((f"{BY_RANGER} = ?", [self.by_ranger]))
+            tests.append((sql, [self.species] * 3))
         if self.hidden:
             # Beside a person, a frame shows only once a ranger has said that it has none.
             sql = f"""
-                event not {_AMONG}
-                or {BY_RANGER} and not exists (select 1 {_LABELS} and labels.species {_AMONG})
+                event not {AMONG}
+                or {BY_RANGER} and not exists (select 1 {_LABELS} and labels.species {AMONG})
             """
-            tests.append((sql, [_json(self.hidden.events), _json(self.hidden.species)]))
+            tests.append((sql, [self.hidden.events, self.hidden.species]))
         return _all_of(tests)
 
     def shortlist(self) -> tuple[str, list[object]]:
         """A condition that holds for all that is selected, and that indexes can answer."""
         tests: list[tuple[str, list[object]]] = []
         if self.species:
-            tests.append((f"species {_AMONG}", [_json(self.species)]))
+            tests.append((f"species {AMONG}", [self.species]))
         for bound, sign in ((self.min_confidence, ">="), (self.max_confidence, "<=")):
             if bound is not None:
                 tests.append((f"coalesce(confidence, 0) {sign} ?", [bound]))
@@ -109,8 +105,8 @@ class Selection:
         else:
             images.append(f"select image from predictions where {condition}")
         if self.species and not self.by_ranger:
-            images.append(f"select image from observations where species {_AMONG}")
-            parameters.append(_json(self.species))
+            images.append(f"select image from observations where species {AMONG}")
+            parameters.append(self.species)
         return f"images.id in ({' union all '.join(images)})", parameters
 
 
@@ -120,10 +116,6 @@ EVERYTHING = Selection()
 def _all_of(tests: list[tuple[str, list[object]]]) -> tuple[str, list[object]]:
     condition = " and ".join(f"({sql})" for sql, _ in tests) or "true"
     return condition, [parameter for _, parameters in tests for parameter in parameters]
-
-
-def _json(values: Collection[object]) -> str:
-    return json.dumps(list(values))
 
 
 def _seconds(day: date) -> int:

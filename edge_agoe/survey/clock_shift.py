@@ -31,7 +31,6 @@ def parse_shift(by: str | None, shown: str | None, actual: str | None) -> int:
 
 def shift_clocks(
     store: Store,
-    event_gap: float,
     cameras: Sequence[str],
     seconds: int,
     since: str | None = None,
@@ -45,10 +44,10 @@ def shift_clocks(
     first = parse_moment(since, "--since").isoformat() if since else None
     last = parse_moment(until, "--until", end=True).isoformat() if until else None
     count = 0
-    with editing(store, event_gap, "place the images whose times were shifted") as edit:
+    with editing(store, "place the images whose times were shifted") as edit:
         for each in find_by_camera(edit.deployments, cameras):
             count += store.clocks.shift_times(each.id, seconds, first, last)
-            store.events.regroup(each.id, event_gap)
+            store.events.regroup(each.id)
             if not until:
                 store.clocks.set(each.camera, Clock(seconds, first) if ongoing else Clock())
         if not (count or ongoing):

@@ -8,7 +8,7 @@ from datetime import date, datetime
 from pathlib import Path
 from typing import Any
 
-from edge_agoe.errors import Refusal
+from edge_agoe.errors import Refusal, prefixed
 from edge_agoe.formats.camtrap_dp.deployment_table import is_rounding_of
 from edge_agoe.formats.deployment_sheet import DeploymentRow
 from edge_agoe.ingest.evidence import is_present
@@ -44,12 +44,12 @@ def find_by_camera(deployments: Mapping[int, Deployment], names: Sequence[str]) 
     return list(found.values())
 
 
-def import_rows(store: Store, gap: float, rows: Sequence[DeploymentRow], path: Path) -> Edit:
+def import_rows(store: Store, rows: Sequence[DeploymentRow], path: Path) -> Edit:
     """A row with a known name updates that deployment. Its empty cells change nothing."""
-    with editing(store, gap, f"import {as_text(path.name)}") as edit:
+    with editing(store, f"import {as_text(path.name)}") as edit:
         known = {each.name.casefold(): each for each in edit.deployments.values() if each.named}
         for row in rows:
-            try:
+            with prefixed(row.origin):
                 changes = checked(row.fields)
                 before = known.get(changes["name"].casefold(), Deployment())
                 if is_rounding_of(changes, before):  # from the station's own Camtrap DP
@@ -57,9 +57,7 @@ def import_rows(store: Store, gap: float, rows: Sequence[DeploymentRow], path: P
                     del changes["details"]["coordinateUncertainty"]
                 changes["details"] = {**before.details, **changes.get("details", {})}
                 edit.put(replace(before, **changes, state="listed", named=True))
-            except Refusal as error:
-                raise Refusal(f"{row.origin}{error}") from error
-        edit.settle(gap)
+        edit.match_images()
         # What no row accounts for may be one of them, and would count twice in the effort.
         for each in list(edit.deployments.values()):
             if each.state == "found" and not each.is_described:
@@ -67,18 +65,18 @@ def import_rows(store: Store, gap: float, rows: Sequence[DeploymentRow], path: P
     return edit
 
 
-def add(store: Store, gap: float, name: str, changes: Changes) -> Edit:
-    with editing(store, gap, f"add {as_text(name)}") as edit:
+def add(store: Store, name: str, changes: Changes) -> Edit:
+    with editing(store, f"add {as_text(name)}") as edit:
         edit.put(Deployment(named=True, **checked({**changes, "name": name})))
     return edit
 
 
-def describe(store: Store, gap: float, names: str | Sequence[str], changes: Changes) -> Edit:
+def describe(store: Store, names: str | Sequence[str], changes: Changes) -> Edit:
     """An unassigned card becomes a deployment of its own."""
     if not changes:
         raise Refusal("Give something to set, such as --site or --start. See --help.")
     names = [names] if isinstance(names, str) else names
-    with editing(store, gap, as_text(f"edit {', '.join(names)}")) as edit:
+    with editing(store, as_text(f"edit {', '.join(names)}")) as edit:
         for each in [find_deployment(edit.deployments, name) for name in names]:
             edit.put(changed(each, changes))
     return edit
@@ -90,18 +88,18 @@ def changed(deployment: Deployment, changes: Changes) -> Deployment:
     return replace(deployment, **checked(changes), state=state, named=named, suggestion=None)
 
 
-def split(store: Store, gap: float, name: str, at: str, changes: Changes) -> Edit:
+def split(store: Store, name: str, at: str, changes: Changes) -> Edit:
     """`changes` are to the later part, which may start after the whole has ended."""
-    with editing(store, gap, f"split {as_text(name)} at {at}") as edit:
+    with editing(store, f"split {as_text(name)} at {at}") as edit:
         whole = find_deployment(edit.deployments, name)
         if whole.start and first_second(at) <= first_second(whole.start):
             raise Refusal(f"{whole.name!r} starts at {whole.start}. Give a later --at.")
         named = {"name": f"{whole.name} from {at}"} if whole.named else {}
-        start_anew(store, edit, whole, {**named, **changes, "start": at})
+        _start_anew(edit, whole, {**named, **changes, "start": at})
     return edit
 
 
-def start_anew(store: Store, edit: Edit, earlier: Deployment, changes: Changes) -> Deployment:
+def _start_anew(edit: Edit, earlier: Deployment, changes: Changes) -> None:
     """The camera goes on in a new deployment, with its images from that one's start on."""
     at = changes["start"]
     kept = replace(earlier, id=0, name="", named=False, empty_until=None)
@@ -117,20 +115,18 @@ def start_anew(store: Store, edit: Edit, earlier: Deployment, changes: Changes) 
     if not earlier.is_unassigned:
         downtime = tuple(span for span in earlier.downtime if span[0] < at)
         edit.put(replace(earlier, end=earlier.end if has_ended else at, downtime=downtime))
-    edit.move(_between(store, earlier, first_second(at), None), earlier.id, later.id)
-    return later
+    edit.move(_between(edit.store, earlier, first_second(at)), earlier.id, later.id)
 
 
-def merge(store: Store, gap: float, name: str, others: Sequence[str]) -> Edit:
+def merge(store: Store, name: str, others: Sequence[str]) -> Edit:
     """The first takes the others' images and periods. A gap between them becomes downtime."""
-    with editing(store, gap, as_text(f"merge {', '.join(others)} into {name}")) as edit:
+    with editing(store, as_text(f"merge {', '.join(others)} into {name}")) as edit:
         target = find_deployment(edit.deployments, name)
-        for source in {
-            each.id: each for each in (find_deployment(edit.deployments, n) for n in others)
-        }.values():
+        sources = [find_deployment(edit.deployments, each) for each in others]
+        for source in {each.id: each for each in sources}.values():
             if source.id == target.id:
                 raise Refusal(f"{target.name!r} cannot be merged into itself. Name another.")
-            edit.move(_between(store, source, None, None), source.id, target.id)
+            edit.move(_between(store, source), source.id, target.id)
             edit.inherit(source, edit.deployments[target.id])
             target = edit.put(_spanning(edit.deployments[target.id], source))
             edit.remove(source)
@@ -139,42 +135,37 @@ def merge(store: Store, gap: float, name: str, others: Sequence[str]) -> Edit:
 
 def reassign(
     store: Store,
-    gap: float,
     name: str,
     to: str,
     span: tuple[str | None, str | None] = (None, None),
     card: int | None = None,
 ) -> Edit:
-    with editing(store, gap, as_text(f"reassign {name} to {to}")) as edit:
+    with editing(store, as_text(f"reassign {name} to {to}")) as edit:
         source, target = (find_deployment(edit.deployments, each) for each in (name, to))
         since, until = span[0] and first_second(span[0]), span[1] and last_second(span[1])
         images = _between(store, source, since or None, until or None, card)
         if not images or source.id == target.id:
-            raise Refusal(
-                f"No image of {source.name!r} would move. See `edge-agoe deployments list`."
-            )
+            raise Refusal(f"No image of {name!r} would move. See `edge-agoe deployments list`.")
         edit.move(images, source.id, target.id)
     return edit
 
 
-def accept(store: Store, gap: float, names: Sequence[str]) -> Edit:
+def accept(store: Store, names: Sequence[str]) -> Edit:
     """The suggestions for these cards, or for all that have one."""
-    with editing(store, gap, "accept the suggestions") as edit:
+    with editing(store, "accept the suggestions") as edit:
         known = edit.deployments
-        cards = [find_deployment(known, name) for name in names]
-        cards = cards or [
-            each for each in known.values() if each.is_unassigned and each.suggestion in known
-        ]
-        if not cards or not all(each.is_unassigned and each.suggestion in known for each in cards):
+        suggested = [d for d in known.values() if d.is_unassigned and d.suggestion in known]
+        cards = [find_deployment(known, name) for name in names] or suggested
+        if not cards or any(each not in suggested for each in cards):
             raise Refusal("There is no such suggestion. Use `edge-agoe deployments reassign`.")
         for each in cards:
-            edit.move(_between(store, each, None, None), each.id, each.suggestion or 0)
+            edit.move(_between(store, each), each.id, each.suggestion or 0)
     return edit
 
 
-def remove(store: Store, gap: float, name: str) -> Edit:
+def remove(store: Store, name: str) -> Edit:
     """Its images become an unassigned card."""
-    with editing(store, gap, f"remove {as_text(name)}") as edit:
+    with editing(store, f"remove {as_text(name)}") as edit:
         deployment = find_deployment(edit.deployments, name)
         if card := store.deployments.contents(deployment).card:
             edit.put(Deployment(deployment.id, "unassigned", found_in=card.folder))
@@ -183,7 +174,7 @@ def remove(store: Store, gap: float, name: str) -> Edit:
     return edit
 
 
-def place_images(store: Store, gap: float, names: Mapping[int, str]) -> int:
+def place_images(store: Store, names: Mapping[int, str]) -> int:
     """Images that no user has placed go to the deployments of these names. Returns how many."""
     deployments, moves = store.deployments.all(), defaultdict(list)
     named = {each.name: each.id for each in deployments.values() if each.named}
@@ -192,18 +183,18 @@ def place_images(store: Store, gap: float, names: Mapping[int, str]) -> int:
         if name in named and source and not source.named:
             moves[source.id, named[name]].append(image)
     if moves:
-        with editing(store, gap, "place images as a file of labels has them") as edit:
+        with editing(store, "place images as a file of labels has them") as edit:
             for (source_id, target_id), images in moves.items():
                 edit.move(images, source_id, target_id)
     return sum(map(len, moves.values()))
 
 
-def deployment_to_watch(store: Store, gap: float, name: str, roots: Sequence[Path]) -> str:
+def deployment_to_watch(store: Store, name: str, roots: Sequence[Path]) -> str:
     """For `watch --deployment`. It also takes a card that is in those folders and was read before.
 
     A name that is not known is a new deployment, unless the station has a list that lacks it.
     """
-    with editing(store, gap, f"watch --deployment {as_text(name)}") as edit:
+    with editing(store, f"watch --deployment {as_text(name)}") as edit:
         known = edit.deployments
         if _named(known, name) or any(each.state == "listed" for each in known.values()):
             target = find_deployment(known, name)
@@ -213,7 +204,7 @@ def deployment_to_watch(store: Store, gap: float, name: str, roots: Sequence[Pat
             for card in store.cards.in_deployment(source.id):
                 is_here = any(Path(card.folder).is_relative_to(as_text(root)) for root in roots)
                 if is_here and is_present(store, card):
-                    edit.move(_between(store, source, None, None, card.id), source.id, target.id)
+                    edit.move(_between(store, source, card=card.id), source.id, target.id)
         if all(root.is_dir() and not any(image_files(root)) for root in roots):
             _note_empty_card(store, edit, edit.deployments[target.id])
     return target.name
@@ -242,8 +233,8 @@ def _named(deployments: Mapping[int, Deployment], name: str) -> Deployment | Non
 def _between(
     store: Store,
     deployment: Deployment,
-    since: datetime | None,
-    until: datetime | None,
+    since: datetime | None = None,
+    until: datetime | None = None,
     card: int | None = None,
 ) -> list[int]:
     """Its images from then. An undated one is within no bound."""
@@ -266,7 +257,6 @@ def _spanning(one: Deployment, other: Deployment) -> Deployment:
         downtime.add((midpoint(first.end).isoformat(), midpoint(second.start).isoformat()))
     ends = [each.end for each in (first, second) if each.end]
     end = max(ends, key=last_second) if second.end else None
-    one = replace(
-        one, ran_until=first.ran_until, empty_until=first.empty_until and second.empty_until
-    )
+    one = replace(one, ran_until=first.ran_until)
+    one = replace(one, empty_until=first.empty_until and second.empty_until)
     return replace(one, start=first.start, end=end, downtime=tuple(sorted(downtime)))

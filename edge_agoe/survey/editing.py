@@ -28,7 +28,7 @@ _PLACE = "site", "latitude", "longitude", "timezone"
 
 class Edit:
     def __init__(self, store: Store, change: int) -> None:
-        self._store, self._change = store, change
+        self.store, self._change = store, change
         self.deployments = store.deployments.all()
         self.described: set[int] = set()
         self.regrouped: set[int] = set()  # those that have gained or lost images
@@ -50,34 +50,34 @@ class Edit:
         return deployment
 
     def remove(self, deployment: Deployment) -> None:
-        self._store.deployments.remove(deployment.id)
+        self.store.deployments.remove(deployment.id)
         del self.deployments[deployment.id]
 
     def move(self, images: Collection[int], source: int, target: int) -> None:
         if images and source != target:
             self._pass_on_camera(self.deployments[source], self.deployments[target])
             for each in {source, target} - self.regrouped:
-                self._store.deployment_changes.note_images(self._change, each)
+                self.store.deployment_changes.note_images(self._change, each)
             self.regrouped |= {source, target}
             self.moved += len(images)
-            _move(self._store, images, self.deployments[source], self.deployments[target])
+            _move(self.store, images, self.deployments[source], self.deployments[target])
 
-    def settle(self, event_gap: float) -> None:
+    def match_images(self) -> None:
         self._end_overlaps()
         if any(each.is_described for each in self.deployments.values()):
             for source in list(self.deployments.values()):
-                if not source.named or self._store.deployments.contents(source).outside_dates:
+                if not source.named or self.store.deployments.contents(source).outside_dates:
                     self._match_again(source)
         for each in list(self.deployments.values()):
             was_emptied = each.id in self.regrouped and each.id not in self.described
-            if not each.named and was_emptied and not self._store.deployments.has_images(each.id):
+            if not each.named and was_emptied and not self.store.deployments.has_images(each.id):
                 self.remove(each)
-        _regroup(self._store, self.regrouped, event_gap)
+        _regroup(self.store, self.regrouped)
 
     def _save(self, deployment: Deployment) -> Deployment:
-        deployment = self._store.deployments.put(deployment)
+        deployment = self.store.deployments.put(deployment)
         if not deployment.name:
-            deployment = self._store.deployments.all()[deployment.id]
+            deployment = self.store.deployments.all()[deployment.id]
         self.deployments[deployment.id] = deployment
         self._index(deployment)
         return deployment
@@ -89,9 +89,7 @@ class Edit:
     def _other_with(self, deployment: Deployment, kind: str) -> Deployment | None:
         """One that has the same name, or the same camera."""
         for key in (key for key in _keys(deployment) if key[0] == kind):
-            others = (
-                self.deployments.get(id_) for id_ in self._holders[key] if id_ != deployment.id
-            )
+            others = map(self.deployments.get, self._holders[key] - {deployment.id})
             if other := next((each for each in others if each and key in _keys(each)), None):
                 return other
         return None
@@ -129,7 +127,7 @@ class Edit:
 
     def _match_again(self, source: Deployment) -> None:
         """Its images go where the evidence now points. Only dates can overrule a user's choice."""
-        store, clocks = self._store, self._store.clocks.all()
+        store, clocks = self.store, self.store.clocks.all()
         named = {id_: each for id_, each in self.deployments.items() if each.named}
         evidence = Evidence(store, self.deployments)
         clues = evidence if source.is_unassigned else Evidence(store, named)
@@ -146,9 +144,8 @@ class Edit:
             for target_id, moved in moves.items():
                 times = [as_moment(each.taken) for each in moved if each.taken]
                 target = self.deployments[target_id]
-                if source.named or not (
-                    times and clashes(store, card, target, (times[0], times[-1]))
-                ):
+                span = (times[0], times[-1]) if times and not source.named else None
+                if not (span and clashes(store, card, target, span)):
                     self.move([each.image for each in moved], source.id, target_id)
             if len(moves) == 1 and not source.named and not store.deployments.has_images(source.id):
                 self.inherit(source, self.deployments[next(iter(moves))])
@@ -162,25 +159,25 @@ class Edit:
         """A camera that the station found keeps its number and its clock when it is listed."""
         family = [each for each in self.deployments.values() if each.camera == target.camera]
         is_named = any(d.named and d.camera == source.camera for d in self.deployments.values())
-        is_new = target.named and not any(self._store.deployments.has_images(d.id) for d in family)
+        is_new = target.named and not any(self.store.deployments.has_images(d.id) for d in family)
         if is_new and source.state == "found" and not is_named:
             for each in family:
                 self._save(replace(each, camera=source.camera))
 
 
 @contextmanager
-def editing(store: Store, event_gap: float, description: str) -> Iterator[Edit]:
+def editing(store: Store, description: str) -> Iterator[Edit]:
     with store.transaction():
         before = store.deployments.rows()
         edit = Edit(store, change := store.deployment_changes.open(description))
         yield edit
-        edit.settle(event_gap)
+        edit.match_images()
         is_changed = store.deployment_changes.close(change, before)
     if is_changed:
         SceneMatcher(store).suggest_again(edit.described | edit.regrouped)
 
 
-def undo(store: Store, event_gap: float, expected: int | None = None) -> DeploymentChange:
+def undo(store: Store, expected: int | None = None) -> DeploymentChange:
     """Of the latest change. Images that have since come to a deployment that it made must wait."""
     with store.transaction():
         standing = [each for each in store.deployment_changes.all() if not each.undone_at]
@@ -201,7 +198,7 @@ def undo(store: Store, event_gap: float, expected: int | None = None) -> Deploym
                 store.deployments.put(Deployment(each.id, "unassigned", found_in=card.folder))
             else:
                 store.deployments.remove(each.id)
-        _regroup(store, touched, event_gap)
+        _regroup(store, touched)
     SceneMatcher(store).suggest_again(store.deployments.all())
     return standing[-1]
 
@@ -209,16 +206,12 @@ def undo(store: Store, event_gap: float, expected: int | None = None) -> Deploym
 def _move(store: Store, images: Collection[int], source: Deployment, target: Deployment) -> None:
     clocks = store.clocks.all()
     store.clocks.exchange(images, clocks[source.camera], clocks[target.camera])
-    is_alone = not store.deployments.has_images(target.id)
     store.deployments.move(images, target.id)
-    if not is_alone or store.deployments.has_images(source.id):  # they have other scenery now
-        store.detections.mark_stale(images)
 
 
-def _regroup(store: Store, deployments: Iterable[int], event_gap: float) -> None:
+def _regroup(store: Store, deployments: Iterable[int]) -> None:
     for deployment in sorted(deployments, reverse=True):  # the oldest keeps a shared event's number
-        store.events.regroup(deployment, event_gap)
-        store.heads.advance()
+        store.events.regroup(deployment)
 
 
 def _time_at(member: Member, clocks: Mapping[int, Clock], at: Deployment) -> datetime | None:

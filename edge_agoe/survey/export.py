@@ -113,12 +113,7 @@ def _sheet(
     store: Store, format_: str, efforts: list[Effort], selection: Selection, options: ExportOptions
 ) -> Sheet:
     if format_ == "timelapse":
-        sheet, notes = timelapse.table(
-            read_survey(store, selection), new_project=options.new_project
-        )
-        for note in notes:
-            log.warning("%s", note)
-        return sheet
+        return timelapse.table(read_survey(store, selection), new_project=options.new_project)
     if format_ == "camtrapr":
         return _record_table(store, selection, options.independence)
     if format_ == "effort":
@@ -129,9 +124,8 @@ def _sheet(
         return sheet
     from_site = options.occasions_from_site
     occasions = histories.Occasions(efforts, options.occasion_days, from_site=from_site)
-    log.info(
-        "Occasion o1 starts on %s.", "each site's first day" if from_site else occasions.first_day
-    )
+    first_day = "each site's first day" if from_site else occasions.first_day
+    log.info("Occasion o1 starts on %s.", first_day)
     if format_ == "detection-effort":
         return occasions.columns, occasions.effort_rows()
     visits, doubts = read_detections(store, selection, options.independence)

@@ -19,9 +19,7 @@ def choose(
     min_confidence: float | None,
     ranger_only: bool,
 ) -> Selection:
-    names = tuple(
-        dict.fromkeys(n for given in species or () for n in sorted(require_species(given)))
-    )
+    names = tuple(dict.fromkeys(n for text in species or () for n in sorted(require_species(text))))
     known = {*store.records.species(), *store.metadata.species_list()} if names else set()
     for name in (name for name in names if name not in known):
         hint = f"Did you mean {near}?" if (near := near_name(name, known)) else "See `status`."

@@ -10,7 +10,7 @@ from edge_agoe.disk import sha256_of
 from edge_agoe.errors import Refusal
 from edge_agoe.locks import exclusive_folder
 from edge_agoe.predict.originals import still_holds
-from edge_agoe.progress import Progress
+from edge_agoe.progress import in_batches
 from edge_agoe.records.images import ImageRecord
 from edge_agoe.records.names import as_text
 from edge_agoe.records.species import UNKNOWN
@@ -33,19 +33,17 @@ def copy_into_folders(
     station: Station, selection: Selection, output: Path, *, with_people: bool
 ) -> None:
     """It replaces no file, so one folder can be filled card by card."""
-    store, missing, progress = station.store, [], Progress("Copied")
+    store, missing = station.store, []
     records = read_survey(store, selection).files
     if not with_people:
         frames = [store.images.frames_with(record.image) for record in records]
         clear = station.people.shareable([image for each in frames for image in each])
         records = [r for r, own in zip(records, frames, strict=True) if clear.issuperset(own)]
         if withheld := len(frames) - len(records):
-            log.warning(
-                "%d file(s) that may show a person are withheld. Give --with-people for them.",
-                withheld,
-            )
+            remedy = "Give --with-people for them."
+            log.warning("%d file(s) that may show a person are withheld. %s", withheld, remedy)
     output.mkdir(exist_ok=True)
-    for done, record in enumerate(records, 1):
+    for (record,) in in_batches(records, 1, "Copied"):
         files = store.files.of(store.images.frames_with(record.image)[0])
         original = next((file.path for file in reversed(files) if still_holds(store, file)), None)
         names = [each.species for each in record.best] or [UNKNOWN]
@@ -55,7 +53,6 @@ def copy_into_folders(
                 _copy(original, target)
             elif target:
                 missing.append(record.file)
-        progress.update(done, len(records))
     if missing := list(dict.fromkeys(missing)):
         raise Refusal(
             f"{len(missing)} of {len(records)} original(s) are not where they were read, such "

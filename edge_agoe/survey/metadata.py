@@ -21,10 +21,8 @@ def name_species(store: Store, species: str, scientific_name: str) -> str | None
     """It may have no label yet. Returns a labelled one of which it looks like a misspelling."""
     with store.transaction():
         store.metadata.set_scientific_name(species, tidy_text(scientific_name, "--scientific-name"))
-    known = store.labels.species_counts()
-    return (
-        None if species in known else near_name(species, known, store.metadata.scientific_names())
-    )
+    known, taxa = store.labels.species_counts(), store.metadata.scientific_names()
+    return None if species in known else near_name(species, known, taxa)
 
 
 def list_species(store: Store, taxa: Mapping[str, str]) -> None:

@@ -11,7 +11,7 @@ from edge_agoe.protocol.documents import MAX_IMAGES, MAX_MODELS, Offer
 from edge_agoe.protocol.signing import Token
 from edge_agoe.protocol.stick import Stick
 from edge_agoe.records.names import as_text
-from edge_agoe.station.layout import LINK
+from edge_agoe.station.files import LINK
 from edge_agoe.station.link import Link, read_link, write_link
 from edge_agoe.station.state import Station
 from edge_agoe.store import Store
@@ -63,8 +63,7 @@ def sync(station: Station, choices: Choices) -> Summary:
                 f"No station in {station.folder}, and no release to start one from. "
                 "Run `edge-agoe init`."
             )
-        with station.store.transaction():
-            station.store.sync.failure.set(None)
+        station.store.sync.failure.set(None)
     return replace(exchange.summary, unsent_models=len(station.store.outbox.unsent_models()))
 
 
@@ -197,6 +196,5 @@ class _Exchange:
             store = self._station.store
             unreported = str(refusal) != store.sync.release_refusal.get()
             if unreported and read_link(self._station.folder) == self._link:
-                with store.transaction():
-                    store.sync.failure.set(as_text(f"The last sync failed. {refusal}"))
+                store.sync.failure.set(as_text(f"The last sync failed. {refusal}"))
             raise

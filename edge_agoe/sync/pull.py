@@ -7,7 +7,6 @@ from pathlib import Path
 from edge_agoe.disk import flush
 from edge_agoe.errors import Refusal
 from edge_agoe.learn.validation import ValidationSet
-from edge_agoe.predict.embeddings import EmbeddingCache
 from edge_agoe.predict.retention import prune
 from edge_agoe.protocol.documents import File, Offer
 from edge_agoe.records.names import printable
@@ -32,8 +31,7 @@ def fetch(station: Station, offer: Offer, source: Source) -> int:
         return 0
     _check_fit(station, offer)
     folder.mkdir(exist_ok=True)
-    with store.transaction():
-        store.sync.waiting_offer.set(None)
+    store.sync.waiting_offer.set(None)
     for path in set(folder.iterdir()) - {folder / file.sha256 for file in files}:
         path.unlink()
     for file, data in local_files(station, set(files)).items():
@@ -57,8 +55,7 @@ def judge_waiting(station: Station) -> str | None:
         if not offer.head and offer.weights == weight_files(station, store.models.serving())[0]:
             _discard(station)
             return f"{_title(offer)} is the model that serves here."
-        embeddings = EmbeddingCache(store, station.load_encoder)
-        validation = ValidationSet(store, station.settings.memory_size, embeddings)
+        validation = ValidationSet(station)
         if validation.memory and validation.shortfall:
             return f"{_title(offer)} waits for more labels. {validation.shortfall}"
     with station.files.trainer_lock():
@@ -119,8 +116,7 @@ def _unusable(station: Station, offer: Offer, cause: str) -> Refusal:
 
 
 def _discard(station: Station) -> None:
-    with station.store.transaction():
-        station.store.sync.waiting_offer.set(None)
+    station.store.sync.waiting_offer.set(None)
     shutil.rmtree(station.files.downloads, ignore_errors=True)
 
 

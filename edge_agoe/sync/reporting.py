@@ -4,14 +4,8 @@ import time
 from collections.abc import Collection
 
 from edge_agoe.errors import Refusal
-from edge_agoe.protocol.documents import (
-    REPORT_VERSION,
-    File,
-    ModelManifest,
-    Reply,
-    Report,
-    SharedImage,
-)
+from edge_agoe.protocol import documents
+from edge_agoe.protocol.documents import File, ModelManifest, Reply, Report, SharedImage
 from edge_agoe.protocol.signing import Signed, Token
 from edge_agoe.station.state import Station
 from edge_agoe.store.database import now
@@ -46,11 +40,10 @@ class Reporter:
         changed = self._changed_images(most_images)
         shared = self._may_share(changed.values())
         withdrawn = (store.copies.of(image) for image in changed.values() if image not in shared)
-        with store.transaction():
-            number = store.sync.report_number.add(1)
+        number = store.sync.report_number.add(1)
         return Report(
             station=self.public_key,
-            version=REPORT_VERSION,
+            version=documents.REPORT_VERSION,
             number=number,
             release=store.sync.release.get(),
             health=health,

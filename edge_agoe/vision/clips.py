@@ -1,6 +1,5 @@
-"""From a clip to a few frames spread over it. It needs PyAV, which is an extra."""
+"""From a clip to a few frames spread over it."""
 
-import importlib.util
 import re
 import threading
 from collections.abc import Iterator
@@ -20,7 +19,6 @@ if TYPE_CHECKING:
     from av.container import InputContainer
     from av.video.stream import VideoStream
 
-CAN_READ_CLIPS = importlib.util.find_spec("av") is not None
 MOST_FRAMES = 10
 MAX_FRAME_PIXELS = 4096 * 4096
 
@@ -40,9 +38,7 @@ _ONE_AT_A_TIME = threading.Lock()  # a decoder holds several full-size frames
 
 def sample_clip(path: Path) -> list[Frame] | Unreadable:
     """One frame a second, or `MOST_FRAMES` evenly over a longer clip, as far as it is whole."""
-    if not CAN_READ_CLIPS:
-        return Unreadable("Clips need the video extra. Run `pip install '.[video]'` in a clone.")
-    import av
+    import av  # a daemon that sees no clip is spared its memory
 
     try:
         with _opened(path) as container:

@@ -7,8 +7,7 @@ from edge_agoe.daemon.child import ChildProcess
 from edge_agoe.daemon.learning_scheduler import (
     BACKLOG,
     LearningScheduler,
-    second_look_job,
-    trainer_job,
+    jobs_of,
 )
 from edge_agoe.governor.limits import Governor
 from edge_agoe.status import read_status
@@ -24,8 +23,7 @@ def board(tmp_path):
 
 def schedule(site, board, program):
     child = ChildProcess([sys.executable, "-c", program], site.settings)
-    given = site.store, child, site.settings
-    jobs = [second_look_job(*given, rest=True), trainer_job(*given)]
+    jobs = jobs_of(site.station, lambda *_: child, rest=True, learn=True)
     return LearningScheduler(site.store, Governor(site.settings, site.state, board.sensors), jobs)
 
 
@@ -72,7 +70,7 @@ def test_learning_waits_for_a_cool_device_and_stops_on_a_very_hot_one(
         assert ("too hot" in (site.store.rounds.reason_to_wait.get() or "")) != scheduler.is_running
     scheduler.stop()
     assert states == [False, True, True, False, False, True]
-    assert scheduler.failure is None
+    assert scheduler.obstacles == []
 
 
 def test_the_second_look_goes_first_and_the_trainer_only_after_it(site, board, caplog):
@@ -96,7 +94,7 @@ def test_a_retry_that_works_clears_the_failure(site, board, monkeypatch):
     monkeypatch.setattr(learning_scheduler, "FIRST_BACKOFF_SECONDS", 0)
     site.teach(1, 4)
     scheduler = schedule(site, board, f"open({str(site.folder / 'mended')!r})")
-    wait_until(lambda: scheduler.poll() or scheduler.failure, "a failure")
+    wait_until(lambda: scheduler.poll() or scheduler.obstacles, "a failure")
     (site.folder / "mended").touch()
     finish(scheduler)
-    assert scheduler.failure is None
+    assert scheduler.obstacles == []

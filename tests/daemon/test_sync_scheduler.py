@@ -3,9 +3,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from edge_agoe.daemon import sync_scheduler
+from edge_agoe.daemon import link_schedulers
 from edge_agoe.daemon.child import ChildProcess
-from edge_agoe.daemon.sync_scheduler import SyncScheduler
+from edge_agoe.daemon.link_schedulers import SyncScheduler
 from edge_agoe.station.link import Link, write_link
 from tests.backbones import serve_backbone
 
@@ -14,14 +14,14 @@ from tests.backbones import serve_backbone
 def runs_at(site, monkeypatch):
     """Whether a sync starts at a given second. It ends with the given exit code."""
     clock = SimpleNamespace(monotonic=None)
-    monkeypatch.setattr(sync_scheduler, "time", clock)
+    monkeypatch.setattr(link_schedulers, "time", clock)
     command = [sys.executable, "-S", "-c", ""]
-    scheduler = SyncScheduler(site.store, site.state, 900, ChildProcess(command, site.settings))
+    scheduler = SyncScheduler(site.station, ChildProcess(command, site.settings))
 
     def runs_at(second, code=0):
         clock.monotonic, command[-1] = lambda: second, f"raise SystemExit({code})"
         scheduler.poll()
-        if child := scheduler._child._process:
+        if child := scheduler.child._process:
             child.wait()
             scheduler.poll()
         return child is not None

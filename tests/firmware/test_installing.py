@@ -14,6 +14,7 @@ from tests.firmware.scratch import (
 )
 
 ON_JETPACK_6 = {
+    "av": "14.1",
     "edge_agoe": "1",
     "numpy": "1.26.4",
     "onnxruntime_gpu": "1.23.0",

@@ -171,7 +171,7 @@ def test_a_packages_header_is_found_as_a_sheets_is(package, header):
 @pytest.mark.parametrize(
     ("observations", "message"),
     [
-        ("", r"observations\.csv has no header"),
+        ("", r"observations\.csv needs a header"),
         (f"{HEADER}\n{SEEN},Tier,Vulpes\n", "line 2: observationType: .* 'animal'"),
     ],
 )

@@ -9,7 +9,7 @@ from edge_agoe.errors import Refusal
 from edge_agoe.status import unassigned_cards
 from edge_agoe.survey import deployment_edits
 from edge_agoe.survey.clock_shift import shift_clocks
-from tests.site import GAP, picture
+from tests.site import picture
 
 MARCH = [f"03-{day:02} 10:00" for day in range(2, 8)]
 APRIL = [f"04-{day:02} 10:00" for day in range(2, 8)]
@@ -61,7 +61,7 @@ def test_a_formatted_card_is_known_by_its_serial_number_or_suggested_by_its_scen
     site.read_card(APRIL, folder, scene="ford")
     assert site.places() == ["1"] * 12 + ["2"] * 6 + [None] * 6
     assert questions(site) == {"card-3": (6, "2")}
-    deployment_edits.accept(site.store, GAP, [])
+    deployment_edits.accept(site.store, [])
     assert site.places() == ["1"] * 12 + ["2"] * 12
 
 
@@ -126,7 +126,7 @@ def test_two_cards_cannot_have_been_in_one_camera_at_once(site):
 def test_an_answer_teaches_the_serial_number_to_the_other_cards(site):
     site.import_deployments(SHEET)
     site.read_card(MARCH[:1], "a", serial="S300")
-    deployment_edits.reassign(site.store, GAP, "card-5", "M")
+    deployment_edits.reassign(site.store, "card-5", "M")
     site.read_card(APRIL[:1], "b", serial="S300")
     site.read_card(APRIL[:1], "marsh", serial="S400")
     assert site.places() == ["M", "M", None]
@@ -144,7 +144,7 @@ def test_a_date_is_enough_only_for_the_first_card_of_the_only_camera_that_was_ou
 def test_a_name_that_the_list_lacks_is_refused_and_a_named_card_follows_its_camera(site):
     site.import_deployments(SHEET)
     with pytest.raises(Refusal, match="no deployment 'Q'"):
-        deployment_edits.deployment_to_watch(site.store, GAP, "Q", [site.inbox])
+        deployment_edits.deployment_to_watch(site.store, "Q", [site.inbox])
     site.read_card(["03-05 10:00", "04-05 10:00", "09-01 10:00"], into="V")
     assert site.places() == ["R", "V", "V"]
     assert site.deployments()["V"].images_outside_dates == 1
@@ -152,7 +152,7 @@ def test_a_name_that_the_list_lacks_is_refused_and_a_named_card_follows_its_came
 
 def test_a_clock_that_is_still_wrong_is_corrected_only_since_it_went_wrong(site):
     site.read_card(["06-02 01:00"], serial="7")
-    shift_clocks(site.store, GAP, ["1"], 12 * 3600, "2025-06-01", ongoing=True)
+    shift_clocks(site.store, ["1"], 12 * 3600, "2025-06-01", ongoing=True)
     site.read_card(["01-10 01:00"], serial="7")
     site.read_card(["07-10 01:00"], serial="7")
     assert [r.captured_at[5:13] for r in site.records()] == ["06-02T13", "01-10T01", "07-10T13"]

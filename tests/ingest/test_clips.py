@@ -7,7 +7,6 @@ import av
 import pytest
 from PIL import Image
 
-from edge_agoe.ingest import inbox
 from edge_agoe.vision import clips
 from tests.site import picture
 
@@ -74,17 +73,6 @@ def test_what_is_no_whole_clip_is_a_row_with_its_cause(site):
     site.ingest()
     assert ["cut short" in each.failure for each in site.records()] == [True, True, False, True]
     assert site.records()[2].failure == "The file is empty."
-
-
-def test_without_the_extra_a_clip_names_it_and_is_read_once_it_is_there(site, monkeypatch):
-    site.put("a.avi", clip("avi", 1))
-    with monkeypatch.context() as patch:
-        for module in (clips, inbox):
-            patch.setattr(module, "CAN_READ_CLIPS", False)
-        site.ingest()
-    assert "[video]" in site.records()[0].failure
-    site.ingest()
-    assert [record.failure for record in site.records()] == [None]
 
 
 @pytest.mark.parametrize("kind", CODECS)

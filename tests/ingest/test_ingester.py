@@ -40,7 +40,7 @@ def test_a_failure_goes_when_the_file_becomes_whole(site):
 
 
 def test_a_file_that_may_still_be_written_is_not_a_failure_yet(site):
-    reader = Ingester.of(site.station)
+    reader = Ingester(site.station)
     young = SourceFile.of(site.inbox, site.put("a.jpg", picture(1)[:-100]))
     changing = SourceFile.of(site.inbox, site.put("b.jpg", picture(2)))
     site.put("b.jpg", picture(2) + b"more")

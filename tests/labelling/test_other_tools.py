@@ -233,7 +233,7 @@ def test_a_data_sets_machine_labels_stay_a_machines(site):
     for number, name in enumerate(("a.jpg", "b.jpg")):
         site.put(name, picture(number))
     site.put("labels.csv", b"file,label,label_source\na.jpg,fox,machine\nb.jpg,owl,ranger")
-    add_dataset(site.store, Ingester.of(site.station), read_dataset(site.inbox))
+    add_dataset(site.store, Ingester(site.station), read_dataset(site.inbox))
     assert [record.label_source for record in site.records()] == ["machine", "ranger"]
 
 

@@ -9,7 +9,7 @@ import pytest
 from edge_agoe.errors import Refusal
 from edge_agoe.labelling.changes import add_labels, apply_waiting, rename_species, undo
 from edge_agoe.labelling.keywords import label_by_keywords
-from edge_agoe.station.layout import DATABASE
+from edge_agoe.station.files import DATABASE
 from edge_agoe.store.labels import Label
 from edge_agoe.survey.metadata import list_species
 from tests.labelling.test_machine_labels import tell

@@ -7,7 +7,7 @@ import pytest
 
 from edge_agoe.labelling.changes import undo
 from edge_agoe.store import Store
-from edge_agoe.store.schema import migration
+from edge_agoe.store.database import migration
 
 ROWS = """
     insert into images (id, sha256, folder, file, arrived_at)

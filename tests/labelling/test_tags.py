@@ -12,9 +12,9 @@ from edge_agoe.labelling.changes import label_files, rename_species, undo
 from edge_agoe.labelling.queue import LabelQueue
 from edge_agoe.predict.settle import Settler
 from edge_agoe.records.tags import Group, flattened
-from edge_agoe.survey.cameras import describe_cameras
+from edge_agoe.survey.deployment_edits import describe
 from edge_agoe.survey.metadata import describe_project, list_species
-from tests.site import GAP, picture, table
+from tests.site import picture, table
 
 SHEET = """File,RelativePath,DateTime,Species,ScientificName,\
 Count,Sex,LifeStage,Comment,Analyst,Collar,DeleteFlag
@@ -46,7 +46,7 @@ def tagged(site):
     (site.folder / "in.csv").write_text(SHEET, "utf-8")
     fill(site).label_from(site.folder / "in.csv")
     place = {"latitude": 0, "longitude": 0, "timezone": "+1"}
-    describe_cameras(site.store, GAP, ["1"], **place, start="2025-01-01", end="2025-02-01")
+    describe(site.store, "1", place | {"start": "2025-01-01", "end": "2025-02-01"})
     describe_project(site.store, title="Ridge", contact="The park", sampling_design="targeted")
     return site
 

@@ -5,7 +5,6 @@ from edge_agoe.learn.gate import judge
 from edge_agoe.learn.run import Run
 from edge_agoe.learn.trainer import Trainer
 from edge_agoe.learn.validation import ValidationSet
-from edge_agoe.predict.embeddings import EmbeddingCache
 from tests.backbones import LAST_LAYER, add_backbone, serve_backbone
 
 
@@ -47,19 +46,14 @@ def test_rounds_that_mend_a_poor_backbone_earn_a_promotion(make_site, poor):
 
 def test_a_candidate_that_is_only_different_is_not_promoted(site):
     site.teach(1, 16)
-    embeddings = EmbeddingCache(site.store, site.station.load_encoder)
-    verdict = judge(
-        site.store, ValidationSet(site.store, 2048, embeddings), add_backbone(site, 1.01), 0
-    )
+    verdict = judge(site.store, ValidationSet(site.station), add_backbone(site, 1.01), 0)
     assert verdict.outcome == "refused"
 
 
 def test_the_frozen_backbone_returns_when_it_beats_both(site):
     site.teach(1, 16)
     serve_backbone(site, 0)
-    validation = ValidationSet(
-        site.store, 2048, EmbeddingCache(site.store, site.station.load_encoder)
-    )
+    validation = ValidationSet(site.station)
     verdict = judge(site.store, validation, add_backbone(site, 1e-9), 0.0)
     assert (verdict.outcome, verdict.winner) == ("reverted", site.store.models.frozen())
 

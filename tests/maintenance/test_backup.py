@@ -13,7 +13,7 @@ from edge_agoe.maintenance import backup as backups
 from edge_agoe.maintenance.backup import back_up
 from edge_agoe.maintenance.restore import restore
 from edge_agoe.predict.loader import ModelLoader
-from edge_agoe.station.layout import DATABASE
+from edge_agoe.station.files import DATABASE
 from edge_agoe.station.state import open_station
 from edge_agoe.store.schema import VERSION
 from edge_agoe.sync.exchange import Choices, sync
@@ -84,7 +84,7 @@ def test_a_station_is_replaced_only_when_asked_and_is_set_aside_whole(site, back
     site.close()
     with pytest.raises(Refusal, match="--replace"):
         restore(backup, site.state)
-    set_aside = restore(backup, site.state, replace=True).set_aside
+    _, set_aside = restore(backup, site.state, replace=True)
     for folder, label in ((site.state, "red bird"), (set_aside, "fox")):
         with open_station(folder) as station:
             assert station.store.labels.of(1) == {label}

@@ -12,7 +12,7 @@ from edge_agoe.maintenance.evictor import Evictor
 from edge_agoe.predict.retention import prune
 from edge_agoe.predict.settle import Settler, settle_all
 from edge_agoe.report.render import render_report
-from edge_agoe.station.layout import DATABASE
+from edge_agoe.station.files import DATABASE
 from edge_agoe.station.storage import MIB
 from edge_agoe.status import read_status
 from edge_agoe.store.copies import LostCopy

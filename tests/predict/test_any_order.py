@@ -46,7 +46,7 @@ class History:
     def arrive(self):
         names, self.waiting = self.waiting[:4], self.waiting[4:]
         paths = [self.site.put(name, self.files[name][0]) for name in names]
-        ingester = Ingester.of(self.site.station, self.settler)
+        ingester = Ingester(self.site.station, self.settler)
         ingester.ingest_dataset(self.site.inbox, paths, one_camera=True)
         self.images |= {path.name: self.site.store.files.at(path).image for path in paths}
 
@@ -122,7 +122,7 @@ def test_the_export_equals_a_new_stations_after_any_history(make_site, seed):
             path.unlink()
 
     paths = [new.put(name, data) for name, (data, _) in sorted(files.items())]
-    Ingester.of(new.station).ingest_dataset(new.inbox, paths, one_camera=True)
+    Ingester(new.station).ingest_dataset(new.inbox, paths, one_camera=True)
     labels = {path: old.store.labels.of(history.images[path.name]) for path in paths}
     label_images(
         new.store, {new.store.files.at(p).image: s for p, s in labels.items() if s}, "test"

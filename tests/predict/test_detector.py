@@ -22,7 +22,7 @@ LATER = 10**6
 
 
 def backfill_of(site):
-    return Backfill(site.store, DetectorLoader(site.store, site.station.load_detector))
+    return Backfill(site.store, DetectorLoader(site.station))
 
 
 def test_the_archive_catches_up_with_its_labels_first_and_no_card(site):

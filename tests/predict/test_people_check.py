@@ -5,8 +5,8 @@ import pytest
 from edge_agoe.alerts import sending
 from edge_agoe.alerts.rules import Rule, add_rule
 from edge_agoe.alerts.sending import send_waiting
-from edge_agoe.daemon.alert_scheduler import AlertScheduler
 from edge_agoe.daemon.child import ChildProcess
+from edge_agoe.daemon.link_schedulers import AlertScheduler
 from edge_agoe.models.detector import with_people
 from edge_agoe.models.onnx_detector import OnnxDetector
 from edge_agoe.records.boxes import Box, Detection
@@ -57,7 +57,7 @@ def test_an_alert_waits_for_the_check_and_a_persons_is_then_dropped(guarded, mon
         for image in guarded.images[:2]:
             store.alerts.add(rule.id, Alert(image, "animal", 0.9), "waiting", 10)
     child = ChildProcess([sys.executable, "-c", ""], guarded.settings)
-    scheduler = AlertScheduler(store.alerts, guarded.station.people, child)
+    scheduler = AlertScheduler(guarded.station, child)
     scheduler.poll()
     assert send_waiting(store, guarded.state, guarded.station.people) == 0
     assert (len(store.alerts.waiting(rule.id)), child.is_running) == (2, False)

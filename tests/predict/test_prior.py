@@ -71,7 +71,7 @@ def test_novel_frames_have_no_vote():
 
 def test_a_run_of_one_species_at_one_site_leaves_the_next_sites_prior_alone(site):
     site.teach(1, 12)
-    ingester, shares = Ingester.of(site.station), []
+    ingester, shares = Ingester(site.station), []
     for folder, count in (("north", 40), ("south", 1), ("north", 1)):
         names = [f"{folder}/{len(shares)}-{n}.jpg" for n in range(count)]
         times = range(10**6 * (1 + len(shares)), 10**8, 1000)

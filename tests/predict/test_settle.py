@@ -118,7 +118,7 @@ def test_the_old_model_serves_until_the_new_one_is_warm(site, monkeypatch):
         old, new = loader.current.model, serve_backbone(site, 2)
         background.submit(warming.wait)
         path = site.put("meanwhile.jpg", picture("meanwhile"))
-        Ingester.of(site.station, settler).ingest_dataset(site.inbox, [path], one_camera=False)
+        Ingester(site.station, settler).ingest_dataset(site.inbox, [path], one_camera=False)
         warming.set()
     assert site.records()[-1].first_model == old.id
     assert loader.refresh().model == new
@@ -149,7 +149,7 @@ def test_after_a_promotion_the_archive_is_embedded_only_if_that_is_allowed(site)
 
 def test_a_first_prediction_of_heads_from_before_a_rename_has_the_new_name(site):
     site.teach(1, 9)
-    ingester = Ingester.of(site.station)
+    ingester = Ingester(site.station)
     batch = ingester.begin([SourceFile.of(site.inbox, site.put("a.jpg", picture(36, tint="red")))])
     rename_species(site.store, "red bird", "robin")
     ingester.finish(batch)

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edge_agoe.accuracy.intervals import accuracy_interval
+from edge_agoe.accuracy.season import accuracy_interval
 from edge_agoe.replay.measures import measure, missed_events
 
 

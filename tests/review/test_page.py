@@ -217,6 +217,7 @@ def test_a_ranger_answers_for_two_cards_dates_a_deployment_and_tags_an_animal(si
     assert site.places() == [MARKUP, MARKUP, "Ford"]
     page.locator("#deployments summary").last.click()
     page.get_by_label("Start").last.fill("2025-03-22")
+    page.get_by_label("End", exact=True).last.fill("2025-04-01")
     page.get_by_role("button", name="Save").click()
     expect(page.locator("#deployments summary").last).to_contain_text("10 trap-nights")
 

@@ -21,7 +21,7 @@ from huggingface_hub import constants, file_download
 
 from edge_agoe.errors import Refusal
 from edge_agoe.locks import try_lock
-from edge_agoe.models import detector_files, installation
+from edge_agoe.models import detector_files, model_files
 from edge_agoe.models.assembly import read_start
 from edge_agoe.models.detector_files import CHECKPOINT, default_checkpoint
 from edge_agoe.models.downloads import DEFAULT_TEACHER, PEOPLE_DETECTOR, PINS, from_hub
@@ -30,7 +30,7 @@ from edge_agoe.setup.initialisation import initialise
 from edge_agoe.station.settings import Settings
 from edge_agoe.station.state import open_station
 from edge_agoe.store import Store
-from edge_agoe.store.schema import migration
+from edge_agoe.store.database import migration
 from firmware_scripts import detector as bundled
 from tests.detectors import detector_file
 from tests.teachers import one_class_detector, teacher_file
@@ -175,7 +175,7 @@ def test_nothing_is_downloaded_without_the_means_to_use_it(hub, init, monkeypatc
         assert "is too full" in lacking["detector"]
         assert "storage_mib of 1024" in lacking["teacher"]
     with monkeypatch.context() as patch:
-        patch.setattr(installation, "HAS_TORCH", False)
+        patch.setattr(model_files, "HAS_TORCH", False)
         assert all("needs PyTorch" in notice for notice in init()[1].values())
     assert hub.asked == []
     assert init() == (ALL, None)

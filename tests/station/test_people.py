@@ -31,7 +31,7 @@ def test_people_stay_out_of_the_page_the_report_and_sync(make_site, server, sett
     server.enrol(site, "north")
     assert ("hiker" in server.model("north").species) == shown
     with server.fleet.database.transaction() as store:
-        assert len(store.images.of(station_named(store, "north").id)) == (24 if shown else 16)
+        assert len(store.images.of(station_named(store, "north").id)) == 16  # none of a hiker
 
 
 def test_beside_a_person_only_a_rangers_word_shows_a_frame(make_site):

@@ -71,7 +71,7 @@ def test_damage_stops_every_write_and_the_labels_can_still_be_saved(site):
     for command in (("watch", site.inbox), ("label", "000.jpg", "--as", "fox")):
         assert "edge-agoe restore" in site.run(*command, check=False).stderr
     assert "is damaged" in site.status()["warnings"][0]
-    assert [(row["file"], row["label"]) for row in site.export()] == rows
+    assert [(row["file"], row["label"]) for row in site.export("--labels-only")] == rows
     assert path.read_bytes() == damaged
 
     path.write_bytes(whole)

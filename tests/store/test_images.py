@@ -24,7 +24,7 @@ def add(store, moments):
             )
             for m in moments
         ]
-        return [store.images.add(str(next(NUMBERS)), frame, place, 60) for frame, place in frames]
+        return [store.images.add(str(next(NUMBERS)), [frame], place)[0] for frame, place in frames]
 
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])

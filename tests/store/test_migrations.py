@@ -10,10 +10,10 @@ from edge_agoe.labelling.changes import apply_waiting
 from edge_agoe.learn.checkpoint import pack, unpack
 from edge_agoe.learn.trainer import Trainer
 from edge_agoe.predict.settle import settle_all
-from edge_agoe.station.layout import DATABASE
+from edge_agoe.station.files import DATABASE
 from edge_agoe.status import read_status
 from edge_agoe.store import Store
-from edge_agoe.store.schema import migration
+from edge_agoe.store.database import migration
 from tests.backbones import run_of
 from tests.site import picture
 
@@ -29,9 +29,8 @@ def older_database(site, version):
     tables = {name for (name,) in db.execute("select name from sqlite_master where type = 'table'")}
     for table in tables - {"sqlite_sequence", "heads", "cameras"}:
         names = (row[1] for row in db.execute(f"pragma main.table_info({table})"))
-        columns = ", ".join(
-            {"camera": "deployment", "head": "version"}.get(name, name) for name in names
-        )
+        renamed = {"camera": "deployment"} | ({"head": "version"} if table == "predictions" else {})
+        columns = ", ".join(renamed.get(name, name) for name in names)
         db.execute(f"insert into main.{table} select {columns} from newer.{table}")
     db.execute("delete from main.facts where name = 'head_version'")
     db.commit()
@@ -79,6 +78,7 @@ def test_a_format_2_station_opens_whole_and_sends_the_models_that_it_had(adapted
     older_database(adapted, 2).close()
 
     adapted.open()
+    settle_all(adapted.station)
     assert (adapted.records(), read_status(adapted.station)) == before
     server.enrol(adapted, "north")
     assert server.model("north").id == before[1].model.id

@@ -24,7 +24,7 @@ FORMATS = "megadetector", "coco", "camtrap-dp"
 
 def exported(site, format_):
     place = {"latitude": 0, "longitude": 0, "timezone": "+1"}
-    describe(site.store, 60, "1", place | {"start": "2025-01-01", "end": "2025-02-01"})
+    describe(site.store, "1", place | {"start": "2025-01-01", "end": "2025-02-01"})
     describe_project(site.store, title="Ridge", contact="The park", sampling_design="targeted")
     name_species(site.store, "deer", "Cervus")
     return site.exported(format_)

@@ -35,9 +35,9 @@ def test_one_command_shifts_the_times_and_keeps_the_cameras_own(site):
 
 def test_later_images_are_shifted_only_while_the_clock_is_still_wrong(site):
     arrive(site, a=0)
-    shift_clocks(site.store, 60, ["1"], -3600, ongoing=True)
+    shift_clocks(site.store, ["1"], -3600, ongoing=True)
     arrive(site, b=10)
-    shift_clocks(site.store, 60, ["1"], -3600)
+    shift_clocks(site.store, ["1"], -3600)
     arrive(site, c=20)
     assert [(each.captured_at, each.event) for each in site.records()] == [
         ("2024-12-31T23:00:00", 1),
@@ -48,11 +48,11 @@ def test_later_images_are_shifted_only_while_the_clock_is_still_wrong(site):
 
 def test_a_shift_of_some_images_joins_and_splits_events(site):
     arrive(site, a=0, b=10, c=9 * DAY)
-    shift_clocks(site.store, 60, ["1"], 9 * DAY, since="2025-01-01T00:00:05", until="2025-01-01")
+    shift_clocks(site.store, ["1"], 9 * DAY, since="2025-01-01T00:00:05", until="2025-01-01")
     a, b, c = (each.event for each in site.records())
     assert a != b == c
     with pytest.raises(Refusal, match="by the wrong clock"):
-        shift_clocks(site.store, 60, ["1"], 1, since="2030-01-01")
+        shift_clocks(site.store, ["1"], 1, since="2030-01-01")
 
 
 @given(st.sampled_from("+-"), st.integers(0, 9999), st.integers(0, 99), st.integers(0, 999))

@@ -12,7 +12,7 @@ from edge_agoe.store.labels import Label
 from edge_agoe.store.selection import EVERYTHING, Selection
 from edge_agoe.survey import deployment_edits, editing
 from edge_agoe.survey.metadata import describe_project, list_species
-from tests.site import GAP, on, picture, table
+from tests.site import on, picture, table
 
 SHEET = """deployment,folder,lat,lon,timezone,start,end
 A,north,60,8,+1,2025-03-01,{end}
@@ -99,14 +99,14 @@ def test_a_user_can_say_that_a_quiet_camera_ran(season):
 
 def test_a_card_that_was_read_and_held_nothing_counts_until_an_image_comes(season, tmp_path):
     (tmp_path / "DCIM").mkdir()
-    deployment_edits.deployment_to_watch(season.store, GAP, "B", [tmp_path / "absent"])
+    deployment_edits.deployment_to_watch(season.store, "B", [tmp_path / "absent"])
     assert nights(season)[1] == "0"
     for name in "AB":
-        deployment_edits.deployment_to_watch(season.store, GAP, name, [tmp_path])
+        deployment_edits.deployment_to_watch(season.store, name, [tmp_path])
     assert (nights(season), history(season)["B"]) == (["16.5", "214"], "0" * 31)
-    editing.undo(season.store, GAP)
+    editing.undo(season.store)
     assert nights(season)[1] == "0"
-    deployment_edits.deployment_to_watch(season.store, GAP, "B", [tmp_path])
+    deployment_edits.deployment_to_watch(season.store, "B", [tmp_path])
     season.read_card(daily(3, 2, 9), "south")
     assert nights(season)[1] == "8.5"
 
@@ -136,7 +136,7 @@ def test_no_rate_rests_on_dates_that_nobody_gave(site, caplog):
     report = render_report(site.station, EVERYTHING, 30)
     assert remedy in report
     assert "<td>4</td><td>–</td>" in report
-    deployment_edits.describe(site.store, GAP, "1", {"start": "2025-03-01"})
+    deployment_edits.describe(site.store, "1", {"start": "2025-03-01"})
     assert nights(site) == nights(site, Selection(until=date(2025, 3, 30))) == [""]
     assert nights(site, Selection(until=date(2025, 3, 10))) == ["9.5"]
 

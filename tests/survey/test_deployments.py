@@ -11,7 +11,7 @@ from edge_agoe.records.visits import in_events
 from edge_agoe.survey import deployment_edits, editing
 from edge_agoe.survey.clock_shift import shift_clocks
 from edge_agoe.survey.metadata import describe_project
-from tests.site import GAP, table
+from tests.site import table
 
 SEASON = ["03-10 10:00", "04-10 10:00", "04-30 23:59:50", "05-01 00:00:10", "06-10 10:00"]
 RIDGE = {"site": "Ridge", "latitude": 1, "longitude": 2, "timezone": "+3", "start": "2025-03-01"}
@@ -23,7 +23,7 @@ def state_of(site):
 
 def test_a_camera_that_was_moved_goes_on_in_a_new_deployment(site):
     site.read_card(SEASON, serial="7")
-    deployment_edits.describe(site.store, GAP, "1", RIDGE | {"end": "2025-06-30"})
+    deployment_edits.describe(site.store, "1", RIDGE | {"end": "2025-06-30"})
     site.run("deployments", "split", "1", "--site", "Valley", "--at", "2025-05-01")
     assert [(r.site, r.camera) for r in site.records()] == [("Ridge", 1)] * 3 + [("Valley", 1)] * 2
     assert len({r.event for r in site.records()}) == 5
@@ -31,7 +31,7 @@ def test_a_camera_that_was_moved_goes_on_in_a_new_deployment(site):
     assert (later.site, later.latitude, later.timezone, later.images) == ("Valley", None, "+3", 2)
     assert (later.start, later.end) == ("2025-05-01", "2025-06-30")
 
-    deployment_edits.describe(site.store, GAP, "2", {"latitude": 3, "longitude": 4})
+    deployment_edits.describe(site.store, "2", {"latitude": 3, "longitude": 4})
     describe_project(site.store, title="Hills", contact="The park", sampling_design="targeted")
     rows = table(site.exported("camtrap-dp") / "deployments.csv")
     assert [(r["cameraID"], r["cameraModel"], r["locationID"], r["latitude"]) for r in rows] == [
@@ -44,8 +44,8 @@ def test_a_camera_that_was_moved_goes_on_in_a_new_deployment(site):
 
 def test_a_camera_can_be_set_out_again_after_its_deployment_has_ended(site):
     site.read_card(SEASON)
-    deployment_edits.describe(site.store, GAP, "1", RIDGE | {"end": "2025-05-02"})
-    deployment_edits.split(site.store, GAP, "1", "2025-06-01", {"site": "Valley"})
+    deployment_edits.describe(site.store, "1", RIDGE | {"end": "2025-05-02"})
+    deployment_edits.split(site.store, "1", "2025-06-01", {"site": "Valley"})
     assert [(d.site, d.camera_number, d.end, d.images) for d in site.deployments().values()] == [
         ("Ridge", 1, "2025-05-02", 4),
         ("Valley", 1, None, 1),
@@ -54,8 +54,8 @@ def test_a_camera_can_be_set_out_again_after_its_deployment_has_ended(site):
 
 def test_the_list_shows_each_cameras_number_body_place_and_clock(site):
     site.read_card(SEASON, serial="7")
-    deployment_edits.describe(site.store, GAP, "1", RIDGE)
-    shift_clocks(site.store, GAP, ["ridge"], -3600, ongoing=True)
+    deployment_edits.describe(site.store, "1", RIDGE)
+    shift_clocks(site.store, ["ridge"], -3600, ongoing=True)
     assert site.run("deployments", "list").stdout.splitlines()[0] == (
         f"1  at Ridge, 1.0, 2.0, +3; camera 1 (Acme-T1, 7, {site.inbox}), "
         "new times shifted by -3600 s"
@@ -93,7 +93,7 @@ def test_every_command_edits_and_undo_takes_each_back(site):
     site.run("deployments", "undo")
     assert state_of(site) == states.pop()
     while states:
-        editing.undo(site.store, GAP)
+        editing.undo(site.store)
         assert state_of(site) == states.pop()
 
 
@@ -101,8 +101,8 @@ def test_a_merge_counts_the_gap_between_two_deployments_as_downtime(site):
     site.import_deployments(
         "deployment,start,end\nA,2025-03-01,2025-03-11\nB,2025-04-01,2025-04-21"
     )
-    deployment_edits.describe(site.store, GAP, ["A", "B"], {"ran_until": "2025-04-21"})
-    deployment_edits.merge(site.store, GAP, "B", ["A"])
+    deployment_edits.describe(site.store, ["A", "B"], {"ran_until": "2025-04-21"})
+    deployment_edits.merge(site.store, "B", ["A"])
     assert [(d.start, d.end, d.trap_nights) for d in site.deployments().values()] == [
         ("2025-03-01", "2025-04-21", 30)
     ]
@@ -121,8 +121,8 @@ def test_a_sheet_imported_again_updates_its_rows_and_their_images_follow(site):
 
 def test_a_found_camera_keeps_its_number_its_place_and_its_clock_when_it_is_listed(site):
     site.read_card(SEASON[:1], "north")
-    deployment_edits.describe(site.store, GAP, "1", {"latitude": 1, "longitude": 2})
-    shift_clocks(site.store, GAP, ["1"], 3600, ongoing=True)
+    deployment_edits.describe(site.store, "1", {"latitude": 1, "longitude": 2})
+    shift_clocks(site.store, ["1"], 3600, ongoing=True)
     site.import_deployments("deployment,folder\nSouth,south\nNorth,north")
     site.read_card(SEASON[1:2], "north")
     assert [(r.deployment, r.camera, r.captured_at[11:13]) for r in site.records()] == [
@@ -136,19 +136,19 @@ def test_a_found_camera_keeps_its_number_its_place_and_its_clock_when_it_is_list
 
 def test_a_card_takes_the_clock_of_the_camera_that_it_is_assigned_to(site):
     site.read_card(SEASON[:1])
-    shift_clocks(site.store, GAP, ["1"], 3600, ongoing=True)
+    shift_clocks(site.store, ["1"], 3600, ongoing=True)
     site.read_card(SEASON[1:2])
     before = state_of(site)
-    deployment_edits.reassign(site.store, GAP, "card-2", "1")
+    deployment_edits.reassign(site.store, "card-2", "1")
     assert site.records()[1].captured_at == "2025-04-10T11:00:00"
-    editing.undo(site.store, GAP)
+    editing.undo(site.store)
     assert state_of(site) == before
 
 
 def test_images_that_came_to_a_deployment_outlast_its_undoing(site):
     site.import_deployments("deployment,folder\nA,north")
     site.read_card(SEASON, "north")
-    editing.undo(site.store, GAP)
+    editing.undo(site.store)
     assert [(d.deployment, d.images) for d in site.deployments().values()] == [("card-1", 5)]
 
 
@@ -194,12 +194,12 @@ def test_any_edits_lose_no_image_keep_events_apart_and_can_be_undone(site):
                 "describe": ({"start": day, "camera_name": "x"},),
             }
             with suppress(Refusal):
-                getattr(deployment_edits, kind)(site.store, GAP, name, *arguments[kind])
+                getattr(deployment_edits, kind)(site.store, name, *arguments[kind])
             assert sum(each.images for each in site.deployments().values()) == 10
             for event in in_events(site.store.records.select()):
                 assert len({record.deployment for record in event}) == 1
         while any(not each.undone_at for each in site.store.deployment_changes.all()):
-            editing.undo(site.store, GAP)
+            editing.undo(site.store)
         assert state_of(site) == start
 
     check()

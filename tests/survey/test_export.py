@@ -44,8 +44,8 @@ def fill(site):
 def surveyed(site):
     store = fill(site).store
     add_labels(store, {n: label for n, (_, label) in enumerate(FILES.values(), 1) if label}, "test")
-    describe(store, 60, list("1234"), PLACE | {"start": "2025-01-01", "end": "2025-02-01"})
-    describe(store, 60, "1", {"site": "=North"})
+    describe(store, list("1234"), PLACE | {"start": "2025-01-01", "end": "2025-02-01"})
+    describe(store, "1", {"site": "=North"})
     describe_project(store, title="Ridge", contact="The park", sampling_design="targeted")
     for name, taxon in {"buck": "Odocoileus", "doe": "Odocoileus", "fox": "Vulpes"}.items():
         name_species(store, name, taxon)
@@ -160,7 +160,7 @@ def test_what_a_package_lacks_is_named_with_commands_that_mend_it(site):
 def test_a_cameras_mistaken_details_are_refused(site, given, message):
     before = fill(site).store.deployments.all()
     with pytest.raises(Refusal, match=message):
-        describe(site.store, 60, "1", {"site": "North", **given})
+        describe(site.store, "1", {"site": "North", **given})
     assert site.store.deployments.all() == before
 
 

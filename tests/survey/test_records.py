@@ -3,6 +3,8 @@
 import shutil
 import subprocess
 from dataclasses import replace
+from datetime import datetime
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -13,11 +15,13 @@ from edge_agoe.alerts.rules import Rule, add_rule, raise_alerts
 from edge_agoe.errors import Refusal
 from edge_agoe.labelling.changes import label_images, rename_species, undo
 from edge_agoe.online.sketch import Sketch
+from edge_agoe.predict.settle import Settler
+from edge_agoe.store.events import as_moment
 from edge_agoe.store.labels import Label
 from edge_agoe.store.selection import Selection
 from edge_agoe.survey.deployment_edits import describe
 from edge_agoe.survey.metadata import describe_project, list_species
-from tests.site import COMMAND, GAP, picture, table
+from tests.site import COMMAND, picture, table
 
 
 def test_a_time_lapse_has_short_events_and_every_visit(site):
@@ -59,7 +63,7 @@ def test_an_event_keeps_its_species_when_a_package_is_of_another(site):
         for image, name in enumerate(["fox", "fox", "deer", "deer"], 1):
             site.store.labels.add(change, image, Label(frozenset([name]), machine=True))
     place = {"latitude": 0, "longitude": 0, "timezone": "+1"}
-    describe(site.store, GAP, "1", place | {"start": "2025-03-01", "end": "2025-04-01"})
+    describe(site.store, "1", place | {"start": "2025-03-01", "end": "2025-04-01"})
     describe_project(site.store, title="Ridge", contact="The park", sampling_design="targeted")
     list_species(site.store, {"deer": "Cervus elaphus"})
     rows = table(site.exported("camtrap-dp", Selection(species=["deer"])) / "observations.csv")
@@ -69,7 +73,9 @@ def test_an_event_keeps_its_species_when_a_package_is_of_another(site):
     ]
 
 
-def test_everything_follows_a_new_name_and_its_undoing(site):
+def test_everything_follows_a_new_name_and_its_undoing(site, monkeypatch):
+    new_year = as_moment(datetime(2025, 1, 1))
+    monkeypatch.setattr("edge_agoe.store.alerts.time", SimpleNamespace(time=lambda: new_year))
     site.teach(1, 6)
     site.teach(7, 9)
     list_species(site.store, {"red bird": "Cardinalis"})
@@ -79,15 +85,18 @@ def test_everything_follows_a_new_name_and_its_undoing(site):
     assert site.store.predictions.accuracy() == before[1] == (12, 12)
     assert "red bird" not in site.store.records.species()
     assert site.store.metadata.species_list() == {"cardinal": "Cardinalis"}
-    with site.store.transaction():
-        raise_alerts(site.store, site.state, site.station.people, range(25, 37))
-    assert [alert.species for alert in site.store.alerts.waiting(1)] == ["cardinal"]
     undo(site.store)
     assert (
         site.records(),
         site.store.predictions.accuracy(),
         site.store.metadata.species_list(),
     ) == before
+
+    rename_species(site.store, "red bird", "cardinal")
+    site.put_scenes(10, 12)
+    site.ingest()
+    raise_alerts(site.station, Settler(site.station).settle)
+    assert [alert.species for alert in site.store.alerts.waiting(1)] == ["cardinal"]
 
 
 def test_a_fleet_heads_species_merge_as_if_they_had_been_labelled_so():

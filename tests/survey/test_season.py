@@ -14,7 +14,7 @@ from edge_agoe.status import unassigned_cards
 from edge_agoe.store.selection import EVERYTHING, Selection
 from edge_agoe.survey import deployment_edits
 from edge_agoe.survey.metadata import describe_project, list_species
-from tests.site import GAP, Site, table
+from tests.site import Site, table
 
 START, MOVE, END = date(2025, 3, 1), date(2025, 4, 20), date(2025, 5, 30)
 SWAPS = START, date(2025, 3, 31), date(2025, 4, 30), END
@@ -83,9 +83,9 @@ def season(tmp_path_factory, new_state, scenes):
             asked = {card.name: card.suggestion for card in unassigned_cards(site.store)}
             assert list(asked.values()) == ([None, None] if first == START else ["D3", "D4"])
             for card, camera in zip(asked, WITHOUT_SERIAL, strict=True):
-                deployment_edits.reassign(site.store, GAP, card, f"D{camera}")
+                deployment_edits.reassign(site.store, card, f"D{camera}")
         (folder / "empty card").mkdir()
-        deployment_edits.deployment_to_watch(site.store, GAP, f"D{SILENT}", [folder / "empty card"])
+        deployment_edits.deployment_to_watch(site.store, f"D{SILENT}", [folder / "empty card"])
         label_images(site.store, labels, "test")
         list_species(site.store, {"fox": "Vulpes vulpes", "deer": "Cervus elaphus"})
         describe_project(site.store, title="Hills", contact="The park", sampling_design="targeted")
@@ -168,7 +168,7 @@ def test_a_package_of_one_species_has_every_deployment_and_comes_back_the_same(s
     }
     other = make_site()
     other.run("deployments", "import", folder)
-    deployment_edits.describe(other.store, GAP, [*other.deployments()], {"ran_until": "2025-06-01"})
+    deployment_edits.describe(other.store, [*other.deployments()], {"ran_until": "2025-06-01"})
     for name, each in season.deployments().items():
         back = other.deployments()[name]
         assert (back.site, back.camera, back.latitude) == (each.site, each.camera, each.latitude)

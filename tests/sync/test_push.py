@@ -6,7 +6,7 @@ from edge_agoe.labelling.dataset import read_dataset
 from edge_agoe.predict.retention import prune
 from edge_agoe.protocol.signing import Token
 from edge_agoe.server import access, catalogue
-from edge_agoe.station.layout import LINK
+from edge_agoe.station.files import LINK
 from edge_agoe.station.link import read_link
 from edge_agoe.status import read_status
 from edge_agoe.sync import client, outbox

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
-from itertools import pairwise
+from itertools import count, pairwise
 from typing import Any
 
 from edge_agoe.formats.camtrap_dp import PART_TAG
@@ -38,10 +38,8 @@ def rounded(deployment: Deployment) -> Deployment:
     details = {key: text for key, text in deployment.details.items() if key != "deploymentComments"}
     given = re.match(r"\d{1,8}", details.get("coordinateUncertainty", ""))
     details["coordinateUncertainty"] = str(_ROUNDING_METRES + int(given[0] if given else 0))
-    latitude, longitude = (
-        round(x or 0, DIGITS) for x in (deployment.latitude, deployment.longitude)
-    )
-    return replace(deployment, latitude=latitude, longitude=longitude, details=details)
+    north, east = (round(x or 0, DIGITS) for x in (deployment.latitude, deployment.longitude))
+    return replace(deployment, latitude=north, longitude=east, details=details)
 
 
 def is_rounding_of(fields: Mapping[str, Any], known: Deployment) -> bool:
@@ -68,13 +66,8 @@ def parts_of(efforts: Sequence[Effort]) -> dict[int, list[Part]]:
     for each in efforts:
         start, end = bounds[each.deployment.id]
         runs = without((start, end), each.gaps) or [(start, start)]
-        names = [
-            each.deployment.name,
-            *(f"{each.deployment.name}~{n}" for n in range(2, len(runs) + 1)),
-        ]
-        parts[each.deployment.id] = [
-            Part(n, each, *run) for n, run in zip(names, runs, strict=True)
-        ]
+        names = (each.deployment.name + f"~{n}" * (n > 1) for n in count(1))
+        parts[each.deployment.id] = [Part(next(names), each, *run) for run in runs]
     return parts
 
 
@@ -84,10 +77,7 @@ def rows(parts: Sequence[Part], *, undated: bool) -> Iterator[dict[str, Cell]]:
     details = deployment.details
     serial = deployment.serial or (card and card.serial)
     for part in parts:
-        tags = [
-            details.get("deploymentTags"),
-            *[PART_TAG + deployment.name] * (part is not parts[0]),
-        ]
+        tags = details.get("deploymentTags"), (PART_TAG + deployment.name) * (part is not parts[0])
         yield {
             **details,
             "deploymentID": part.id,

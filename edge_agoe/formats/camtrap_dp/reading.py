@@ -23,7 +23,7 @@ from edge_agoe.formats.camtrap_dp import (
 from edge_agoe.formats.camtrap_dp.package import Package
 from edge_agoe.formats.camtrap_dp.tags import from_columns
 from edge_agoe.formats.label_rows import LabelRow, as_box, as_count
-from edge_agoe.formats.tables import NoHeader, find_table
+from edge_agoe.formats.tables import find_table
 from edge_agoe.records.names import heading_key
 from edge_agoe.records.species import Taxon
 from edge_agoe.records.tags import IDENTIFIED_BY, read_tags
@@ -167,12 +167,7 @@ def _table(package: Package, folder: Path, name: str, kind: type[Row]) -> Iterat
     fields = {heading_key(field): field for field in kind.model_fields}
     for part, text in package.texts(folder, name):
         path = folder / part
-        try:
-            table = find_table(path, text, None, lambda keys: 2 * ("deploymentid" in keys))
-        except NoHeader:
-            raise Refusal(
-                f"{path} has no header that names deploymentID. Export the package again."
-            ) from None
+        table = find_table(path, text, None, lambda k: 2 * ("deploymentid" in k), "deploymentID")
         for place, cells in table.rows():
             pairs = zip(map(fields.get, table.keys), cells, strict=True)
             given = {field: cell for field, cell in pairs if field and cell not in _MISSING}

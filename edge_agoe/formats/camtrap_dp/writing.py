@@ -16,6 +16,7 @@ from edge_agoe.disk import replacing
 from edge_agoe.errors import Refusal
 from edge_agoe.formats.camtrap_dp import (
     BOX_TAG,
+    COLUMNS,
     COUNT_TAG,
     HASH_PREFIX,
     LABEL_TAG,
@@ -24,7 +25,6 @@ from edge_agoe.formats.camtrap_dp import (
     PROGRAM,
     deployment_table,
 )
-from edge_agoe.formats.camtrap_dp.columns import COLUMNS
 from edge_agoe.formats.camtrap_dp.deployment_table import Part, on_clock
 from edge_agoe.formats.camtrap_dp.tags import as_columns, escaped
 from edge_agoe.formats.cells import Cell, write_csv, write_json
@@ -93,9 +93,8 @@ def write(
     with ExitStack() as together:
         for name, rows in tables.items():
             file = together.enter_context(replacing(folder / f"{name}.csv"))
-            write_csv(
-                COLUMNS[name], (map(_typed, map(row.get, COLUMNS[name])) for row in rows), file
-            )
+            cells = (map(_typed, map(row.get, COLUMNS[name])) for row in rows)
+            write_csv(COLUMNS[name], cells, file)
             file.flush()  # so that a full disk is met before any table is replaced
         with replacing(folder / PACKAGE) as file:
             write_json(descriptor, file)
@@ -103,11 +102,8 @@ def write(
 
 def _typed(cell: Cell) -> Cell:
     """A negative number that was kept as text must not be marked as a formula."""
-    return (
-        Decimal(cell)
-        if isinstance(cell, str) and re.fullmatch(r"-[1-9]\d*(\.\d+)?|-0\.\d+", cell)
-        else cell
-    )
+    is_negative = isinstance(cell, str) and re.fullmatch(r"-[1-9]\d*(\.\d+)?|-0\.\d+", cell)
+    return Decimal(str(cell)) if is_negative else cell
 
 
 def _chosen(
@@ -213,22 +209,15 @@ def _about(
     }
     if not said:
         yield row
-    parts = [
-        (what, *part)
-        for what in said
-        for part in (
-            what if level == "media" else replace(what, count=what.number, boxes=())
-        ).parts()
-    ]
+    said = [s if level == "media" else replace(s, count=s.number, boxes=()) for s in said]
+    parts = [(what, *part) for what in said for part in what.parts()]
     for place, (what, box, count, tags) in enumerate(parts, 1):
         marks = [LABEL_TAG + re.sub("[%|]", escaped, what.species)]
         if what.has_station_boxes:
             marks += [BOX_TAG] * bool(box) + [COUNT_TAG] * (not what.count)
         author = {"ranger": tags.get(IDENTIFIED_BY), "machine": what.model}
         signed = IDENTIFIED_BY if what.source == "ranger" else None
-        columns, others = as_columns(
-            {name: value for name, value in tags.items() if name != signed}
-        )
+        columns, others = as_columns({name: tags[name] for name in tags if name != signed})
         kind = what.species if what.species == CANT_TELL else survey.kind(what.species)
         yield row | {
             **columns,

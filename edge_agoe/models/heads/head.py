@@ -122,13 +122,8 @@ class Head:
             novel = bool(novelty > self._novelty.threshold)
             has_duplicate = bool(novelty < self._novelty.duplicate_threshold)
         context = self._context(logits[:-1])
-        evidence = Evidence(
-            logits[-1:],
-            context[None],
-            self._counts,
-            novelty,
-            self._absence(np.array([odds or 0])),
-        )
+        absence = self._absence(np.array([odds or 0]))
+        evidence = Evidence(logits[-1:], context[None], self._counts, novelty, absence)
         logs = self._calibration.log_probabilities(evidence)[0] + np.append(self.shift, 0)
         return Posterior(log_softmax(logs), novel, len(earlier), has_duplicate, odds)
 
@@ -190,13 +185,8 @@ class Head:
         counts = within.sum(axis=0) - within[groups] + self._fleet_counts
         places = _places(sample)
         context = [self._context(logits[i - n : i]) for i, n in enumerate(places)]
-        evidence = Evidence(
-            logits,
-            np.array(context),
-            counts,
-            novelties[order],
-            self._absence(presences[order]),
-        )
+        absence = self._absence(presences[order])
+        evidence = Evidence(logits, np.array(context), counts, novelties[order], absence)
         known = counts[np.arange(len(sample)), targets] > 0
         importance = event_weights(groups)
         # An adapted backbone is surer of the events that it has learned from than of any to come.
@@ -228,10 +218,6 @@ def _groups(examples: Sequence[Example]) -> Integers:
 
 def _places(sample: Sequence[Example]) -> Integers:
     """How many frames of context each has. An undated event may be any files copied together."""
-    return np.array(
-        [
-            min(place, CONTEXT_FRAMES) if example.dated else 0
-            for _, event in groupby(sample, key=lambda example: example.event)
-            for place, example in enumerate(event)
-        ]
-    )
+    events = groupby(sample, key=lambda example: example.event)
+    places = (place * each.dated for _, event in events for place, each in enumerate(event))
+    return np.array([min(place, CONTEXT_FRAMES) for place in places])

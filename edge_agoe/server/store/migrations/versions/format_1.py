@@ -9,9 +9,7 @@ down_revision = None
 
 def upgrade() -> None:
     op.create_table(
-        "keys",
-        Column("name", Text, primary_key=True),
-        Column("seed", LargeBinary, nullable=False),
+        "keys", Column("name", Text, primary_key=True), Column("seed", LargeBinary, nullable=False)
     )
     op.create_table(
         "stations",
