@@ -1,4 +1,9 @@
-"""What each piece of the serving model is worth on a frozen backbone, in several orders."""
+"""What each piece of the serving model is worth on a frozen backbone, in several orders.
+
+Pieces that are left out: background subtraction and a shorter backbone raise the error. Time of
+day, earlier layers' features and an RBF head gain nothing. Mirror averaging gains a point for twice
+the inference.
+"""
 
 import logging
 from collections import Counter, defaultdict

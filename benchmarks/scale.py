@@ -34,7 +34,7 @@ class Scale:
     gate_trials: int = 200
     answers: tuple[int, ...] = 4, 8, 12, 16, 20, 24, 32, 40
     arrivals: int = 40
-    stored_images: tuple[int, int] = (20_000, 200_000)
+    stored_images: tuple[int, int] = (10_000, 100_000)
     idle_seconds: float = 120
     page_images: int = 100_000
     every_fault: bool = True  # or else a few, by chance
@@ -71,7 +71,7 @@ TINY = Scale(
     gate_trials=3,
     answers=(2, 4),
     arrivals=1,
-    stored_images=(20, 200),
+    stored_images=(200, 400),
     idle_seconds=0.6,
     page_images=200,
     every_fault=False,

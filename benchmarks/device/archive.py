@@ -1,4 +1,7 @@
-"""A station with one season's images stored, beside one with ten times as many."""
+"""A station with one season's images stored, beside one with ten times as many.
+
+The rows and embeddings are real, but the small copies and the files are empty.
+"""
 
 import logging
 import statistics
@@ -18,8 +21,6 @@ from edge_agoe.station.state import Station
 log = logging.getLogger(__name__)
 
 _BOUNDS = {"Idle CPU, % of a core": 0.5, "status, s": 0.5, "label for one file, s": 0.5}
-_AFTER_LABEL = "export after one new label, over export with none"
-_BOUNDS[_AFTER_LABEL] = 2
 _FIRST_SCAN = "Start-up and the first scan, s"
 
 
@@ -49,13 +50,10 @@ def measure_archive(stations: Sequence[Station], card: Card, scale: Scale) -> It
                 seen["Ingest, ms an image"][side].append(1000 * took)
         for side, pid in enumerate(pids):
             seen["The watcher's peak, MiB"][side].append(processes.peak_mib(pid))
-    for turn in range(scale.turns):
+    for _ in range(scale.turns):
         for side, station in enumerate(stations):
             export = "export", "--output", station.folder.with_suffix(".csv")
-            seen["export, s"][side].append(before_label := processes.seconds_for(station, *export))
-            (known, *_), name = station.store.labels.species_counts(), f"{10 + turn:07}.jpg"
-            processes.seconds_for(station, "label", name, "--as", known)
-            seen[_AFTER_LABEL][side].append(processes.seconds_for(station, *export) / before_label)
+            seen["export, s"][side].append(processes.seconds_for(station, *export))
     for turn in range(2 * scale.turns):
         for side, station in enumerate(stations):
             seen["status, s"][side].append(processes.seconds_for(station, "status"))

@@ -1,4 +1,9 @@
-"""A card of full-size JPEGs through `watch --once`, beside the loops that one would write."""
+"""A card of full-size JPEGs through `watch --once`, beside the loops that one would write.
+
+The loops decode at full size, use every core and exclude start-up. The peers are the networks of
+MegaDetector v1000-spruce and v5a, each followed by SpeciesNet's, in PyTorch. Random weights take
+the same time as trained ones, and their boxes are not suppressed.
+"""
 
 import hashlib
 import io

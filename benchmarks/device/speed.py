@@ -16,6 +16,7 @@ from benchmarks.device.figure import Figure
 from benchmarks.device.ingest import measure_detecting, measure_ingest
 from benchmarks.device.optimizer import measure_optimizer
 from benchmarks.device.processes import UNGOVERNED
+from benchmarks.device.settling import measure_settling
 from benchmarks.populate import labelled_scenes, populate
 from benchmarks.report import Report, panels, table
 from benchmarks.scale import Scale
@@ -25,7 +26,7 @@ from edge_agoe.station.state import Station, open_station
 
 log = logging.getLogger(__name__)
 
-PARTS = "ingest", "detector", "daemon", "teacher", "optimizer", "seasons"
+PARTS = "ingest", "detector", "daemon", "teacher", "optimizer", "seasons", "settling"
 
 
 def measure_speed(jpegs: Path, settings: Settings, scale: Scale, parts: Collection[str]) -> Report:
@@ -84,3 +85,5 @@ def _figures(card: Card, given: Settings, scale: Scale, parts: Collection[str]) 
             yield from measure_optimizer(new(plain), scale)
         if "seasons" in parts:
             yield from measure_archive([new(plain), new(plain)], card, scale)
+        if "settling" in parts:
+            yield from measure_settling(partial(new, plain), scale)

@@ -1,4 +1,11 @@
-"""The fault harness: each fault at each step of each job, damaged files, and random kills."""
+"""The fault harness: each fault at each step of each job, damaged files, and random kills.
+
+A preloaded library counts the commands' disk and network operations. Kills and power cuts strike
+each in turn, and a power cut discards a random half of the unsynced writes, but no renames. A full
+disk (lasting ENOSPC) or a failed write (one EIO) strikes every third. A pulled card fails halfway
+through a read, and clocks jump by 20 years. No candidate gains on these frames, so the gate's
+verdict is turned into a promotion.
+"""
 
 import logging
 import re

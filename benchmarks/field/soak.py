@@ -1,4 +1,8 @@
-"""One daemon through a season's images, with labels, rounds and sync, and a small budget."""
+"""One daemon through a season's images, with labels, rounds and sync, and a small budget.
+
+Each card is a deployment of its own, and comes once the teacher has seen the one before. The run
+fails on a lost image or label, or a logged error.
+"""
 
 import logging
 import os

@@ -1,4 +1,8 @@
-"""From a uniform prior to all of the first class, ten unlabelled samples a round."""
+"""From a uniform prior to all of the first class, ten unlabelled samples a round.
+
+The classifier is the offline network, with a held-out set a quarter of its training size. The
+supplement trains on over ten times as many images. Fixed never adapts, and Oracle knows the prior.
+"""
 
 import logging
 from collections import defaultdict

@@ -116,11 +116,13 @@ def test_a_warm_station_beats_a_cold_one(tmp_path, weights, scenes):
 @pytest.mark.slow
 def test_speed_gives_ratios_within_one_run(tmp_path, weights, scenes):
     parts = [f"--only={part}" for part in ("ingest", "daemon", "optimizer", "seasons")]
+    parts.append("--only=settling")
     rows = rows_of(tmp_path, weights, "speed", scenes, *parts)
     rows = {name: row[0] for name, row in rows.items()}
     once, loop = "watch --once with no labels", "Pillow and torch in a loop, images/s"
     ratio = rows[f"{once}, images/s"] / rows[loop]
     assert rows[f"{once}, times the torch loop"] == pytest.approx(ratio, abs=0.01)
+    assert rows["Settling 100 images on busy cores, CPU s"] > 0
     assert rows["AGOE's state over its parameters"] == 1.25
     assert rows["AGOE over SGD on the whole MobileNetV2, peak memory"] > 1
     assert rows["The trainer's peak, with the candidate and the gate, MiB"] > 0
