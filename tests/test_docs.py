@@ -14,14 +14,12 @@ from edge_agoe.replay.protocol import Report
 from edge_agoe.server.catalogue import Listing
 from edge_agoe.station.settings import Settings
 from edge_agoe.status import ServingModel, Status, Sync, UnassignedCard
-from edge_agoe.survey.cameras import Camera
 from edge_agoe.survey.listing import DeploymentSummary
 from edge_agoe.sync.exchange import Summary
 from tests.site import picture
 
 ROOT = Path(__file__).parent.parent
 REFERENCE = (ROOT / "docs/commands.md").read_text(encoding="utf-8")
-STORAGE_FLAGS = "--data", "--database", "--bucket"
 
 
 def commands(group, prefix):
@@ -32,17 +30,18 @@ def commands(group, prefix):
             yield f"{prefix} {name}", command
 
 
-def test_every_command_has_a_section_with_all_its_flags():
+def test_every_command_is_in_its_section_with_all_its_flags():
     sections = REFERENCE.split("\n## ")
     for name, command in commands(typer.main.get_command(app), "edge-agoe"):
-        (section,) = [text for text in sections if text.startswith(f"`{name}")]
-        shared = {"--state"} if name.endswith("run") else {"--state", *STORAGE_FLAGS}
+        _, group, *subcommand = name.split()
+        (section,) = [text for text in sections if text.startswith(f"`edge-agoe {group}`")]
+        assert all(re.search(f"`{each}[ `]", section) for each in subcommand), name
         flags = {flag for param in command.params for flag in param.opts if flag.startswith("--")}
-        assert flags - shared <= set(re.findall(r"--[a-z-]+", section)), name
+        assert flags - {"--state"} <= set(re.findall(r"--[a-z-]+", section)), name
 
 
 def test_every_setting_column_and_key_is_in_the_reference():
-    kinds = Status, ServingModel, Sync, Report, FirstDay, Summary, Listing, Finding, Camera
+    kinds = Status, ServingModel, Sync, Report, FirstDay, Summary, Listing, Finding
     kinds += DeploymentSummary, UnassignedCard
     names = [
         *Settings.model_fields,
@@ -54,7 +53,7 @@ def test_every_setting_column_and_key_is_in_the_reference():
 
 
 def test_every_link_leads_to_a_page_and_a_heading():
-    for page in [ROOT / "README.md", ROOT / "models/README.md", *ROOT.glob("docs/**/*.md")]:
+    for page in [*ROOT.glob("*.md"), ROOT / "models/README.md", *ROOT.glob("docs/**/*.md")]:
         for file, anchor in re.findall(r"\]\(([\w./-]+\.\w+)#?([\w-]*)\)", page.read_text("utf-8")):
             target = (page.parent / file).read_text("utf-8", "replace")  # it may be a picture
             headings = re.findall(r"^#+ (.+)", target, re.M)
@@ -75,7 +74,9 @@ def test_the_agoe_example_learns():
 
 
 def test_the_apis_example_runs_and_its_page_has_every_field(site, monkeypatch):
-    site.import_deployments("deployment,folder,start,end\nD,inbox,2025-01-01,2025-01-21")
+    site.import_deployments(
+        "deployment,folder,start,end,ran until\nD,inbox,2025-01-01,2025-01-21,2025-01-21"
+    )
     site.teach(1, 3)
     site.ingest([site.put("IMG_0001.JPG", picture(1, 10**5))])
     (site.folder / "new.jpg").write_bytes(picture(2, tint="blue"))
