@@ -31,7 +31,11 @@ class Colourful(torch.nn.Module):
             return torch.cat([*centred, torch.ones(2, 1), scores], 1)[None]
         if self.layout == "v8":
             return torch.cat([*centred, scores], 1).T[None]
+        if self.layout == "rtdetr-7":
+            return torch.cat([torch.cat(centred, 1).clamp(min=0.01) / SIDE, scores], 1)[None]
         best = scores.amax(1, keepdim=True), scores.argmax(1, keepdim=True).float()
+        if self.layout == "rtdetr":
+            return torch.cat([torch.cat(centred, 1).clamp(min=0.01) / SIDE, *best], 1)[None]
         return torch.cat([starts, ends, *best], 1)[None]
 
     def half_of(self, pixels, start):

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from edge_agoe.errors import Refusal, prefixed
@@ -28,6 +29,11 @@ def read_class_names(path: Path, outputs: int) -> list[list[str]]:
             "line for each, in their order, and no heading."
         )
     return [_names(path, number, line) for number, line in enumerate(lines[:outputs], 1)]
+
+
+def has_lineages(class_names: Sequence[Sequence[str]]) -> bool:
+    """Only SpeciesNet's list does. That model reads the exact box, and not a square around it."""
+    return any(len(each) > 2 for each in class_names)
 
 
 def _in_json(path: Path, text: str) -> list[str]:

@@ -9,7 +9,7 @@ from edge_agoe.errors import Refusal
 
 HAS_TORCH = find_spec("torch") is not None
 NO_TORCH = "PyTorch is not installed, so labels teach the head alone."
-MAX_BYTES = 2**30  # MegaDetector v5 takes 0.55 GiB
+MAX_BYTES = 2000 * 2**20  # one ONNX file cannot pass 2 GiB, and DeepFaune takes 1.13
 
 
 @contextmanager

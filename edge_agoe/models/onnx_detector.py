@@ -1,4 +1,4 @@
-"""A detector's ONNX file, in the layout of YOLOv5 or of YOLOv8 and later."""
+"""A detector's ONNX file, in the layout of YOLOv5, of YOLOv8 and later, or of RT-DETR."""
 
 import hashlib
 import io
@@ -27,9 +27,11 @@ _GREY = 114
 _SAME_THING = 0.45  # the overlap at which the weaker of two boxes is dropped
 _MOST_CANDIDATES = 3000
 _MOST_FINAL_ROWS = 1000  # more rows of six numbers are YOLOv5's, with one class
-_MAX_GPU_DISAGREEMENT = 0.05
+_LARGEST_FRACTION = 2  # a model whose boxes all stay below this gives fractions, and not pixels
+_MAX_GPU_DISAGREEMENT = 0.05  # of a score, or of the input's side
+_COMPARED = 9  # candidates, whose boxes a GPU must reproduce
 _NAMES: dict[str, Kind] = {kind: kind for kind in KINDS} | {"person": "human"}
-_WANTED = "Give a MegaDetector exported from YOLOv5, or YOLOv8 or later, with no NMS step."
+_WANTED = "Give a MegaDetector from YOLOv5, YOLOv8 or later, or RT-DETR, with no NMS step."
 
 
 class OnnxDetector:
@@ -41,13 +43,17 @@ class OnnxDetector:
         metadata = network.metadata
         self._size = _input_size(network.shape, metadata)
         self._kinds, self._centred = _kinds(metadata), metadata.get(PADDING) != "corner"
-        self.side = max(self._size)
+        self.side, self._stretched = max(self._size), False
         sample, _ = self._letterbox(sample_image())
         with as_refusal("It does not run on an image"):
             (output,) = network.run([sample])
-        _rows(output)
+        boxes, scores, is_final = _columns(output)
+        if not (np.isfinite(boxes).all() and ((scores >= 0) & (scores < 1.01)).all()):
+            raise Refusal(f"Its output is not boxes with scores from 0 to 1. {_WANTED}")
+        self._in_fractions = 0 < np.abs(boxes).max(initial=0) < _LARGEST_FRACTION
+        self._stretched = self._in_fractions and is_final  # as RT-DETR was trained
         engine = engines and engines / hashlib.sha256(onnx).hexdigest()
-        check = ParityCheck(sample, _score_distance, _MAX_GPU_DISAGREEMENT)
+        check = ParityCheck(sample, self._distance, _MAX_GPU_DISAGREEMENT)
         if EIGHT_BITS in metadata and network.has_better_provider(provider):
             from edge_agoe.models.onnx_files import in_floats
 
@@ -59,9 +65,9 @@ class OnnxDetector:
     def detect(self, jpeg: bytes) -> list[Detection]:
         """The surest first."""
         pixels, (left, top, width, height) = self._letterbox(jpeg)
-        edges, scores = _rows(self._network.run([pixels])[0])
-        if not np.isfinite(scores).all():
-            raise FloatingPointError("Its scores are not finite")
+        edges, scores = self._rows(self._network.run([pixels])[0])
+        if not (np.isfinite(scores).all() and np.isfinite(edges[scores.any(axis=1)]).all()):
+            raise FloatingPointError("Its output is not finite")
         edges = (edges - [left, top, left, top]) / [width, height, width, height]
         best = scores.max(axis=1, initial=0).clip(max=1)
         return [
@@ -70,12 +76,34 @@ class OnnxDetector:
             if (box := Box.clipped(*edges[row, :2], *(edges[row, 2:] - edges[row, :2])))
         ]
 
+    def _rows(self, output: Values) -> tuple[Values, Values]:
+        """A row for each candidate: its edges in pixels, and its score for each class."""
+        boxes, scores, is_final = _columns(output)
+        if self._in_fractions:
+            boxes = boxes * (2 * self._size)
+        elif is_final:  # YOLOv10 gives edges, and all the others a centre and a size
+            return boxes, scores
+        centres, sizes = boxes[:, :2], boxes[:, 2:]
+        return np.hstack([centres - sizes / 2, centres + sizes / 2]), scores
+
+    def _distance(self, output: Values, expected: Values) -> float:
+        """From the best expected candidates to the nearest, as rows may come in another order."""
+        ours, theirs = (
+            np.hstack([edges / self.side, scores])
+            for edges, scores in map(self._rows, (output, expected))
+        )
+        best = theirs[np.argsort(-theirs[:, 4:].max(axis=1))[:_COMPARED]]
+        nearest = [np.abs(ours - row).max(axis=1).min() for row in best]
+        scores = (np.sort(rows[:, 4:], axis=0) for rows in (ours, theirs))
+        return float(np.max([np.abs(np.subtract(*scores)).max(), np.median(nearest)]))
+
     def _letterbox(self, jpeg: bytes) -> tuple[Values, tuple[int, int, int, int]]:
         """The input, and where the picture lies in it."""
         canvas = Image.new("RGB", self._size, (_GREY,) * 3)
         with Image.open(io.BytesIO(jpeg)) as picture:
             scale = min(canvas.width / picture.width, canvas.height / picture.height)
-            width, height = (max(1, round(side * scale)) for side in picture.size)
+            fitted = (max(1, round(side * scale)) for side in picture.size)
+            width, height = self._size if self._stretched else fitted
             left = (canvas.width - width) // 2 * self._centred
             top = (canvas.height - height) // 2 * self._centred
             canvas.paste(picture.resize((width, height), Image.Resampling.BILINEAR), (left, top))
@@ -103,29 +131,31 @@ def _kinds(metadata: Mapping[str, str]) -> Sequence[Kind]:
     return [_NAMES[name] for name in names] or KINDS
 
 
-def _rows(output: Values) -> tuple[Values, Values]:
-    """A row for each candidate: its edges in pixels, and its score for each class."""
+def _columns(output: Values) -> tuple[Values, Values, bool]:
+    """Each candidate's box and its score for each class, and whether it has only the final few."""
     output, classes = np.asarray(output, np.float32), len(KINDS)
     rows, columns = output.shape if output.ndim == 2 else (-1, -1)
     if rows == 4 + classes:  # YOLOv8, 9 and 11
-        boxes, scores = output[:4].T, output[4:].T
-    elif columns == 5 + classes:  # YOLOv5, whose fifth number is objectness
-        boxes, scores = output[:, :4], output[:, 4:5] * output[:, 5:]
-    elif columns == 6 and rows <= _MOST_FINAL_ROWS:  # YOLOv10: edges, a score and a class
-        return output[:, :4], output[:, 4:5] * (output[:, 5:] == np.arange(classes))
-    else:
-        raise Refusal(
-            f"Its output has the shape {[1, *output.shape]}, which is no known layout for the "
-            f"classes animal, person and vehicle. {_WANTED}"
-        )
-    centres, sizes = boxes[:, :2], boxes[:, 2:]
-    return np.hstack([centres - sizes / 2, centres + sizes / 2]), scores
+        return output[:4].T, output[4:].T, False
+    if columns == 5 + classes:  # YOLOv5, whose fifth number is objectness
+        return output[:, :4], output[:, 4:5] * output[:, 5:], False
+    if columns == 4 + classes and rows <= _MOST_FINAL_ROWS:  # RT-DETR's earlier exports
+        return output[:, :4], output[:, 4:], True
+    if columns == 6 and rows <= _MOST_FINAL_ROWS:  # YOLOv10 and RT-DETR: a score and a class
+        is_class = output[:, 5:] == np.arange(classes)
+        if not is_class[output[:, 4] > 0].any(axis=1).all():
+            raise Refusal(f"It has other classes than animal, person and vehicle. {_WANTED}")
+        return output[:, :4], output[:, 4:5] * is_class, True
+    raise Refusal(
+        f"Its output has the shape {[1, *output.shape]}, which is no known layout for the "
+        f"classes animal, person and vehicle. {_WANTED}"
+    )
 
 
 def _suppress(edges: Values, scores: Values) -> list[int]:
     """Non-maximum suppression, whatever the class."""
     areas = (edges[:, 2:] - edges[:, :2]).prod(axis=1)
-    rest = np.flatnonzero((scores >= LEAST_SCORE) & np.isfinite(areas))
+    rest = np.flatnonzero(scores >= LEAST_SCORE)
     rest, kept = rest[np.argsort(-scores[rest], kind="stable")][:_MOST_CANDIDATES], list[int]()
     while len(rest) and len(kept) < MOST_BOXES:
         best, rest = rest[0], rest[1:]
@@ -134,9 +164,3 @@ def _suppress(edges: Values, scores: Values) -> list[int]:
         rest = rest[shared <= _SAME_THING * (areas[best] + areas[rest] - shared)]
         kept.append(int(best))
     return kept
-
-
-def _score_distance(first: Values, second: Values) -> float:
-    """Sorted, since a layout that ranks its rows may rank them differently."""
-    ours, theirs = (np.sort(_rows(output)[1], axis=0) for output in (first, second))
-    return float(np.abs(ours - theirs).max(initial=0))

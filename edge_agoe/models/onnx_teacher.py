@@ -47,7 +47,7 @@ class OnnxTeacher:
                 limit = f"a square of up to {MAX_SIDE}"
                 raise Refusal(f"It takes {width} x {height} pixels, and not {limit}.")
             sizes = [height, height]
-        self._frame_size, self._crop_size = sizes
+        self._frame_size, self.side = sizes
         self._networks = dict.fromkeys(sizes, network)
         with as_refusal("It does not run on an image"):
             output = self.run(sample_image(), is_crop=True)
@@ -61,7 +61,7 @@ class OnnxTeacher:
             self._networks = {s: self._accelerated(onnx, s, provider, engines) for s in set(sizes)}
 
     def run(self, jpeg: bytes, *, is_crop: bool) -> Values:
-        size = self._crop_size if is_crop else self._frame_size
+        size = self.side if is_crop else self._frame_size
         output: Values = self._networks[size].run([self._pixels(jpeg, size)])[0]
         return output.astype(np.float32)
 

@@ -21,6 +21,8 @@ TENSORRT, CUDA, CPU = PROVIDERS.values()
 GPU_BATCH = 4
 # The GPU's memory is the system's on a Jetson, and by default either provider may take it all.
 _GPU_BYTES = 512 * 2**20
+# CUDA's arena holds the weights too, and a large model's activations are about twice as large.
+_ARENA_PER_BYTE = 3
 _SAME_AS_REQUESTED = 1  # and not the next power of two
 
 
@@ -78,7 +80,7 @@ def open_session(
         CUDA: {
             "cudnn_conv_algo_search": "HEURISTIC",
             "arena_extend_strategy": "kSameAsRequested",
-            "gpu_mem_limit": _GPU_BYTES,
+            "gpu_mem_limit": _GPU_BYTES + _ARENA_PER_BYTE * len(onnx),
         },
     }
     if engine and providers[0] == TENSORRT:

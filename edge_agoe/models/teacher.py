@@ -15,6 +15,8 @@ _LEAST_PROBABILITY = 1e-9
 class Teacher(Protocol):
     """Any number of threads may use one."""
 
+    side: int  # of the square that a crop is stretched to
+
     def run(self, jpeg: bytes, *, is_crop: bool) -> Floats: ...
 
 

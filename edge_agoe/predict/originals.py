@@ -12,7 +12,7 @@ from edge_agoe.records.boxes import Box
 from edge_agoe.store import Store
 from edge_agoe.store.files import FileRecord
 from edge_agoe.vision.clips import clip_frame, sample_clip
-from edge_agoe.vision.crops import crop, side_needed
+from edge_agoe.vision.crops import CROP_SIDE, box_in_crop, crop, side_needed
 from edge_agoe.vision.decode import Frame, Unreadable, decode, upright
 
 
@@ -65,6 +65,17 @@ def larger_picture(store: Store, image: int, side: int) -> Image.Image | None:
 
 def crop_of(store: Store, image: int, box: Box) -> bytes:
     return store.copies.of(image) if box.is_whole else crops_of(store, image, [box])[0]
+
+
+def crop_for_teacher(store: Store, image: int, box: Box, side: int, *, exact: bool) -> bytes:
+    """From the original while that is there, if the teacher reads more pixels than are stored."""
+    if box.is_whole or (side <= CROP_SIDE and not exact):
+        return crop_of(store, image, box)
+    record = store.records.get(image)
+    size = record.width, record.height
+    original = larger_picture(store, image, side_needed(box, *size, 2 * side if exact else side))
+    square = crop(original, box, 2 * side) if original else crop_of(store, image, box)
+    return box_in_crop(square, box, *size) if exact else square
 
 
 def crops_of(store: Store, image: int, boxes: Sequence[Box]) -> list[bytes]:

@@ -17,7 +17,7 @@ from edge_agoe.models.teacher import Teacher, as_embedding
 from edge_agoe.online.ridge import Floats
 from edge_agoe.predict.best_box import best_box_of
 from edge_agoe.predict.box_revision import BoxReviser
-from edge_agoe.predict.originals import crop_of
+from edge_agoe.predict.originals import crop_for_teacher
 from edge_agoe.predict.teacher_labels import TeacherLabels
 from edge_agoe.predict.threads import one_blas_thread
 from edge_agoe.progress import Progress
@@ -126,8 +126,10 @@ class SecondLook:
         store, outputs = self._store, dict[int, dict[Box, Floats]]()
         if not (self._teacher and self._model):
             return outputs
+        exact = bool(self._labels and self._labels.is_speciesnet)
+        cut = partial(crop_for_teacher, store, side=self._teacher.side, exact=exact)
         jobs = {
-            (image, box): workers.submit(_run, self._teacher, crop_of(store, image, box), box)
+            (image, box): workers.submit(_run, self._teacher, cut(image, box), box)
             for image in boxes
             for box in boxes[image]
             if self._labels or store.embeddings.get(self._model.id, image, box) is None
@@ -142,10 +144,17 @@ class SecondLook:
         if model := self._model:
             for box, output in outputs.items():
                 store.embeddings.put(model.id, image, as_embedding(output), box)
-        if self._labels and (animal := self._animal(image)) and animal in outputs:
-            self._labels.give(image, outputs[animal])
+        if self._labels and (judged := self._to_label(image, self._labels)) and judged in outputs:
+            self._labels.give(image, outputs[judged])
         store.second_look.mark_done(image)
         store.predictions.outdate(image)
+
+    def _to_label(self, image: int, labels: TeacherLabels) -> Box | None:
+        """A classifier that can say `empty` also judges where the detector found little."""
+        kept = self._store.detections.kept(image)
+        if labels.knows_empty and not (kept and kept[0].box.score >= PRESENT):
+            return kept[0].box if kept else WHOLE
+        return self._animal(image)
 
     def _animal(self, image: int) -> Box | None:
         """The best box if it is surely an animal's, or the frame if no detector has seen that."""

@@ -2,14 +2,18 @@
 
 from collections.abc import Sequence
 
+from edge_agoe.formats.class_names import has_lineages
 from edge_agoe.models.teacher import as_probabilities
 from edge_agoe.online.ridge import Floats
+from edge_agoe.records.kinds import EMPTY
 from edge_agoe.records.species import Taxon
 from edge_agoe.store import Store
 from edge_agoe.store.labels import Label
 
 # A label is learned from and exported, so it must be surer than a prediction.
 LEAST_CONFIDENCE = 0.8
+# A wrong `empty` loses the animal. SpeciesNet asks as much before it overrules a box.
+LEAST_FOR_EMPTY = 0.99
 # A classifier from another continent would otherwise fill the head with its guesses.
 MOST_SPECIES = 100
 
@@ -19,6 +23,8 @@ _AGREEMENT = 0.8
 class TeacherLabels:
     def __init__(self, store: Store, teacher: str, names: Sequence[Sequence[str]]) -> None:
         self._store, self._teacher, self._names = store, teacher, names
+        self.knows_empty = any(name == EMPTY for name, *_ in names)
+        self.is_speciesnet = has_lineages(names)
 
     def give(self, image: int, output: Floats) -> None:
         """Inside a transaction. Under a ranger's label it is kept too, to judge its name by.
@@ -27,7 +33,8 @@ class TeacherLabels:
         """
         labels, probabilities = self._store.labels, as_probabilities(output)
         name, scientific_name, *lineage = self._names[int(probabilities.argmax())]
-        if not name or (confidence := float(probabilities.max())) < LEAST_CONFIDENCE:
+        confidence = float(probabilities.max())
+        if not name or confidence < (LEAST_FOR_EMPTY if name == EMPTY else LEAST_CONFIDENCE):
             return
         change = labels.standing_change("teacher", f"the teacher {self._teacher}")
         present = labels.current(image)

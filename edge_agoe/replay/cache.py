@@ -91,7 +91,7 @@ class _CachedDetector:
 
 class _CachedTeacher:
     def __init__(self, teacher: Teacher, folder: Path) -> None:
-        self._teacher, self._folder = teacher, folder
+        self._teacher, self._folder, self.side = teacher, folder, teacher.side
 
     def run(self, jpeg: bytes, *, is_crop: bool) -> Floats:
         folder = self._folder / ("crops" if is_crop else "frames")

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from PIL import Image, ImageDraw
 
-from edge_agoe.records.boxes import Box
+from edge_agoe.records.boxes import WHOLE, Box
 from edge_agoe.vision.decode import as_small_copy
 
 CROP_SIDE = 224  # the most that is stored. A smaller crop is stored as it is.
@@ -20,20 +20,33 @@ def crop_input_size(input_size: int) -> int:
     return 32 * max(1, round(_CROP_SHARE * input_size / 32))
 
 
-def side_needed(box: Box, width: int, height: int) -> int:
-    """How long the frame's longer side must be, for the crop to have all its pixels."""
+def side_needed(box: Box, width: int, height: int, side: int = CROP_SIDE) -> int:
+    """How long the frame's longer side must be, for a crop of that `side` to have its pixels."""
     left, top, right, bottom = _square(box, width, height)
-    return min(LARGEST_SIDE, CROP_SIDE * max(width, height) // max(right - left, bottom - top))
+    return min(LARGEST_SIDE, side * max(width, height) // max(right - left, bottom - top))
 
 
-def crop(picture: Image.Image, box: Box) -> bytes:
+def crop(picture: Image.Image, box: Box, side: int = CROP_SIDE) -> bytes:
     """A JPEG of the square around the box, so that the animal keeps its shape.
 
     It has no margin, which would bring in scenery and raise the error.
     """
     cut = picture.crop(_square(box, *picture.size))
-    cut.thumbnail((CROP_SIDE, CROP_SIDE), Image.Resampling.BILINEAR)
+    cut.thumbnail((side, side), Image.Resampling.BILINEAR)
     return as_small_copy(cut)
+
+
+def box_in_crop(jpeg: bytes, box: Box, width: int, height: int) -> bytes:
+    """Only the box, from its crop in a frame of that size."""
+    left, top, right, bottom = _square(box, width, height)
+    x, y = box.x * width - left, box.y * height - top
+    across, down = right - left, bottom - top
+    inner = Box.clipped(
+        x / across, y / down, box.width * width / across, box.height * height / down
+    )
+    with Image.open(io.BytesIO(jpeg)) as square:
+        edges = (inner or WHOLE).edges(*square.size)
+        return as_small_copy(square.resize(square.size, Image.Resampling.BILINEAR, edges))
 
 
 def with_boxes(jpeg: bytes, boxes: Iterable[tuple[Box, str]]) -> Image.Image:

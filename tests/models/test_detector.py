@@ -1,5 +1,6 @@
 import io
 
+import numpy as np
 import pytest
 import torch
 from hypothesis import given
@@ -16,7 +17,7 @@ from firmware_scripts import detector as bundled
 from tests.detectors import LEFT, PERSON, RIGHT, detector_file, scene
 
 
-@pytest.mark.parametrize("layout", ["v5", "v8", "v10"])
+@pytest.mark.parametrize("layout", ["v5", "v8", "v10", "rtdetr", "rtdetr-7"])
 @pytest.mark.parametrize("size", [(256, 192), (320, 120), (200, 260)])
 def test_each_layout_gives_boxes_in_shares_of_the_frame(layout, size):
     frame = scene(0, ("red", LEFT), (PERSON, RIGHT), size=size)
@@ -31,17 +32,30 @@ def test_the_files_own_names_say_which_class_is_which():
     assert [each.kind for each in detector.detect(scene(0, ("red", LEFT)))] == ["vehicle"]
 
 
+@pytest.mark.parametrize("layout", ["v5", "v8", "v10", "rtdetr"])
+@pytest.mark.parametrize("factor", [float("nan"), float("inf"), 1.5])
+def test_a_gpu_that_gets_the_scores_right_and_the_boxes_wrong_disagrees(layout, factor):
+    detector = OnnxDetector(detector_file(layout))
+    pixels, _ = detector._letterbox(scene(0, ("red", LEFT), ("red", RIGHT)))
+    (right,) = detector._network.run([pixels])
+    wrong = right.copy()
+    (wrong.T if layout == "v8" else wrong)[:, :4] *= factor
+    assert detector._distance(right, right) == 0
+    with np.errstate(invalid="ignore"):
+        assert not detector._distance(wrong, right) <= 0.05
+
+
 def saved(value):
     torch.save(value, file := io.BytesIO())
     return file.getvalue()
 
 
-def with_output(*shape):
-    class Zeros(torch.nn.Module):
+def with_output(*shape, value=0.0):
+    class Constant(torch.nn.Module):
         def forward(self, pixels):
-            return pixels.sum() * torch.zeros(shape)
+            return pixels.sum() * torch.zeros(shape) + torch.tensor(value)
 
-    return export(Zeros(), (1, 3, 32, 32), "output")
+    return export(Constant(), (1, 3, 32, 32), "output")
 
 
 @pytest.mark.parametrize(
@@ -52,6 +66,9 @@ def with_output(*shape):
         (lambda: detector_file()[:500], "not a whole ONNX"),
         (lambda: with_output(1, 84, 8400), r"\[1, 84, 8400\], which is no known layout"),
         (lambda: with_output(1, 25200, 6), "no known layout"),
+        (lambda: with_output(1, 7, 8400, value=-3.0), "scores from 0 to 1"),
+        (lambda: with_output(1, 7, 8400, value=float("nan")), "scores from 0 to 1"),
+        (lambda: with_output(1, 300, 6, value=[1, 1, 9, 9, 0.5, 17]), "other classes"),
         (lambda: with_output(1, 1000), "no known layout"),
         (lambda: export(torch.nn.ReLU(), (1, 32, 32, 3), "output"), "Its input has the shape"),
         (lambda: export(torch.nn.ReLU(), (1, 3, 9000, 9), "output"), "the limit is 2048"),
@@ -61,7 +78,7 @@ def with_output(*shape):
         (lambda: saved(torch.ones(900))[:-99], "cut short"),
         (lambda: saved(torch.ones(900)).replace(b"\x80?", b"\x81?", 1), "checksum"),
     ],
-    ids=range(13),
+    ids=range(16),
 )
 def test_a_file_that_is_no_detector_is_refused_with_the_cause(tmp_path, make, cause):
     (tmp_path / "file").write_bytes(make())

@@ -1,6 +1,12 @@
+import io
+
 import pytest
+from PIL import Image, ImageStat
 
 from edge_agoe.labelling.changes import rename_species, undo
+from edge_agoe.predict.originals import crop_for_teacher
+from edge_agoe.records.boxes import Box
+from tests.detectors import detector_file, scene, see
 from tests.labelling.test_machine_labels import tell
 from tests.teachers import teacher_file
 
@@ -97,3 +103,37 @@ def test_undo_takes_back_a_rangers_change_and_the_teachers_only_by_number(named)
     named.ingest()
     named.look()
     assert set(named.labels().values()) == {None}
+
+
+@pytest.mark.parametrize(("sharpness", "label"), [(3, None), (40, "empty")])
+def test_only_a_very_sure_blank_overrules_a_box(site, sharpness, label):
+    site.use_detector(detector_file())
+    (site.folder / "names.txt").write_text("blank\nparrot\njay\ncanary")
+    site.use_teacher(teacher_file(sharpness), site.folder / "names.txt")
+    see(site, (0, ("red", (0.1, 0.3, 0.3, 0.4))))
+    site.look()
+    assert site.records()[0].label == label
+
+
+@pytest.mark.parametrize(("other", "label"), [("blank", "parrot"), ("cardinal", None)])
+def test_a_classifier_that_knows_blanks_judges_a_frame_with_no_box(site, other, label):
+    site.use_detector(detector_file(score=0.001))
+    (site.folder / "names.txt").write_text(f"{other}\nparrot\njay\ncanary")
+    site.use_teacher(teacher_file(), site.folder / "names.txt")
+    see(site, (0, ("green", (0, 0, 1, 1))))
+    site.look()
+    assert site.records()[0].label == label
+
+
+@pytest.mark.parametrize("card_has_left", [False, True])
+def test_speciesnet_gets_the_exact_box_from_the_original(site, card_has_left):
+    box = Box(0.4, 0.3, 0.1, 0.4)
+    site.ingest([path := site.put("a.jpg", scene(0, ("red", box[:4]), size=(2400, 1800)))])
+    if card_has_left:
+        path.unlink()
+    exact, square = (
+        Image.open(io.BytesIO(crop_for_teacher(site.store, 1, box, 480, exact=each)))
+        for each in (True, False)
+    )
+    assert (min(exact.size) >= 480) != card_has_left
+    assert ImageStat.Stat(exact).mean[0] > 200 > 160 > ImageStat.Stat(square).mean[0]

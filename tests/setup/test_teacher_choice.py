@@ -18,8 +18,10 @@ from PIL import Image
 from edge_agoe.errors import Refusal
 from edge_agoe.formats.class_names import read_class_names
 from edge_agoe.models.conversion import export, standardise
-from edge_agoe.models.onnx_teacher import OnnxTeacher
-from edge_agoe.models.teacher_files import read_teacher
+from edge_agoe.models.network import Network
+from edge_agoe.models.onnx_files import with_metadata
+from edge_agoe.models.onnx_teacher import PIXELS, OnnxTeacher
+from edge_agoe.models.teacher_files import as_teacher, read_teacher
 from edge_agoe.vision.decode import model_input
 from tests.site import picture, run
 from tests.teachers import teacher_file
@@ -78,6 +80,31 @@ def test_a_classifier_gets_its_pixels_on_the_scale_that_it_wants(tmp_path, pixel
     jpeg = io.BytesIO()
     Image.new("RGB", (16, 16), "white").save(jpeg, "JPEG")
     assert teacher.run(jpeg.getvalue(), is_crop=False) == pytest.approx(white, abs=0.01)
+
+
+class Rescaling(torch.nn.Module):
+    def __init__(self, step):
+        super().__init__()
+        self.step = step
+
+    def forward(self, pixels):
+        return self.step(pixels).mean((2, 3))
+
+
+@pytest.mark.parametrize(
+    ("step", "metadata", "scale"),
+    [
+        (torch.relu, {}, "imagenet"),
+        (torch.relu, {"author": "Ultralytics", "task": "classify"}, "0-1"),
+        (lambda pixels: pixels - 0.4, {}, "0-1"),
+        (lambda pixels: pixels / 255, {}, "0-255"),
+        (lambda pixels: pixels * (1 / 255), {}, "0-255"),
+    ],
+)
+def test_the_scale_is_guessed_from_the_makers_habits_and_said(step, metadata, scale, caplog):
+    onnx = with_metadata(export(Rescaling(step), (1, 3, 8, 8), "output"), metadata)
+    assert Network(as_teacher(onnx)).metadata[PIXELS] == scale
+    assert f"The teacher gets {scale} pixels, because" in caplog.text
 
 
 def test_the_hubs_dinov2_tensors_give_what_timms_network_does(tmp_path):
