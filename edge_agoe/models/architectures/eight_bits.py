@@ -1,7 +1,7 @@
 """Layers that round to 8 bits, exported so that ONNX Runtime's CPU provider runs them in integers.
 
-The ranges are fixed, since no images are at hand when a checkpoint is converted. They suit what
-comes out of batch norm, apart from a network's first few layers.
+No images are at hand when a checkpoint is converted. So a convolution's ranges are fixed, and suit
+what comes out of batch norm, apart from a network's first few layers.
 """
 
 from typing import Any
@@ -13,6 +13,7 @@ from torch.nn import functional
 # The size of a step, and the step that is zero. That is -7 to 13.4 before SiLU. After it, the
 # range starts at -1.1, to hold a residual sum of four.
 _BEFORE_SILU, _SIGMOID, _AFTER_SILU = (0.08, 88), (1 / 256, 0), (0.0556, 20)
+_SIGNED = 1 / 127, 128
 # Without VNNI, an x86 adds pairs of products in 16 bits, which a weight of 127 could overflow.
 _LARGEST_WEIGHT = 63
 
@@ -26,10 +27,23 @@ class ConvolutionWithSilu:
         self._bias = (bias / steps).round().to(torch.int32), steps
 
     def __call__(self, maps: Tensor, stride: int, padding: int) -> Tensor:
-        weight, bias = (_Dequantise.apply(*each) for each in (self._weight, self._bias))
+        weight, bias = (_Dequantise.apply(*each, 0) for each in (self._weight, self._bias))
         maps = functional.conv2d(rounded(maps), weight, bias, stride, padding)
         maps = rounded(maps, _BEFORE_SILU)
         return rounded(maps * rounded(maps.sigmoid(), _SIGMOID))
+
+
+class Linear:
+    """Each token gets its own range, as a transformer has a few that are far larger than most."""
+
+    def __init__(self, weight: Tensor, bias: Tensor) -> None:
+        steps = weight.abs().amax(dim=1).clamp(min=1e-6) / _LARGEST_WEIGHT
+        self._weight, self._bias = ((weight.T / steps).round().to(torch.int8), steps), bias
+
+    def __call__(self, tokens: Tensor) -> Tensor:
+        largest = tokens.abs().amax(dim=-1, keepdim=True) + 1e-6
+        products: Tensor = rounded(tokens / largest, _SIGNED) @ _Dequantise.apply(*self._weight, 1)
+        return products * largest + self._bias
 
 
 def rounded(maps: Tensor, grid: tuple[float, int] = _AFTER_SILU) -> Tensor:
@@ -40,9 +54,9 @@ class _Dequantise(torch.autograd.Function):
     """Whole numbers times a step for each row. PyTorch's own would leave floats in the file."""
 
     @staticmethod
-    def forward(context: Any, whole: Tensor, steps: Tensor) -> Tensor:
-        return (whole.transpose(0, -1) * steps).transpose(0, -1)
+    def forward(context: Any, whole: Tensor, steps: Tensor, axis: int) -> Tensor:
+        return (whole.transpose(axis, -1) * steps).transpose(axis, -1)
 
     @staticmethod
-    def symbolic(graph: Any, whole: Any, steps: Any) -> Any:
-        return graph.op("DequantizeLinear", whole, steps, axis_i=0)
+    def symbolic(graph: Any, whole: Any, steps: Any, axis: int) -> Any:
+        return graph.op("DequantizeLinear", whole, steps, axis_i=axis)
