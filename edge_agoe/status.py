@@ -81,6 +81,7 @@ class Status:
     waiting_for_boxes: int
     teacher: str | None
     people_detector: str | None
+    image_text: str | None
     waiting_for_second_look: int
     benefit: Benefit | None
     by_species: dict[str, SpeciesScore]
@@ -156,6 +157,7 @@ def read_status(station: Station) -> Status:
         waiting_for_boxes=store.detections.count_unseen(),
         teacher=teacher.name if teacher else None,
         people_detector=people_detector.name if people_detector else None,
+        image_text=image_text.name if (image_text := store.zero_shot.file()) else None,
         waiting_for_second_look=store.second_look.count_due(),
         benefit=store.rounds.current_benefit(),
         by_species=species_scores(store.predictions.outcomes()),

@@ -116,7 +116,8 @@ def fitted(given, package, builds, work):
                         rb"(?m)^Requires-Dist: onnxruntime(?![\w.-])", rb"\g<0>-gpu", data
                     )
                 if not has_torch(given):
-                    data = re.sub(rb"(?m)^Requires-Dist: (timm|torch|torchvision)\b.*\n", b"", data)
+                    names = rb"sentencepiece|timm|torch|torchvision"
+                    data = re.sub(rb"(?m)^Requires-Dist: (%b)\b.*\n" % names, b"", data)
             elif item.filename.endswith(".dist-info/RECORD"):
                 data = re.sub(rb"(\.dist-info/METADATA),[^\r\n]*", rb"\1,,", data)
             changed.writestr(item, data)

@@ -2,9 +2,11 @@
 
 from functools import cache
 
+import numpy as np
 import torch
 
 from edge_agoe.models.conversion import export
+from edge_agoe.models.image_text_files import with_vectors
 from edge_agoe.models.onnx_detector import PADDING
 from edge_agoe.models.onnx_files import with_metadata
 from tests.detectors import SIDE, Colourful
@@ -30,6 +32,16 @@ class Nearest(torch.nn.Module):
 def teacher_file(sharpness=20, *, softmax=False, channels_last=False):
     shape = (1, 32, 32, 3) if channels_last else (1, 3, 32, 32)
     return export(Nearest(sharpness, softmax, channels_last), shape, "logits")
+
+
+@cache
+def image_text_file():
+    """A name's vector points to its colour. No frame has a blue deer."""
+    vectors = {
+        f"{name} deer": row.tobytes()
+        for name, row in zip(COLOURS, np.eye(4, dtype="<f2"), strict=True)
+    }
+    return with_vectors(teacher_file(softmax=True), vectors)
 
 
 class Noise(torch.nn.Module):

@@ -20,6 +20,9 @@ def init(
     people_detector: str | None = option(
         "FILE", "DETR's tensors or an ONNX MegaDetector, for the second look; or default, or none."
     ),
+    image_text: str | None = option(
+        "FILE", "For naming listed species: from `models export`; or default, or none."
+    ),
     dataset: Path | None = option("DIR", "Learn from class folders, or images with a labels.csv."),
 ) -> None:
     """Create the station, fetch the models that it lacks, or give it others."""
@@ -31,6 +34,7 @@ def init(
     configure_pillow()
     labelled = read_dataset(dataset, sheet) if dataset else None
     start |= {"teacher_labels": teacher_labels, "people_detector": people_detector}
+    start |= {"image_text": image_text}
     with opened(state, create=True, **start) as station:
         is_plain = not any(start[name] for name in start.keys() - {"seed"})
         new = initialise(station, labelled.input_size() if labelled else 0, is_plain=is_plain)
@@ -50,6 +54,10 @@ def _describe_models(store: "Store") -> Iterator[str]:
         yield f"That gives machine labels from a list of {len(names):,}."
     if people_detector := store.second_look.people_detector():
         yield f"{people_detector.name} looks for people and vehicles."
+    if image_text := store.zero_shot.file():
+        yield f"{image_text.name} names {len(store.zero_shot.vectors())} listed species."
+    elif store.zero_shot.count_wanted() and not detector:
+        yield "Naming the listed species needs a detector."
     if unseen := store.detections.count_unseen():
         yield f"The daemon, or `edge-agoe adapt`, will find the boxes of {unseen} earlier images."
     if due := store.second_look.count_due():

@@ -50,12 +50,13 @@ def list_species(station: Opened) -> None:
 def import_species(
     station: Opened, sheet: Path = argument("SHEET"), encoding: str | None = ENCODING
 ) -> None:
-    """Read a list of species with their scientific names."""
+    """Read a list of the site's species, which the station then names with no labels."""
     from edge_agoe.formats.species_list import read_species_list
-    from edge_agoe.survey.metadata import list_species
+    from edge_agoe.setup.default_models import fetch_lacking
 
-    list_species(station.store, taxa := read_species_list(sheet, encoding))
+    station.store.metadata.list_species(taxa := read_species_list(sheet, encoding))
     print(f"Listed {len(taxa)} species, {sum(map(bool, taxa.values()))} with a scientific name.")
+    fetch_lacking(station)
 
 
 @command(species_app, "set")

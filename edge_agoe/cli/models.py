@@ -49,7 +49,7 @@ def rollback(
 
 @command(app)
 def export(station: Reading, folder: Path = argument("DIR", "Where to write them.")) -> None:
-    """Write the starting weights, the detector and the teacher, to start another station from."""
+    """Write the starting weights and the frozen models, to start another station from."""
     from edge_agoe.setup.choices import export_models
 
     written = export_models(station.store, station.files.models, folder)

@@ -71,8 +71,9 @@ def _start(
     models: Models,
     backbone: str | None = option("NAME", "A manifest's name, if not MobileNetV2."),
     seed: int | None = option("N", "The seed of the learning."),
+    species: Path | None = option("LIST", "The site's species, to name them with no labels."),
 ) -> dict[str, Any]:
-    return models | {"backbone": backbone, "seed": seed}
+    return models | {"backbone": backbone, "seed": seed, "species": species}
 
 
 Start = Annotated[dict[str, Any], _start]

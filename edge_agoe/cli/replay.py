@@ -94,6 +94,11 @@ def _print_report(report: "Report", as_json: bool, *, synthetic: bool) -> None:
         f"Animal events in which it called every frame empty: {report.missed_events:.1f}%.\n"
         f"Adapted backbones promoted: {report.promotions} of {report.exports} candidates."
     )
+    if report.zero_shot_error is not None:
+        print(
+            f"\nWith the list and no label, {report.zero_shot_error:.1f}% of animal frames are "
+            f"wrong. Guessing the commonest species gets {report.commonest_species_error:.1f}%."
+        )
     if report.learning_curve:
         print(f"\n{'From a cold start':<19}{'Events':>8}{'Error':>8}")
         for point in report.learning_curve:

@@ -28,7 +28,7 @@ def status(station: Reading, as_json: bool = JSON) -> None:
     machine = f" ({now.machine_labelled} by a machine)" if now.machine_labelled else ""
     evicted = f"; {now.evicted} images have no small copy now" if now.evicted else ""
     unseen = f"; {now.waiting_for_boxes} images wait for it" if now.waiting_for_boxes else ""
-    teachers = " and ".join(filter(None, [now.teacher, now.people_detector]))
+    teachers = " and ".join(filter(None, [now.teacher, now.people_detector, now.image_text]))
     behind = f"; {n} images wait for a second look" if (n := now.waiting_for_second_look) else ""
     species = ", ".join(f"{name} {count}" for name, count in now.species.items())
     coarse = ", ".join(f"{name} {count}" for name, count in now.coarse_labels.items())

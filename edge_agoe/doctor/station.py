@@ -35,6 +35,7 @@ def check_station(station: Station, governor: Governor, *, can_infer: bool) -> I
         second_look = [
             (store.second_look.teacher(), station.load_teacher),
             (store.second_look.people_detector(), station.load_detector),
+            (store.zero_shot.file(), station.load_teacher),
         ]
         yield _check_optional("teacher", second_look, "The second look runs, with {}.")
     yield _check_learning(station, governor)

@@ -1,33 +1,72 @@
 """A list of species with their scientific names."""
 
+import re
+from collections.abc import Iterator
 from pathlib import Path
 
 from edge_agoe.errors import Refusal, prefixed
+from edge_agoe.formats import text_table, workbook
 from edge_agoe.formats.label_rows import read_bytes
 from edge_agoe.formats.label_sheet import TAXON_HEADERS
-from edge_agoe.formats.tables import find_tables
-from edge_agoe.records.names import as_seen, as_text
+from edge_agoe.formats.tables import NoHeader, Table, find_tables
+from edge_agoe.records.names import as_seen, as_text, heading_key
 from edge_agoe.records.species import MAX_LENGTH, MAX_SPECIES, binomial, parse_species
 
 _COMMON = "commonname", "vernacularname", "englishname", "label", "name", "speciesname", "species"
+_LINE = re.compile(
+    r"(?:[-*•]|\d+[.)])?\s*(?P<name>[^,;\t()]+?)\s*"  # after any bullet or number
+    r"([,;\t(]\s*(?P<taxon>[A-Z][a-z]+( [a-z.]+)*)\)?)?"
+)
+_MOST_LINES = 20 * MAX_SPECIES
+
+_Row = tuple[str, str, str]  # its place, a common name and a scientific one
 
 
 def read_species_list(path: Path, encoding: str | None = None) -> dict[str, str]:
     """The scientific names, by species. Beside a common name, `species` is the scientific one."""
-    taxa: dict[str, str] = {}
-    example = "species,scientific_name"
-    for table in find_tables(path, read_bytes(path), encoding, _known_columns, example):
-        columns = [table.column(keys) for keys in (_COMMON, TAXON_HEADERS, ["genus"], ["species"])]
-        for place, cells in table.rows():
-            common, taxon, genus, epithet = (
-                "" if column is None or cells[column] == "NA" else cells[column]
-                for column in columns
-            )
-            if not taxon and columns[0] != columns[3]:
-                taxon = epithet if " " in epithet or not genus else binomial(genus, epithet)
-            with prefixed(f"{path}, {place}: "):
-                _add(taxa, common or taxon, " ".join(as_seen(as_text(taxon)).split()))
+    taxa, data = dict[str, str](), read_bytes(path)
+    try:
+        tables = find_tables(path, data, encoding, _known_columns, "species,scientific_name")
+        rows = [row for table in tables for row in _rows_of(table)]
+    except NoHeader:
+        if not (rows := _plain_lines(path, data, encoding)):
+            raise
+    for place, common, taxon in rows:
+        with prefixed(f"{path}, {place}: "):
+            _add(taxa, common or taxon, " ".join(as_seen(as_text(taxon)).split()))
     return taxa
+
+
+def _rows_of(table: Table) -> Iterator[_Row]:
+    columns = [table.column(keys) for keys in (_COMMON, TAXON_HEADERS, ["genus"], ["species"])]
+    for place, cells in table.rows():
+        common, taxon, genus, epithet = (
+            "" if column is None or cells[column] == "NA" else cells[column] for column in columns
+        )
+        if not taxon and columns[0] != columns[3]:
+            taxon = epithet if " " in epithet or not genus else binomial(genus, epithet)
+        yield place, common, taxon
+
+
+def _plain_lines(path: Path, data: bytes, encoding: str | None) -> list[_Row]:
+    """A name on each line, perhaps with its scientific name. None at all if it is anything else."""
+    if workbook.is_workbook(data):
+        text = "".join(text for _, text in workbook.worksheets(path, data))
+    else:
+        text = text_table.as_text(path, data, encoding)
+    rows, are_taxa = list[_Row](), False
+    for number, line in enumerate(text.splitlines()[: _MOST_LINES + 1], 1):
+        if not (line := line.replace('"', "").strip(" ,;\t\xa0")):
+            continue
+        if not (parts := _LINE.fullmatch(line[: 3 * MAX_LENGTH])) or number > _MOST_LINES:
+            return []
+        if (key := heading_key(parts["name"])) in (*_COMMON, *TAXON_HEADERS):
+            rows, are_taxa = [], key in TAXON_HEADERS  # what came before the heading was a title
+        else:
+            rows.append(
+                (f"line {number}", parts["name"], parts["taxon"] or parts["name"] * are_taxa)
+            )
+    return rows
 
 
 def _add(taxa: dict[str, str], common: str, taxon: str) -> None:

@@ -45,10 +45,11 @@ def _measure(station: Station) -> Benefit | None:
         head = Head(labelled, store.labels.species_counts())
         assert head.held_out, "The memory has labels"
         said[model] = head.held_out
-    second = fit_teacher_head(store, embeddings, teacher, labelled, head)
+    teacher_head = fit_teacher_head(store, embeddings, teacher, labelled, head)
+    second = teacher_head.held_out if teacher_head else None
     labels = {each.label for each in judged}
     if second:
-        labels &= {each.label for each in second.held_out.examples}
+        labels &= {each.label for each in second.examples}
     start = said[frozen].of_labels(labels)
     if not start.examples:
         return None
@@ -62,7 +63,7 @@ def _measure(station: Station) -> Benefit | None:
         events=len(set(start.events)),
         starting_accuracy=float(1 - start.errors().mean()),
         adapted_gain=gain(said[serving]) if serving != frozen else None,
-        second_look_gain=gain(second.held_out) if second else None,
+        second_look_gain=gain(second) if second else None,
         model=serving.id,
         teacher=teacher.id if teacher and second else None,
         labelled=store.labels.count_images(),

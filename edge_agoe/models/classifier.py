@@ -7,12 +7,22 @@ from functools import cache
 
 import numpy as np
 
-from edge_agoe.models.detector import PRESENT, Detector, best_box, detect, presence, select, sigmoid
+from edge_agoe.models.detector import (
+    PRESENT,
+    Detector,
+    best_box,
+    detect,
+    logit,
+    presence,
+    select,
+    sigmoid,
+)
 from edge_agoe.models.encoder import EMBEDDING_TYPE, Encoder, embed, embed_crops
 from edge_agoe.models.heads.head import Head, Labelled, classes
 from edge_agoe.models.heads.prior_tracker import PriorTracker
 from edge_agoe.models.heads.teacher_head import TeacherHead
 from edge_agoe.models.motion import Motion
+from edge_agoe.online.calibration import event_weights
 from edge_agoe.online.ridge import Floats
 from edge_agoe.online.sketch import Sketch
 from edge_agoe.online.views import frame_view, join
@@ -22,12 +32,14 @@ from edge_agoe.records.prediction import CONTEXT_FRAMES, Observation, Prediction
 from edge_agoe.records.species import UNKNOWN
 from edge_agoe.vision.crops import crop, side_needed
 from edge_agoe.vision.decode import Frame, Unreadable, decode, upright
-from edge_agoe.vision.thumbnails import thumbnail
+from edge_agoe.vision.thumbnails import is_night, thumbnail
 
 # In a larger herd, the other boxes take the species of the best one.
 MOST_CROPS = 6
 # Two boxes in a frame are far more often one species than two.
 _SECOND_SPECIES = 0.6
+# The share of animal frames that the detector usually misses, and the labels that this is worth.
+_USUAL_MISSES, _PULL = 0.08, 5
 
 
 @dataclass(frozen=True)
@@ -49,6 +61,7 @@ class Classifier:
     # detector has seen, and is fitted only when one comes.
     frames_head: Callable[[], Head] | None = None
     teacher_head: TeacherHead | None = None
+    misses: float = 0  # what the labels add to the detector's log odds, until some are of `empty`
 
     @classmethod
     def fit(
@@ -61,8 +74,9 @@ class Classifier:
         """`counts` is of all the labels, if these are only a sample of them."""
         species, _ = classes(labelled.examples, fleet)
         counts = counts or Counter(example.species for example in labelled.examples)
+        misses = 0 if EMPTY in species else _misses(labelled)
         if len(species) < 2:
-            return cls(encoder, species)
+            return cls(encoder, species, misses=misses)
 
         head = Head(labelled, counts, fleet)
         if not encoder.takes_crops:
@@ -75,7 +89,7 @@ class Classifier:
             alone = Labelled(examples, frames.astype(np.float32))
             return Head(alone, counts, fleet and fleet.with_views(1))
 
-        return cls(encoder, species, head, frames_head)
+        return cls(encoder, species, head, frames_head, misses=misses)
 
     def predict(
         self, images: Iterable[bytes], detector: Detector | None = None, *, burst: bool = False
@@ -93,7 +107,9 @@ class Classifier:
             if found is not None and seen:
                 others, their_boxes = zip(*seen, strict=True)
                 candidates = Motion(own, np.array(others)).candidates(found, their_boxes)
-            subject = self._subject(data, frame, None if candidates is None else select(candidates))
+            alone = len(seen) < 2 and is_night(frame.small_copy)
+            kept = None if candidates is None else select(candidates, alone_at_night=alone)
+            subject = self._subject(data, frame, kept)
             results.append(self.classify(subject, earlier))
             if burst:
                 features = subject.features(best_box(subject.detections))
@@ -118,11 +134,12 @@ class Classifier:
             if self.teacher_head and subject.teachers_features:
                 own, *before = subject.teachers_features
                 posterior, disputed = self.teacher_head.second_look(posterior, own, before, box)
+            posterior = replace(posterior, presence=box and presence(box) + self.misses)
             prediction = replace(self.head.decide(posterior), disputed=disputed)
         elif subject.detections is None:
             prediction = Prediction(UNKNOWN)
         else:
-            chance = sigmoid(presence(best))
+            chance = sigmoid(presence(best) + self.misses)
             species = ANIMAL if chance >= 0.5 else EMPTY
             prediction = Prediction(species, max(chance, 1 - chance), without_head=True)
         return self._with_observations(prediction, subject) if subject.detections else prediction
@@ -172,3 +189,12 @@ class Classifier:
             return join(embedding, cut, box)
 
         return Subject(features, detections)
+
+
+def _misses(labelled: Labelled) -> float:
+    """A frame with no box is likelier to show an animal, the more labelled ones have none."""
+    if labelled.presences is None or not labelled.examples:
+        return 0
+    weights = event_weights(np.unique([e.event for e in labelled.examples], return_inverse=True)[1])
+    missed = (weights @ (labelled.presences < 0) + _PULL * _USUAL_MISSES) / (weights.sum() + _PULL)
+    return max(0, logit(missed) - logit(_USUAL_MISSES))

@@ -34,10 +34,18 @@ def detect(detector: Detector, jpeg: bytes) -> Sequence[Detection] | None:
         return None
 
 
-def select(candidates: Iterable[Detection]) -> list[Detection]:
-    """The best one, however weak, and each other that is surely a separate animal."""
+def select(candidates: Iterable[Detection], *, alone_at_night: bool = False) -> list[Detection]:
+    """The best one, however weak, and each other that is surely a separate animal.
+
+    The detector misses a quarter of the animals at night, and sun and warm wind no longer set a
+    camera off. So without two other frames to show what moved, a weak box is as likely right as
+    wrong.
+    """
     kept: list[Detection] = []
     for each in sorted(candidates, key=lambda each: -each.box.score):
+        if alone_at_night and not kept and each.box.score < PRESENT:
+            kept.append(Detection(each.box.scored(PRESENT), source=each.source))
+            continue
         # A person is kept on the lower score, and beside anything, so that they can be hidden.
         least = FAINT if not kept else PRESENT if each.kind == "human" else ANOTHER
         alike = (other.box for other in kept if other.kind == each.kind)
@@ -85,4 +93,4 @@ def sigmoid(log_odds: float) -> float:
 
 def is_sure(box: Box) -> bool:
     """Whether its crop can stand for the frame's animal."""
-    return not box.is_whole and box.score >= PRESENT
+    return not box.is_whole and box.score > PRESENT

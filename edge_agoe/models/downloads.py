@@ -16,8 +16,10 @@ from edge_agoe.errors import Refusal
 
 DEFAULT_DETECTOR = "MegadetectorLite"
 DEFAULT_TEACHER, PEOPLE_DETECTOR = "facebook/dinov2-small", "facebook/detr-resnet-50"
-# For each repository on the hub: a commit, and the SHA-256 of its model.safetensors.
-PINS = {
+IMAGE_TEXT_MODEL = "google/siglip2-base-patch16-224"
+WEIGHTS, TOKENIZER = "model.safetensors", "tokenizer.model"
+# For each repository on the hub: a commit, and the SHA-256 of its weights and of any tokenizer.
+PINS: dict[str, tuple[str, ...]] = {
     "timm/mobilenetv2_100.ra_in1k": (
         "5afa12513b048c79b9147a5d210e9bdc50035481",
         "55ea4fb3a96010b933710ebf44fc965b070d5cd054d3f35e44f2d1320b4a714e",
@@ -38,6 +40,11 @@ PINS = {
         "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b",
         "830f5e2eeaada8c8c8281779dcc8ab12833972eb8514ed0a35be6c1d4420ad81",
     ),
+    IMAGE_TEXT_MODEL: (
+        "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2",
+        "612923381c76ec5a9bed335d1c48827e3f2e506ac31b044b63b2031fadee6a0b",
+        "61a7b147390c64585d6c3543dd6fc636906c9af3865a5548f27f31aee1d4c8e2",
+    ),
 }
 # The hub's native downloader gives an error's number only in its text.
 _FULL_DISK = re.compile(rf"(Errno|os error) ({errno.ENOSPC}|{errno.EDQUOT})\b")
@@ -47,12 +54,13 @@ class NotProvided(Refusal):
     """The server was reached, and does not give this file."""
 
 
-def from_hub(repository: str) -> Path:
-    """Its model.safetensors, in the hub's cache. A copy there that has gone bad is replaced."""
-    revision, sha256 = PINS.get(repository, ("main", None))
+def from_hub(repository: str, file: str = WEIGHTS) -> Path:
+    """In the hub's cache. A copy there that has gone bad is replaced."""
+    revision, *hashes = PINS.get(repository, ["main"])
+    sha256 = hashes[file == TOKENIZER] if hashes else None
     for _ in range(2):
         with _explained(repository):
-            path = Path(hf_hub_download(repository, "model.safetensors", revision=revision))
+            path = Path(hf_hub_download(repository, file, revision=revision))
             if sha256 is None or sha256_of(path) == sha256:
                 return path
             path.resolve().unlink()

@@ -20,10 +20,14 @@ def model_file(path: Path, role: str) -> Iterator[bytes]:
             raise Refusal(f"It is not a file of at most {MAX_BYTES >> 20} MiB.")
         yield path.read_bytes()
     except OSError as error:
-        flag = role.replace(" ", "-")
-        raise Refusal(f"Cannot read {path}: {error.strerror}. Check --{flag}.") from error
+        flag = flag_of(role)
+        raise Refusal(f"Cannot read {path}: {error.strerror}. Check {flag}.") from error
     except Refusal as cause:
         raise Refusal(f"{path} cannot be the {role}. {cause}") from cause
+
+
+def flag_of(role: str) -> str:
+    return "--" + role.removesuffix(" model").replace(" ", "-")
 
 
 def is_safetensors(data: bytes) -> bool:

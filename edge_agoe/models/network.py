@@ -20,6 +20,8 @@ log = logging.getLogger(__name__)
 
 Values = NDArray[np.floating]
 
+EIGHT_BITS = "eight_bits"  # in the metadata, if `eight_bits` has rounded some of its layers
+
 _MOST_AT_ONCE = 16
 _PRECISIONS = {True: "float16", False: "float32"}  # by whether it is half, the quicker first
 _DISAGREES = "disagrees with the CPU"

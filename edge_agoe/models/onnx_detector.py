@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 
 from edge_agoe.errors import Refusal
-from edge_agoe.models.network import Network, ParityCheck, Values, as_refusal
+from edge_agoe.models.network import EIGHT_BITS, Network, ParityCheck, Values, as_refusal
 from edge_agoe.models.onnx_encoder import sample_image
 from edge_agoe.models.providers import CPU
 from edge_agoe.records.boxes import KINDS, MOST_BOXES, Box, Detection, Kind
@@ -20,7 +20,6 @@ from edge_agoe.vision.decode import as_planes
 LEAST_SCORE = 0.01
 MAX_SIDE = 2048
 PADDING = "padding"  # in the file's metadata: "corner" if the picture goes at the top left
-EIGHT_BITS = "eight_bits"  # there too, if `eight_bits` has rounded some of its layers
 
 _USUAL_SIDE = 640  # for a file that takes any size, and names none
 _GREY = 114

@@ -45,7 +45,9 @@ def in_floats(quantised: bytes) -> bytes:
     for node in model.graph.node:
         if node.op_type == "DequantizeLinear" and node.input[0] in constants:
             whole, steps = (constants[name] for name in node.input)
-            values = numpy_helper.from_array((whole.T * steps).T.astype(np.float32))
+            axis = node.attribute[0].i
+            floats = (whole.swapaxes(axis, -1) * steps).swapaxes(axis, -1)
+            values = numpy_helper.from_array(floats.astype(np.float32))
             node.CopyFrom(helper.make_node("Constant", [], node.output, value=values))
         elif node.op_type in ("QuantizeLinear", "DequantizeLinear"):
             node.CopyFrom(helper.make_node("Identity", node.input[:1], node.output))

@@ -57,6 +57,15 @@ class Sketch:
         outputs = self.equations.outputs @ into
         return replace(self, counts=counts, equations=replace(self.equations, outputs=outputs))
 
+    def scaled(self, factor: float) -> "Sketch":
+        """For features that are multiplied by it."""
+        design = self.equations.design.copy()
+        design[:, :-1] *= factor
+        return replace(self, equations=replace(self.equations, design=design))
+
+    def compressed(self) -> "Sketch":
+        return replace(self, equations=_compressed(self.equations, self.views))
+
     def head(self) -> LinearHead:
         return self.equations.head()
 

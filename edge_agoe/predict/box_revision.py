@@ -21,13 +21,14 @@ from edge_agoe.store import Store
 from edge_agoe.store.copies import LostCopy
 from edge_agoe.store.detections import FalseAlarm, FrameBoxes
 from edge_agoe.vision.scenery import SAME_PLACE, SAME_VIEW, Reference, Scenery
-from edge_agoe.vision.thumbnails import similarity, thumbnail
+from edge_agoe.vision.thumbnails import is_night, similarity, thumbnail
 
 # A frame is compared with the nearest of its burst, and with some that are spread over the rest.
 _NEAREST, _SPREAD, _REACH = 3, 5, 40
 # It is also compared with other events, at least these seconds away. Whole days have its light.
 _GAPS = 0, 0, 3600, 6 * 3600, 86400, 2 * 86400, 4 * 86400, 8 * 86400
 _FALSE_ALARMS = 8
+_FAINT_AT_NIGHT = 3  # candidates, for where the better ones are scenery
 _CACHED_THUMBNAILS = 96
 _TO_A_TRANSACTION = 16
 
@@ -146,10 +147,13 @@ class BoxReviser:
         if others:
             motion = Motion(frame, np.array(list(others.values())))
             candidates = motion.candidates(inputs.found, [inputs.burst[each] for each in others])
-        candidates = [each for each in candidates if each.box.score >= FAINT]
+        copies = self._store.copies
+        alone = len(others) < 2 and is_night(copies.thumbnail(image) or copies.of(image))
+        faint = [each for each in candidates if each.box.score < FAINT][: alone * _FAINT_AT_NIGHT]
+        candidates = [*(each for each in candidates if each.box.score >= FAINT), *faint]
         others = self._thumbnails([each.image for each in inputs.references] if candidates else [])
         if not others:
-            return FrameBoxes(select(candidates), ())
+            return FrameBoxes(select(candidates, alone_at_night=alone), ())
         references = [each for each in inputs.references if each.image in others]
         scenery = Scenery(frame, self._store.images.moment_of(image), references, others)
         scores = {each.box[:4]: each.box.score for each in inputs.found}
@@ -160,7 +164,8 @@ class BoxReviser:
                 box.scored(scores.get(box[:4], 0)), moved=bool(motion and motion.has_moved(box))
             )
         )
-        return FrameBoxes(select(e for e in candidates if e.box not in dropped), dropped)
+        rest = (each for each in candidates if each.box not in dropped)
+        return FrameBoxes(select(rest, alone_at_night=alone), dropped)
 
     def _burst(self, image: int) -> list[int]:
         frames = self._store.events.burst(image, _REACH)

@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 from edge_agoe.models.classifier import Classifier
 from edge_agoe.models.encoder import Encoder
 from edge_agoe.predict.embeddings import EmbeddingCache
-from edge_agoe.predict.fleet_head import fleet_head
-from edge_agoe.predict.heads import fit_teacher_head, labelled_set
+from edge_agoe.predict.heads import fit_teacher_head, labelled_set, prior_of
 from edge_agoe.predict.memory import memory_of
 from edge_agoe.predict.rollback import fall_back
 from edge_agoe.predict.threads import one_blas_thread
+from edge_agoe.predict.zero_shot import named_frames
 from edge_agoe.station.file_store import DamagedFile
 from edge_agoe.station.state import Station, open_station
 from edge_agoe.store.models import Model
@@ -106,10 +106,11 @@ def _load(station: Station, last: LoadedModel | None, model: Model | None = None
     with one_blas_thread():
         memory = memory_of(examples, station.settings.memory_size)
         labelled = labelled_set(store, embeddings, wanted, memory)
-        counts, fleet = store.labels.species_counts(), fleet_head(store, wanted, views)
-        classifier = Classifier.fit(encoder, labelled, counts, fleet)
+        counts, named = store.labels.species_counts(), named_frames(store, examples)
+        prior = prior_of(store, embeddings, wanted, named)
+        classifier = Classifier.fit(encoder, labelled, counts, prior)
         labelled = labelled.without_features()  # with the teacher's, they would be the peak
-        teacher = store.second_look.teacher_model()
-        teacher_head = fit_teacher_head(store, embeddings, teacher, labelled, classifier.head)
+        teacher, head = store.second_look.teacher_model(), classifier.head
+        teacher_head = fit_teacher_head(store, embeddings, teacher, labelled, head, named)
     classifier = replace(classifier, teacher_head=teacher_head)
     return LoadedModel(wanted, version, rename, classifier, teacher, time.monotonic() - start)

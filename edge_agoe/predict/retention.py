@@ -34,6 +34,6 @@ def prune(store: Store, files: StateFiles, count: int) -> None:
         store.heads.keep_fleet_heads({model.id for model in kept})
         frozen = store.models.frozen()
         in_use = frozen, store.models.serving(), store.models.latest_candidate()
-        teacher = store.second_look.teacher_model()
-        store.embeddings.keep_only({model.id for model in (*in_use, teacher) if model})
+        teachers = store.second_look.teacher_model(), store.zero_shot.model()
+        store.embeddings.keep_only({model.id for model in (*in_use, *teachers) if model})
     files.models.keep_spares(essential_files(store))

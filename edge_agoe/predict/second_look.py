@@ -1,26 +1,30 @@
-"""The second look's heavy half: running the teacher and the people detector on stored images.
+"""The second look's heavy half: running its frozen models on stored images.
 
 It stores only what these models output. `settle` turns that into predictions, so a new label
 changes the teacher's verdicts as quickly as the backbone's.
 """
 
 import logging
-from collections.abc import Sequence
-from contextlib import suppress
-from functools import partial
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import cache, partial
+from hashlib import sha256
+from itertools import compress
 
 import numpy as np
 
 from edge_agoe.errors import Refusal
-from edge_agoe.models.detector import PRESENT, Detector, detect
+from edge_agoe.models.detector import PRESENT, Detector, detect, is_sure
 from edge_agoe.models.teacher import Teacher, as_embedding
 from edge_agoe.online.ridge import Floats
+from edge_agoe.online.views import unit_length
 from edge_agoe.predict.best_box import best_box_of
 from edge_agoe.predict.box_revision import BoxReviser
-from edge_agoe.predict.originals import crop_for_teacher
+from edge_agoe.predict.originals import crop_for_teacher, crop_of
 from edge_agoe.predict.teacher_labels import TeacherLabels
 from edge_agoe.predict.threads import one_blas_thread
-from edge_agoe.progress import Progress
+from edge_agoe.predict.zero_shot import sample_of
+from edge_agoe.progress import Progress, in_batches
 from edge_agoe.records.boxes import WHOLE, Box
 from edge_agoe.records.kinds import ANIMAL
 from edge_agoe.station.file_store import DamagedFile
@@ -58,13 +62,10 @@ class SecondLook:
         self._files, self._check_all = station.files, check_all or station.people.hide
         self._boxes, self._model = BoxReviser(store), store.second_look.teacher_model()
         teacher, people = store.second_look.teacher(), store.second_look.people_detector()
-        try:
+        self._load_teacher = cache(station.load_teacher)
+        with self._damage_explained("teacher"):
             self._teacher = station.load_teacher(teacher) if teacher else None
             self._people = station.load_detector(people) if people else None
-        except DamagedFile as damage:
-            failure = f"{damage} Give the teacher again with `edge-agoe init --teacher`."
-            store.second_look.failure.set(failure)
-            raise Refusal(failure) from damage
         names = store.second_look.names.get()
         self._labels = TeacherLabels(store, teacher.name, names) if teacher and names else None
 
@@ -84,8 +85,44 @@ class SecondLook:
                     self._check_for_people(self._people, images, self._check_all or bool(urgent))
                 self._look_at(images)
             progress.update(done := done + len(images), max(done, total))
+        if not for_alerts and self._store.zero_shot.is_stale.get():
+            self._look_at_sample()
         table.failure.set(None)
         return done
+
+    @contextmanager
+    def _damage_explained(self, flag: str) -> Iterator[None]:
+        try:
+            yield
+        except DamagedFile as damage:
+            failure = f"{damage} Give it again with `edge-agoe init --{flag}`."
+            self._store.second_look.failure.set(failure)
+            raise Refusal(failure) from damage
+
+    def _look_at_sample(self) -> None:
+        """The image-text model is loaded only if the sample has a crop that it has not seen."""
+        store, file, model = (
+            self._store,
+            self._store.zero_shot.file(),
+            self._store.zero_shot.model(),
+        )
+        sample = sample_of(store)
+        if file and model:
+            stored = partial(store.embeddings.get, model.id)
+            seen = compress(sample, sample.values())
+            due = [(i, box) for i, _, box in seen if store.copies.has(i) and stored(i, box) is None]
+            for few in in_batches(due, BATCH, "Named"):
+                self._files.wait_for_inference()
+                with self._damage_explained("image-text"), suppress(LostCopy):
+                    run = partial(_run, self._load_teacher(file))
+                    crops, boxes = [crop_of(store, *each) for each in few], [b for _, b in few]
+                    outputs = list(workers.map(run, crops, boxes))
+                    with store.transaction():
+                        for (image, box), output in zip(few, outputs, strict=True):
+                            if output is not None:
+                                store.embeddings.put(model.id, image, unit_length(output), box)
+        with store.transaction():
+            store.zero_shot.note_sample(sha256(repr((sample, self._model)).encode()).hexdigest())
 
     def _check_for_people(self, detector: Detector, images: Sequence[int], every: bool) -> None:
         store = self._store
@@ -152,16 +189,16 @@ class SecondLook:
     def _to_label(self, image: int, labels: TeacherLabels) -> Box | None:
         """A classifier that can say `empty` also judges where the detector found little."""
         kept = self._store.detections.kept(image)
-        if labels.knows_empty and not (kept and kept[0].box.score >= PRESENT):
-            return kept[0].box if kept else WHOLE
-        return self._animal(image)
+        if kept is None or (kept and is_sure(kept[0].box)):
+            return self._animal(image)
+        return (kept[0].box if kept else WHOLE) if labels.knows_empty else None
 
     def _animal(self, image: int) -> Box | None:
-        """The best box if it is surely an animal's, or the frame if no detector has seen that."""
+        """The best box if it counts as an animal's, or the frame if no detector has seen that."""
         if (kept := self._store.detections.kept(image)) is None:
             return WHOLE
-        is_sure = kept and kept[0].box.score >= PRESENT and kept[0].kind == ANIMAL
-        return kept[0].box if is_sure else None
+        is_animal = kept and kept[0].box.score >= PRESENT and kept[0].kind == ANIMAL
+        return kept[0].box if is_animal else None
 
 
 def _run(teacher: Teacher, jpeg: bytes, box: Box) -> Floats | None:

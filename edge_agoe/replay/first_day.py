@@ -1,5 +1,6 @@
 """What a station with no labels makes of a labelled folder: its empties, boxes and counts."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +20,7 @@ from edge_agoe.records.images import ImageRecord
 from edge_agoe.records.kinds import EMPTY
 from edge_agoe.station.state import Station
 from edge_agoe.store import Store
+from edge_agoe.store.taxa import NOT_TAXA
 from edge_agoe.vision.crops import with_boxes
 
 BOXES = "boxes.json"
@@ -47,6 +49,18 @@ def play_first_day(station: Station, dataset: Dataset, paths: Sequence[Path]) ->
     at_arrival = _measure(store, labels, boxes)
     settle_all(station)
     return [at_arrival, _measure(store, labels, boxes)]
+
+
+def species_errors(settler: Settler, labels: Mapping[int, Species]) -> list[float | None]:
+    """On the frames with an animal: the station's, and that of guessing the commonest species."""
+    animals = {image: truth for image, truth in labels.items() if truth - NOT_TAXA}
+    counts = Counter(name for truth in animals.values() for name in truth)
+    answers = [each.species for each in settler.answers(list(animals))]
+    commonest = [max(sorted(counts), key=counts.__getitem__, default="")] * len(animals)
+    return [
+        _share(name not in truth for name, truth in zip(guesses, animals.values(), strict=True))
+        for guesses in (answers, commonest)
+    ]
 
 
 def _true_boxes(store: Store, root: Path) -> dict[int, list[Box]]:

@@ -19,7 +19,7 @@ from edge_agoe.predict.second_look import SecondLook
 from edge_agoe.predict.settle import Settler
 from edge_agoe.replay.budget import ALL_LABELS, LabelBudget
 from edge_agoe.replay.cache import scratch_stations
-from edge_agoe.replay.first_day import FirstDay, contact_sheet, play_first_day
+from edge_agoe.replay.first_day import FirstDay, contact_sheet, play_first_day, species_errors
 from edge_agoe.replay.learning_curve import Point, learning_curve
 from edge_agoe.replay.measures import Measure, missed_events
 from edge_agoe.replay.stream import Scored, Stream, measure_of, play
@@ -67,6 +67,8 @@ class Report:
     first_day: FirstDay | None = None  # at arrival, with no labels at all
     first_day_revised: FirstDay | None = None  # and once all the frames have come
     learning_curve: list[Point] | None = None
+    zero_shot_error: float | None = None  # on animal frames, with a list and no label
+    commonest_species_error: float | None = None  # of always guessing that, on the same frames
 
 
 def replay(
@@ -209,4 +211,7 @@ def _with_cold_start(report: Report, station: Station, stream: Stream) -> Report
     SecondLook(station).finish()
     settler = Settler(station)
     truth = ingest(store, Ingester(station, settler), stream.dataset, paths)
+    if store.zero_shot.file():
+        zero_shot, commonest = species_errors(settler, truth)
+        report = replace(report, zero_shot_error=zero_shot, commonest_species_error=commonest)
     return replace(report, learning_curve=learning_curve(store, settler, truth))

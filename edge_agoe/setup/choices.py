@@ -1,13 +1,21 @@
-"""The detector, the teacher and the people detector: reading the one chosen, and installing it."""
+"""The frozen models: reading the one chosen, and installing it."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from edge_agoe.disk import write_durably
 from edge_agoe.errors import Refusal, prefixed
 from edge_agoe.formats.class_names import read_class_names
 from edge_agoe.models.detector_files import as_detector, default_checkpoint, read_detector
-from edge_agoe.models.downloads import DEFAULT_DETECTOR, DEFAULT_TEACHER, PEOPLE_DETECTOR, from_hub
+from edge_agoe.models.downloads import (
+    DEFAULT_DETECTOR,
+    DEFAULT_TEACHER,
+    IMAGE_TEXT_MODEL,
+    PEOPLE_DETECTOR,
+    from_hub,
+)
+from edge_agoe.models.image_text_files import read_image_text, with_vectors
 from edge_agoe.models.model_files import require_torch_to_convert
 from edge_agoe.models.teacher_files import as_teacher, read_teacher
 from edge_agoe.predict.retention import essential_files
@@ -15,7 +23,7 @@ from edge_agoe.records.names import as_text
 from edge_agoe.station.file_store import FileStore
 from edge_agoe.station.settings import Settings
 from edge_agoe.store import Store
-from edge_agoe.store.models import DETECTOR, PEOPLE, TEACHER, ModelFile
+from edge_agoe.store.models import DETECTOR, IMAGE_TEXT, PEOPLE, TEACHER, ModelFile
 
 _DEFAULT, _NONE = "default", "none"
 _NAMES = {DETECTOR: DEFAULT_DETECTOR, TEACHER: DEFAULT_TEACHER, PEOPLE: PEOPLE_DETECTOR}
@@ -27,6 +35,7 @@ class Choice:
     name: str = ""
     onnx: bytes | None = None  # None where the role is to have no model
     class_names: list[list[str]] | None = None
+    vectors: Mapping[str, bytes] = field(default_factory=dict)  # of an image-text model's names
 
 
 def read_choices(settings: Settings) -> list[Choice]:
@@ -37,6 +46,7 @@ def read_choices(settings: Settings) -> list[Choice]:
         DETECTOR: settings.detector,
         TEACHER: settings.teacher,
         PEOPLE: settings.people_detector,
+        IMAGE_TEXT: settings.image_text,
     }
     return [_read(role, source, settings) for role, source in named.items() if source]
 
@@ -63,6 +73,11 @@ def install(store: Store, files: FileStore, choice: Choice) -> None:
             store.second_look.set_teacher(file, choice.class_names)
             if not file:
                 store.second_look.set_people_detector(None)
+        elif choice.role == IMAGE_TEXT:
+            store.zero_shot.set_file(file)
+            store.zero_shot.declined.set(int(not choice.name))
+            store.metadata.list_species(dict.fromkeys(choice.vectors, ""))
+            store.zero_shot.put_vectors(choice.vectors)
         else:
             store.second_look.set_people_detector(file)
             store.models.people_detector_declined.set(int(not file))
@@ -72,6 +87,11 @@ def install(store: Store, files: FileStore, choice: Choice) -> None:
 def _read(role: str, source: str, settings: Settings) -> Choice:
     if source.lower() == _NONE:
         return Choice(role)
+    if role == IMAGE_TEXT:
+        if source.lower() == _DEFAULT:  # it is fetched once there is a list for it
+            return Choice(role, IMAGE_TEXT_MODEL)
+        onnx, vectors = read_image_text(Path(source))
+        return Choice(role, Path(source).name, onnx, vectors=vectors)
     if source.lower() == _DEFAULT:
         with prefixed(f"The default {role} is not available. "):
             return convert_default(role, download_default(role))
@@ -90,11 +110,13 @@ def export_models(store: Store, files: FileStore, folder: Path) -> dict[str, Pat
         "detector": store.detections.detector(),
         "teacher": store.second_look.teacher(),
         "people-detector": store.second_look.people_detector(),
+        "image-text": store.zero_shot.file(),
     }
     names = {"weights": store.models.frozen().weights}
     names |= {role: file.onnx for role, file in roles.items() if file}
     written = {}
     for role, name in names.items():
         written[f"--{role}"] = path = folder / f"{role}{Path(name).suffix}"
-        write_durably(path, files.get(name))
+        data, vectors = files.get(name), store.zero_shot.vectors()
+        write_durably(path, with_vectors(data, vectors) if role == "image-text" else data)
     return written

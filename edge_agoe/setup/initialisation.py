@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from edge_agoe.errors import Refusal
+from edge_agoe.formats.species_list import read_species_list
 from edge_agoe.models.assembly import Start, assemble, read_start
 from edge_agoe.models.manifest import MIN_INPUT_SIZE
 from edge_agoe.models.onnx_encoder import OnnxEncoder
@@ -28,8 +29,10 @@ def initialise(station: Station, input_size: int = 0, *, is_plain: bool = False)
     settings, is_new = station.settings, not station.store.models.exist()
     named = settings.weights, settings.backbone, settings.detector, settings.teacher_choice
     is_retry = is_plain and station.store.models.lacking.get() and not station.has_new_choice()
-    if is_new or (any(named) and not is_retry):
+    taxa = read_species_list(Path(settings.species)) if settings.species and not is_retry else {}
+    if is_new or ((any(named) or settings.image_text) and not is_retry):
         is_new = _apply_settings(station, _start(settings, input_size) if is_new else None)
+    station.store.metadata.list_species(taxa)
     fetch_lacking(station)
     return is_new
 

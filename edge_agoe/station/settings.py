@@ -34,6 +34,8 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
     teacher_labels: str = ""
     teacher_pixels: Annotated[Literal["auto", "0-1", "0-255", "imagenet"], _ANY_CASE] = "auto"
     people_detector: str = ""
+    species: str = ""
+    image_text: str = ""
     input_size: int = Field(default=0, ge=0, le=1024)
     seed: int = Field(default=0, ge=0, le=2**32)
     provider: Annotated[Literal["auto", "tensorrt", "cuda", "cpu"], _ANY_CASE] = "auto"

@@ -27,6 +27,7 @@ from edge_agoe.store.renames import Renames
 from edge_agoe.store.rounds import Rounds
 from edge_agoe.store.second_look import SecondLookState
 from edge_agoe.store.waiting import Waiting
+from edge_agoe.store.zero_shot import ZeroShot
 
 
 class Store:
@@ -67,3 +68,4 @@ class Store:
         self.rounds = Rounds(database)
         self.sync = SyncState(database)
         self.waiting = Waiting(database)
+        self.zero_shot = ZeroShot(database)

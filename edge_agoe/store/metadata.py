@@ -1,13 +1,17 @@
 """What a user has said of the project and its species."""
 
+from collections.abc import Mapping
+
+from edge_agoe.errors import Refusal
 from edge_agoe.records.images import Project
 from edge_agoe.records.kinds import HOMO_SAPIENS, PEOPLE
 from edge_agoe.records.names import as_text
-from edge_agoe.records.species import Taxon, names_a_group
+from edge_agoe.records.species import MAX_SPECIES, Taxon, names_a_group
 from edge_agoe.store.database import Table
 from edge_agoe.store.facts import Fact, record_fact
 from edge_agoe.store.heads import Heads
 from edge_agoe.store.taxa import NOT_TAXA
+from edge_agoe.store.zero_shot import ZeroShot
 
 
 class Metadata(Table):
@@ -23,6 +27,17 @@ class Metadata(Table):
 
     def set_scientific_name(self, species: str, name: str) -> None:
         self._db.write("insert or replace into species values (?, ?)", species, name)
+
+    def list_species(self, taxa: Mapping[str, str]) -> None:
+        """A species with an empty scientific name keeps any that it has."""
+        with self._db.transaction():
+            known = self.species_list()
+            if len(known.keys() | taxa.keys()) > MAX_SPECIES:
+                raise Refusal(f"That would list more than the limit of {MAX_SPECIES} species.")
+            for species, taxon in taxa.items():
+                self.set_scientific_name(species, taxon or known.get(species, ""))
+            for name in taxa.keys() - NOT_TAXA - self.people():
+                ZeroShot(self._db).want(name)
 
     def note_taxon(self, name: str, taxon: Taxon, *, machine: bool) -> None:
         """From a label. A scientific name that is set already is kept.

@@ -14,7 +14,8 @@ _OfLearning = Literal["initial", "promoted", "refused", "reverted", "rollback", 
 _OfReleases = Literal["adopted", "merged", "unmerged", "declined"]
 Outcome = _OfLearning | _OfReleases
 
-DETECTOR, TEACHER, PEOPLE = "detector", "teacher", "people detector"  # the roles in `lacking`
+# The roles in `lacking`.
+DETECTOR, TEACHER, PEOPLE, IMAGE_TEXT = "detector", "teacher", "people detector", "image-text model"
 
 _ID_LENGTH = 12
 _SERVING = "select serving from decisions order by id desc limit 1"

@@ -11,6 +11,7 @@ from edge_agoe.store.facts import Counter, Fact, record_fact
 from edge_agoe.store.heads import Heads
 from edge_agoe.store.models import Model, ModelFile, Models
 from edge_agoe.store.selection import BY_RANGER
+from edge_agoe.store.zero_shot import ZeroShot
 
 # These two are the conditions of indexes.
 AWAITS_SECOND_LOOK = "not second_look_done and not evicted and failure is null"
@@ -64,12 +65,14 @@ class SecondLookState(Table):
         self.failure.set(None)
 
     def files(self) -> list[str]:
-        return [each.onnx for each in (self.teacher(), self.people_detector()) if each]
+        files = self.teacher(), self.people_detector(), ZeroShot(self._db).file()
+        return [each.onnx for each in files if each]
 
     def is_due(self, *, check_all: bool, through: float = math.inf) -> bool:
         """With `check_all`, the people detector sees the images that have no box too."""
         sql = "select 1 from images where id <= ? and {} limit 1"
-        return any(self._db.value(sql.format(each), through) for each in self._work(check_all))
+        work = (self._db.value(sql.format(each), through) for each in self._work(check_all))
+        return bool(ZeroShot(self._db).is_stale.get()) or any(work)
 
     def due(self, limit: int, *, check_all: bool) -> list[int]:
         """The labelled images, which the teacher needs to learn from, and then the newest."""
@@ -111,6 +114,8 @@ class SecondLookState(Table):
 
     def mark_done(self, image: int) -> None:
         self._db.write("update images set second_look_done = 1 where id = ?", image)
+        if (zero_shot := ZeroShot(self._db)).file():
+            zero_shot.is_stale.set(1)
 
     def mark_due(self, image: int) -> None:
         self._db.write("update images set second_look_done = 0 where id = ?", image)

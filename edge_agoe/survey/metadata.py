@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from edge_agoe.errors import Refusal
 from edge_agoe.records.images import Project
-from edge_agoe.records.species import MAX_SPECIES, near_name
+from edge_agoe.records.species import near_name
 from edge_agoe.store import Store
 from edge_agoe.survey.descriptions import tidy_text
 
@@ -23,16 +23,6 @@ def name_species(store: Store, species: str, scientific_name: str) -> str | None
         store.metadata.set_scientific_name(species, tidy_text(scientific_name, "--scientific-name"))
     known, taxa = store.labels.species_counts(), store.metadata.scientific_names()
     return None if species in known else near_name(species, known, taxa)
-
-
-def list_species(store: Store, taxa: Mapping[str, str]) -> None:
-    """A species with an empty scientific name keeps any that it has."""
-    with store.transaction():
-        known = store.metadata.species_list()
-        if len(known.keys() | taxa.keys()) > MAX_SPECIES:
-            raise Refusal(f"That would list more than the limit of {MAX_SPECIES} species.")
-        for species, taxon in taxa.items():
-            store.metadata.set_scientific_name(species, taxon or known.get(species, ""))
 
 
 def read_project(store: Store) -> Project:

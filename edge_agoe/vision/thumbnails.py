@@ -5,6 +5,7 @@ import math
 
 import numpy as np
 from PIL import Image
+from PIL.PngImagePlugin import PngInfo
 
 from edge_agoe.online.ridge import Floats
 from edge_agoe.records.boxes import Box
@@ -12,6 +13,7 @@ from edge_agoe.records.boxes import Box
 WIDTH, HEIGHT = 128, 96
 
 _DARK = 16  # added to each pixel, so that noise in a black frame does not count as contrast
+_GREY, _NIGHT = 2, 40  # of 255: the spread of a grey pixel's colours, and a dark frame's mean
 _NEARLY_ALL = 0.8
 _FLAT = 1e-4  # the variance of a patch with nothing in it
 
@@ -23,9 +25,20 @@ def thumbnail(small_copy: bytes) -> Floats:
 
 
 def thumbnail_file(small_copy: bytes) -> bytes:
-    """A PNG that has exactly the same thumbnail."""
-    _grey(small_copy).save(file := io.BytesIO(), "PNG")
+    """A PNG that has exactly the same thumbnail, and the same answer to `is_night`."""
+    (notes := PngInfo()).add_text("night", "yes" * is_night(small_copy))
+    _grey(small_copy).save(file := io.BytesIO(), "PNG", pnginfo=notes)
     return file.getvalue()
+
+
+def is_night(picture: bytes) -> bool:
+    """It is grey, as under an infrared flash, or else dark. The camera's clock may be wrong."""
+    with Image.open(io.BytesIO(picture)) as image:
+        if "night" in image.info:
+            return bool(image.info["night"])
+        image.draft("RGB", (WIDTH // 2, HEIGHT // 2))
+        pixels = np.asarray(image.convert("RGB"))
+    return bool(np.median(np.ptp(pixels, axis=2)) <= _GREY or pixels.mean() < _NIGHT)
 
 
 def patch(maps: Floats, box: Box) -> Floats:

@@ -4,7 +4,6 @@ from edge_agoe.errors import Refusal
 from edge_agoe.labelling.changes import label_sheet
 from edge_agoe.labelling.keywords import read_keyword_labels
 from edge_agoe.store.selection import Selection
-from edge_agoe.survey.metadata import list_species
 from tests.keywords import xmp
 from tests.site import picture
 
@@ -12,7 +11,7 @@ from tests.site import picture
 def test_the_daemon_reads_species_keywords_and_tagging_a_file_makes_no_second_image(site):
     site.put("a.jpg", picture(1, 0))
     site.ingest()
-    list_species(site.store, {"badger": "Meles meles"})
+    site.store.metadata.list_species({"badger": "Meles meles"})
     digikam = xmp("digiKam:TagsList", "Species/Canids/Red Fox", "Sex/male", "Count/2", "Night")
     path = site.put("a.jpg", picture(1, 0, xmp=digikam))
     site.put("b.jpg", picture(2, 1))
@@ -40,7 +39,7 @@ def test_a_folders_keywords_can_be_imported_later_and_those_not_understood_are_n
     with pytest.raises(Refusal, match="name no known species: 'stoat'"):
         read_keyword_labels(site.store, site.inbox)
     site.put("a.jpg", picture(1, 0, xmp=xmp("lr:hierarchicalSubject", "Species|fox")))
-    list_species(site.store, {"stoat": ""})
+    site.store.metadata.list_species({"stoat": ""})
     label_sheet(site.store, read_keyword_labels(site.store, site.inbox), site.inbox)
     assert site.labels() == {"a.jpg": "fox", "b.jpg": "stoat"}
 

@@ -11,7 +11,6 @@ from edge_agoe.labelling.changes import add_labels, apply_waiting, rename_specie
 from edge_agoe.labelling.keywords import label_by_keywords
 from edge_agoe.station.files import DATABASE
 from edge_agoe.store.labels import Label
-from edge_agoe.survey.metadata import list_species
 from tests.labelling.test_machine_labels import tell
 from tests.site import picture
 
@@ -93,7 +92,7 @@ def test_a_name_that_only_first_predictions_hold_is_renamed(site):
 
 def test_the_first_of_two_renames_can_be_undone(site):
     site.teach(1, 3)
-    list_species(site.store, {"red bird": "Cardinalis"})
+    site.store.metadata.list_species({"red bird": "Cardinalis"})
     site.put_scenes(4, 4)
     site.ingest()
     first = rename_species(site.store, "red bird", "cardinal").change

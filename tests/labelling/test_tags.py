@@ -13,7 +13,7 @@ from edge_agoe.labelling.queue import LabelQueue
 from edge_agoe.predict.settle import Settler
 from edge_agoe.records.tags import Group, flattened
 from edge_agoe.survey.deployment_edits import describe
-from edge_agoe.survey.metadata import describe_project, list_species
+from edge_agoe.survey.metadata import describe_project
 from tests.site import picture, table
 
 SHEET = """File,RelativePath,DateTime,Species,ScientificName,\
@@ -183,5 +183,5 @@ def test_a_listed_species_is_no_misspelling_and_goes_by_its_scientific_name_too(
     (site.folder / "in.csv").write_text(
         "file,species,scientific name\n2.jpg,hog deer,Axis porcinus"
     )
-    list_species(site.store, {"hog dear": "Other species"})
+    site.store.metadata.list_species({"hog dear": "Other species"})
     assert site.label_from(site.folder / "in.csv").new_species == {"hog deer": None}

@@ -7,12 +7,12 @@ import pytest
 import torch
 
 from edge_agoe.models import network
-from edge_agoe.models.architectures.eight_bits import ConvolutionWithSilu
+from edge_agoe.models.architectures.eight_bits import ConvolutionWithSilu, Linear
 from edge_agoe.models.architectures.yolox import Yolox
 from edge_agoe.models.conversion import export
 from edge_agoe.models.detector_files import _unwrapped, read_detector
-from edge_agoe.models.network import Network
-from edge_agoe.models.onnx_detector import EIGHT_BITS, OnnxDetector
+from edge_agoe.models.network import EIGHT_BITS, Network
+from edge_agoe.models.onnx_detector import OnnxDetector
 from edge_agoe.models.onnx_files import in_floats, with_metadata
 from edge_agoe.models.providers import CPU, CUDA, open_session
 from edge_agoe.vision.decode import decode
@@ -28,9 +28,10 @@ def layer():
 
     class Layer(torch.nn.Module):
         def forward(self, pixels):
-            return quantised(pixels, 1, 1).flatten(2)
+            return quantised(pixels, 1, 1).flatten(2).abs().clamp(max=1)
 
-    exact = torch.nn.functional.silu(torch.conv2d(maps, weight, bias, padding=1)).flatten(2)
+    exact = torch.nn.functional.silu(torch.conv2d(maps, weight, bias, padding=1))
+    exact = exact.flatten(2).abs().clamp(max=1)
     return export(Layer(), tuple(maps.shape), "maps"), maps.numpy(), exact.numpy()
 
 
@@ -54,6 +55,23 @@ def test_a_gpu_gets_the_layer_in_floats(layer, capfd):
     assert not {"QuantizeLinear", "DequantizeLinear"} & kinds(onnx.load_from_string(floats))
     np.testing.assert_allclose(Network(floats).run(maps), exact, atol=0.05)
     assert capfd.readouterr().err == ""
+
+
+def test_a_linear_layer_is_close_for_small_tokens_beside_a_huge_one():
+    torch.manual_seed(0)
+    weight, bias, tokens = torch.randn(24, 64), torch.randn(24), torch.randn(1, 5, 64)
+    tokens[0, 0] *= 1000
+    layer, exact = Linear(weight, bias), (tokens @ weight.T + bias)[0].numpy()
+
+    class Layer(torch.nn.Module):
+        def forward(self, tokens):
+            return layer(tokens)
+
+    file = export(Layer(), (1, 5, 64), "output")
+    assert "QuantizeLinear" not in kinds(onnx.load_from_string(in_floats(file)))
+    for each in file, in_floats(file):
+        errors = np.linalg.norm(Network(each).run(tokens.numpy())[0] - exact, axis=1)
+        assert (errors < 0.03 * np.linalg.norm(exact, axis=1)).all()
 
 
 @pytest.mark.parametrize("gpu_starts", [True, False])

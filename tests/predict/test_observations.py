@@ -3,7 +3,7 @@ import shutil
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageChops
 
 from edge_agoe.alerts.rules import Rule, add_rule, apply_rule
 from edge_agoe.labelling.changes import add_labels
@@ -17,6 +17,7 @@ from edge_agoe.predict.settle import Settler, settle_all
 from edge_agoe.records.boxes import Box
 from edge_agoe.store.labels import Label
 from edge_agoe.store.selection import Selection
+from edge_agoe.vision.thumbnails import is_night, thumbnail_file
 from tests.backbones import run_of
 from tests.detectors import LEFT, PERSON, RIGHT, detector_file, said, scene, see, teach
 from tests.teachers import teacher_file
@@ -175,3 +176,32 @@ def test_a_labels_box_of_a_person_is_not_given_a_species(detecting):
     label = Label(frozenset(["human"]), machine=True, boxes={"human": (Box(*LEFT),)})
     add_labels(detecting.store, {record.image: label}, "a test")
     assert Settler(detecting.station).answers([record.image])[0].species == "human"
+
+
+def night_frame(seconds, colour="red", tint=(0, 0, 0)):
+    """The weak detector boxes its animal. A tint makes the scene a day's."""
+    with Image.open(io.BytesIO(scene(seconds, (colour, LEFT)))) as image:
+        tinted = ImageChops.add(image, Image.new("RGB", image.size, tint))
+        tinted.save(file := io.BytesIO(), "JPEG", exif=image.getexif())
+    return file.getvalue()
+
+
+@pytest.mark.parametrize(("tint", "answer"), [((0, 0, 0), "animal"), ((0, 25, 0), "empty")])
+def test_a_lone_frame_with_a_weak_box_is_empty_only_by_day(site, tint, answer):
+    site.use_detector(detector_file(score=0.03))
+    site.ingest([site.put("a.jpg", data := night_frame(0, tint=tint))])
+    settle_all(site.station)
+    assert said(site.store.records.select()) == [answer]
+    assert is_night(thumbnail_file(data)) == is_night(data) == (answer == "animal")
+
+
+def test_corrected_misses_move_the_threshold_until_a_frame_is_labelled_empty(site):
+    site.use_detector(detector_file(score=0.1))
+    paths = [site.put(f"{n}.jpg", night_frame(10**6 * n, tint=(0, 25, 0))) for n in range(8)]
+    site.ingest(paths)
+    assert set(said(site.store.records.select())) == {"empty"}
+    site.label_rows([(path.name, "fox") for path in paths[:5]])
+    settle_all(site.station)
+    assert set(said(site.store.records.select())) == {"animal"}
+    site.label_rows([(paths[5].name, "empty")])
+    assert site.loaded().classifier.misses == 0

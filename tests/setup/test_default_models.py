@@ -24,7 +24,13 @@ from edge_agoe.locks import try_lock
 from edge_agoe.models import detector_files, model_files
 from edge_agoe.models.assembly import read_start
 from edge_agoe.models.detector_files import CHECKPOINT, default_checkpoint
-from edge_agoe.models.downloads import DEFAULT_TEACHER, PEOPLE_DETECTOR, PINS, from_hub
+from edge_agoe.models.downloads import (
+    DEFAULT_TEACHER,
+    IMAGE_TEXT_MODEL,
+    PEOPLE_DETECTOR,
+    PINS,
+    from_hub,
+)
 from edge_agoe.models.manifest import registry
 from edge_agoe.setup.initialisation import initialise
 from edge_agoe.station.settings import Settings
@@ -196,7 +202,7 @@ def test_a_retry_offline_imports_no_torch_and_reads_no_named_file_again(init, tm
 
 def test_every_shipped_backbone_is_pinned():
     shipped = {each.hub_repository for name, each in registry().items() if name != "tiny"}
-    assert PINS.keys() == shipped | {DEFAULT_TEACHER, PEOPLE_DETECTOR}
+    assert PINS.keys() == shipped | {DEFAULT_TEACHER, PEOPLE_DETECTOR, IMAGE_TEXT_MODEL}
 
 
 def test_other_bytes_are_refused_and_a_cached_copy_that_went_bad_is_replaced(hub):

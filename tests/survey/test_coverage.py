@@ -11,7 +11,7 @@ from edge_agoe.report.render import render_report
 from edge_agoe.store.labels import Label
 from edge_agoe.store.selection import EVERYTHING, Selection
 from edge_agoe.survey import deployment_edits, editing
-from edge_agoe.survey.metadata import describe_project, list_species
+from edge_agoe.survey.metadata import describe_project
 from tests.site import on, picture, table
 
 SHEET = """deployment,folder,lat,lon,timezone,start,end
@@ -82,7 +82,7 @@ def test_an_unread_card_and_a_silent_camera_are_in_no_tables_effort(season, capl
         ("2025-03-01", "2025-10-01"),
     ]
     describe_project(season.store, title="Hills", contact="The park", sampling_design="targeted")
-    list_species(season.store, {"fox": "Vulpes vulpes"})
+    season.store.metadata.list_species({"fox": "Vulpes vulpes"})
     (row,) = table(season.exported("camtrap-dp") / "deployments.csv")
     assert (row["deploymentID"], row["deploymentEnd"]) == ("A", "2025-03-18T00:00:00+01:00")
     report = render_report(season.station, EVERYTHING, 30)

@@ -20,7 +20,7 @@ from edge_agoe.store.events import as_moment
 from edge_agoe.store.labels import Label
 from edge_agoe.store.selection import Selection
 from edge_agoe.survey.deployment_edits import describe
-from edge_agoe.survey.metadata import describe_project, list_species
+from edge_agoe.survey.metadata import describe_project
 from tests.site import COMMAND, picture, table
 
 
@@ -65,7 +65,7 @@ def test_an_event_keeps_its_species_when_a_package_is_of_another(site):
     place = {"latitude": 0, "longitude": 0, "timezone": "+1"}
     describe(site.store, "1", place | {"start": "2025-03-01", "end": "2025-04-01"})
     describe_project(site.store, title="Ridge", contact="The park", sampling_design="targeted")
-    list_species(site.store, {"deer": "Cervus elaphus"})
+    site.store.metadata.list_species({"deer": "Cervus elaphus"})
     rows = table(site.exported("camtrap-dp", Selection(species=["deer"])) / "observations.csv")
     assert [(row["observationLevel"], row["eventID"]) for row in rows] == [
         ("event", "2"),
@@ -78,7 +78,7 @@ def test_everything_follows_a_new_name_and_its_undoing(site, monkeypatch):
     monkeypatch.setattr("edge_agoe.store.alerts.time", SimpleNamespace(time=lambda: new_year))
     site.teach(1, 6)
     site.teach(7, 9)
-    list_species(site.store, {"red bird": "Cardinalis"})
+    site.store.metadata.list_species({"red bird": "Cardinalis"})
     add_rule(site.store, site.state, Rule("json://127.0.0.1", ["red bird"], 0, 0, with_image=False))
     before = site.records(), site.store.predictions.accuracy(), site.store.metadata.species_list()
     rename_species(site.store, "red bird", "cardinal")

@@ -13,7 +13,7 @@ from edge_agoe.report.render import render_report
 from edge_agoe.status import unassigned_cards
 from edge_agoe.store.selection import EVERYTHING, Selection
 from edge_agoe.survey import deployment_edits
-from edge_agoe.survey.metadata import describe_project, list_species
+from edge_agoe.survey.metadata import describe_project
 from tests.site import Site, table
 
 START, MOVE, END = date(2025, 3, 1), date(2025, 4, 20), date(2025, 5, 30)
@@ -87,7 +87,7 @@ def season(tmp_path_factory, new_state, scenes):
         (folder / "empty card").mkdir()
         deployment_edits.deployment_to_watch(site.store, f"D{SILENT}", [folder / "empty card"])
         label_images(site.store, labels, "test")
-        list_species(site.store, {"fox": "Vulpes vulpes", "deer": "Cervus elaphus"})
+        site.store.metadata.list_species({"fox": "Vulpes vulpes", "deer": "Cervus elaphus"})
         describe_project(site.store, title="Hills", contact="The park", sampling_design="targeted")
         yield site
 

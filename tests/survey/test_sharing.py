@@ -13,7 +13,7 @@ from edge_agoe.labelling.changes import add_labels
 from edge_agoe.report.render import render_report
 from edge_agoe.store.labels import Label
 from edge_agoe.store.selection import EVERYTHING, Selection
-from edge_agoe.survey.metadata import describe_project, list_species
+from edge_agoe.survey.metadata import describe_project
 from tests.detectors import LEFT, PERSON, RIGHT, detector_file, see
 from tests.ingest.test_clips import clip
 from tests.site import picture, table
@@ -36,7 +36,7 @@ def visited(make_site, request):
     site.import_deployments(SHEET)
     site.ingest([site.put(name, picture(name, time)) for name, (time, _) in FRAMES.items()])
     site.label_rows([(name, species) for name, (_, species) in FRAMES.items()])
-    list_species(site.store, {"fox": "Vulpes", "dog": "Canis", "hiker": "Homo sapiens"})
+    site.store.metadata.list_species({"fox": "Vulpes", "dog": "Canis", "hiker": "Homo sapiens"})
     describe_project(site.store, title="Hills", contact="The park", sampling_design="targeted")
     return site
 

@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from edge_agoe.models.heads.head import Head, Labelled, Posterior
-from edge_agoe.models.heads.held_out import HeldOut
 from edge_agoe.online.calibration import event_weights
 from edge_agoe.online.ridge import Floats, log_softmax
+from edge_agoe.online.sketch import Sketch
 from edge_agoe.records.boxes import Box
 
 # This is as a ridge three times as strong, which suits features that say more in fewer directions.
@@ -24,16 +24,22 @@ class TeacherHead:
     So a teacher that is worse than the backbone at this site gets little or no say.
     """
 
-    def __init__(self, labelled: Labelled, counts: Mapping[str, int], backbone: Head) -> None:
-        """`labelled` has some of the backbone's examples, of two species or more."""
-        self._head = Head(
-            replace(labelled, features=_SCALE * labelled.features, trained=()), counts
-        )
+    def __init__(
+        self,
+        labelled: Labelled,
+        counts: Mapping[str, int],
+        backbone: Head,
+        prior: Sketch | None = None,
+    ) -> None:
+        """`labelled` has some of the backbone's examples. With the `prior`, it has two species."""
+        labelled = replace(labelled, features=_SCALE * labelled.features)
+        self._head = Head(replace(labelled, trained=()), counts, prior and prior.scaled(_SCALE))
         # A species that only the fleet has seen keeps the backbone's probability.
         self._outcomes = [*map(backbone.species.index, self._head.species), -1]
         ours, theirs = self._head.held_out, backbone.held_out
-        assert ours is not None
-        assert theirs is not None
+        self.share, self.held_out = _USUAL_SHARE, theirs
+        if ours is None or theirs is None:
+            return
         theirs = theirs.of_labels({example.label for example in ours.examples})
         logs = ours.of_labels({example.label for example in theirs.examples}).log_probabilities
         events = theirs.events
@@ -46,7 +52,7 @@ class TeacherHead:
 
         self.share = float(min(_SHARES, key=loss))
         pooled = self._pooled(theirs.log_probabilities, logs, self.share)
-        self.held_out: HeldOut = replace(theirs, log_probabilities=pooled)
+        self.held_out = replace(theirs, log_probabilities=pooled)
 
     def second_look(
         self, first: Posterior, embedding: Floats, earlier: Sequence[Floats], box: Box | None
