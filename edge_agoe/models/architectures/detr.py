@@ -8,24 +8,26 @@ from collections.abc import Mapping
 
 import timm
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 
+from edge_agoe.models.architectures.transformer import Transformer
 from edge_agoe.models.conversion import standardise
 from edge_agoe.records.boxes import KINDS
 
 _BACKBONE = "model.backbone.conv_encoder.model."
-_LAYERS, _HEADS = 6, 8
+_LAYERS = 6
 # COCO's category ids: bird to giraffe; person; and bicycle, car, motorcycle, bus and truck.
 _COCO = {"animal": list(range(16, 26)), "human": [1], "vehicle": [2, 3, 4, 6, 8]}
 
 
-class Detr(nn.Module):
+class Detr(Transformer):
     """Pixels from 0 to 1 in; YOLOv8's layout out, with a column for each of its queries."""
 
+    epsilon, head_width = 1e-5, 32
+
     def __init__(self, tensors: Mapping[str, Tensor]) -> None:
-        super().__init__()
-        self._tensors = tensors
+        super().__init__(tensors)
         self.resnet = timm.create_model("resnet50", num_classes=0, global_pool="")
         own = {name.removeprefix(_BACKBONE): values for name, values in tensors.items()}
         blank = self.resnet.state_dict()
@@ -60,27 +62,13 @@ class Detr(nn.Module):
     ) -> Tensor:
         """Positions are added to the queries and the keys, and not to the values."""
         inputs = {"q": state + places, "k": source + source_places, "v": source}
-        query, key, value = (
-            self._linear(f"{name}.{part}_proj", x).view(int(x.shape[0]), _HEADS, -1).transpose(0, 1)
-            for part, x in inputs.items()
-        )
-        mixed = functional.scaled_dot_product_attention(query, key, value)
-        state = state + self._linear(f"{name}.out_proj", mixed.transpose(0, 1).flatten(1))
+        parts = (self._linear(f"{name}.{part}_proj", x)[None] for part, x in inputs.items())
+        state = state + self._linear(f"{name}.out_proj", self._attention(*parts)[0])
         return self._norm(f"{name}_layer_norm", state)
 
     def _feed_forward(self, layer: str, state: Tensor) -> Tensor:
         hidden = self._linear(f"{layer}.fc1", state).relu()
         return self._norm(f"{layer}.final_layer_norm", state + self._linear(f"{layer}.fc2", hidden))
-
-    def _linear(self, name: str, values: Tensor) -> Tensor:
-        return functional.linear(values, *self._pair(name))
-
-    def _norm(self, name: str, values: Tensor) -> Tensor:
-        gain, bias = self._pair(name)
-        return functional.layer_norm(values, [int(gain.shape[0])], gain, bias)
-
-    def _pair(self, name: str) -> tuple[Tensor, Tensor]:
-        return self._tensors[f"{name}.weight"], self._tensors[f"{name}.bias"]
 
 
 def _sine_positions(width: int, rows: int, columns: int) -> Tensor:
