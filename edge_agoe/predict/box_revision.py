@@ -164,7 +164,9 @@ class BoxReviser:
                 box.scored(scores.get(box[:4], 0)), moved=bool(motion and motion.has_moved(box))
             )
         )
-        rest = (each for each in candidates if each.box not in dropped)
+        rest = [each for each in candidates if each.box not in dropped]
+        if alone and not rest and not any(each.empty for each in references):
+            rest = [Detection(WHOLE.scored(0))]  # a rock says nothing of the rest of the frame
         return FrameBoxes(select(rest, alone_at_night=alone), dropped)
 
     def _burst(self, image: int) -> list[int]:

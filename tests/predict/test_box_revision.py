@@ -6,12 +6,19 @@ from itertools import accumulate
 import pytest
 
 from edge_agoe.labelling.changes import undo
+from edge_agoe.predict import box_revision
 from edge_agoe.predict.box_revision import BoxReviser
 from edge_agoe.predict.settle import settle_all
 from tests.detectors import LEFT, RIGHT, detector_file, said, see
 
 HOUR, DAY = 3600, 86400
 ROCK = "red", LEFT, "the same in every frame"
+
+
+@pytest.fixture(autouse=True)
+def _by_day(monkeypatch):
+    """The scenes are grey, and so would pass for the night's."""
+    monkeypatch.setattr(box_revision, "is_night", lambda _: False)
 
 
 def now(site):
@@ -26,6 +33,15 @@ def test_a_thing_that_stays_for_days_becomes_scenery_in_its_first_frames_too(det
     (visit,) = see(detecting, (5 * DAY, ROCK, ("yellow", RIGHT)))
     assert [box.x > 0.5 for box in visit.prediction.boxes] == [True]
     assert said(see(detecting, (6 * DAY, ("red", LEFT)))) == ["animal"], "the same place is not all"
+
+
+def test_at_night_scenery_makes_a_lone_frame_empty_only_after_a_label(detecting, monkeypatch):
+    monkeypatch.undo()
+    first, *_ = see(detecting, *[(day * DAY, ROCK) for day in range(4)])
+    assert now(detecting) == ["animal"] * 4
+    assert detecting.store.detections.kept(1)[0].box.is_whole
+    detecting.label_rows([(first.file, "empty")])
+    assert now(detecting)[1:] == ["empty"] * 3
 
 
 def test_a_doubtful_thing_is_scenery_within_hours(site):
