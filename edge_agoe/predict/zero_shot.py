@@ -7,7 +7,7 @@ from itertools import compress
 
 import numpy as np
 
-from edge_agoe.models.detector import ANOTHER
+from edge_agoe.models.detector import PRESENT
 from edge_agoe.models.encoder import EMBEDDING_TYPE
 from edge_agoe.online.ridge import Floats
 from edge_agoe.online.sketch import Sketch
@@ -27,7 +27,7 @@ _REACH = 64 * SAMPLE_FRAMES  # so that its cost is bounded where nearly all fram
 def sample_of(store: Store) -> dict[Sampled, bool]:
     """Each frame, and whether the model is to see it. It goes by hash, and not by arrival."""
     sample, counts = dict[Sampled, bool](), Counter[int]()
-    for each in store.zero_shot.animals(ANOTHER, _REACH):
+    for each in store.zero_shot.animals(PRESENT, _REACH):
         counts[each.event] += 1
         if counts[each.event] <= _OF_AN_EVENT and len(sample) < SAMPLE_FRAMES:
             sample[each] = counts[each.event] <= _SEEN_OF_AN_EVENT

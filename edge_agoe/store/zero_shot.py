@@ -60,18 +60,18 @@ class ZeroShot(Table):
         if vectors:
             Heads(self._db).advance()
 
-    def animals(self, least_score: float, reach: int) -> Iterator[Sampled]:
-        """The frames whose best box is surely an animal's, among so many in order of hash."""
+    def animals(self, score: float, reach: int) -> Iterator[Sampled]:
+        """The frames whose best box is an animal's with more than that score, in order of hash."""
         sql = f"""
             select id, event, json_extract(kept, '$[0][0]') from (
                 select id, event, sha256 from images where sha256 is not null
                 order by sha256 limit ?
             ) cross join detections on image = id
-            where json_extract(kept, '$[0][0][4]') >= ?
+            where json_extract(kept, '$[0][0][4]') > ?
                 and json_extract(kept, '$[0][1]') = {quoted(ANIMAL)}
             order by sha256
         """
-        for image, event, box in self._db.rows(sql, reach, least_score):
+        for image, event, box in self._db.rows(sql, reach, score):
             yield Sampled(image, event, Box(*json.loads(box)))
 
     def note_sample(self, digest: str) -> None:
