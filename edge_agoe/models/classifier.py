@@ -107,7 +107,7 @@ class Classifier:
             if found is not None and seen:
                 others, their_boxes = zip(*seen, strict=True)
                 candidates = Motion(own, np.array(others)).candidates(found, their_boxes)
-            alone = len(seen) < 2 and is_night(frame.small_copy)
+            alone = bool(candidates) and len(seen) < 2 and is_night(frame.small_copy)
             kept = None if candidates is None else select(candidates, alone_at_night=alone)
             subject = self._subject(data, frame, kept)
             results.append(self.classify(subject, earlier))

@@ -10,7 +10,6 @@ from numpy.typing import ArrayLike
 from edge_agoe.errors import Refusal
 from edge_agoe.models.network import EIGHT_BITS, Network, ParityCheck, Values, as_refusal
 from edge_agoe.models.onnx_encoder import MAX_GPU_DISAGREEMENT, sample_image, with_input_size
-from edge_agoe.models.onnx_files import in_floats
 from edge_agoe.models.providers import CPU
 from edge_agoe.online.views import unit_length
 from edge_agoe.vision.decode import IMAGENET_MEAN, IMAGENET_STD, model_input
@@ -60,6 +59,8 @@ class OnnxTeacher:
             )
         self.outputs = len(output)
         if network.has_better_provider(provider):
+            from edge_agoe.models.onnx_files import in_floats  # a CPU needs no `onnx` package
+
             floats = in_floats(onnx) if EIGHT_BITS in metadata else onnx
             faster = {size: self._accelerated(floats, size, provider, engines) for size in {*sizes}}
             self._networks |= {size: each for size, each in faster.items() if each.provider != CPU}

@@ -147,10 +147,10 @@ class BoxReviser:
         if others:
             motion = Motion(frame, np.array(list(others.values())))
             candidates = motion.candidates(inputs.found, [inputs.burst[each] for each in others])
-        copies = self._store.copies
-        alone = len(others) < 2 and is_night(copies.thumbnail(image) or copies.of(image))
-        faint = [each for each in candidates if each.box.score < FAINT][: alone * _FAINT_AT_NIGHT]
-        candidates = [*(each for each in candidates if each.box.score >= FAINT), *faint]
+        alone = bool(candidates) and len(others) < 2 and is_night(self._picture(image))
+        faint = [each for each in candidates if each.box.score < FAINT] if alone else []
+        candidates = [each for each in candidates if each.box.score >= FAINT]
+        candidates += faint[:_FAINT_AT_NIGHT]
         others = self._thumbnails([each.image for each in inputs.references] if candidates else [])
         if not others:
             return FrameBoxes(select(candidates, alone_at_night=alone), ())
@@ -204,10 +204,12 @@ class BoxReviser:
     def _thumbnails(self, images: Sequence[int]) -> dict[int, Floats]:
         return {image: each for image in images if (each := self._thumbnail(image)) is not None}
 
+    def _picture(self, image: int) -> bytes:
+        return self._store.copies.thumbnail(image) or self._store.copies.of(image)
+
     def _thumbnail(self, image: int) -> Floats | None:
-        copies = self._store.copies
         try:
-            return self._thumbnail_of(copies.thumbnail(image) or copies.of(image))
+            return self._thumbnail_of(self._picture(image))
         except (LostCopy, OSError):  # a copy from before format 5 has no checksum
             return None
 

@@ -15,11 +15,13 @@ import numpy as np
 
 from edge_agoe.errors import Refusal
 from edge_agoe.models.detector import PRESENT, Detector, detect, is_sure
+from edge_agoe.models.model_files import flag_of
 from edge_agoe.models.teacher import Teacher, as_embedding
 from edge_agoe.online.ridge import Floats
 from edge_agoe.online.views import unit_length
 from edge_agoe.predict.best_box import best_box_of
 from edge_agoe.predict.box_revision import BoxReviser
+from edge_agoe.predict.embeddings import Region
 from edge_agoe.predict.originals import crop_for_teacher, crop_of
 from edge_agoe.predict.teacher_labels import TeacherLabels
 from edge_agoe.predict.threads import one_blas_thread
@@ -30,6 +32,7 @@ from edge_agoe.records.kinds import ANIMAL
 from edge_agoe.station.file_store import DamagedFile
 from edge_agoe.station.state import Station
 from edge_agoe.store.copies import LostCopy
+from edge_agoe.store.models import IMAGE_TEXT, TEACHER, Model
 from edge_agoe.workers import workers
 
 log = logging.getLogger(__name__)
@@ -63,7 +66,7 @@ class SecondLook:
         self._boxes, self._model = BoxReviser(store), store.second_look.teacher_model()
         teacher, people = store.second_look.teacher(), store.second_look.people_detector()
         self._load_teacher = cache(station.load_teacher)
-        with self._damage_explained("teacher"):
+        with self._damage_explained(TEACHER):
             self._teacher = station.load_teacher(teacher) if teacher else None
             self._people = station.load_detector(people) if people else None
         names = store.second_look.names.get()
@@ -72,7 +75,9 @@ class SecondLook:
     def finish(self, *, for_alerts: bool = False) -> int:
         """The events that alerts wait for always go first. `for_alerts` stops after those."""
         table, progress, done = self._store.second_look, Progress("Took a second look at"), 0
-        total = max(table.count_due(), self._check_all * table.count_unchecked()) * (not for_alerts)
+        total = 0
+        if not for_alerts:
+            total = max(table.count_due(), self._check_all * table.count_unchecked())
         while True:
             self._boxes.finish(self._store.alerts.candidates() if for_alerts else None)
             if not (images := (urgent := table.due_for_alerts(BATCH))) and not for_alerts:
@@ -91,38 +96,37 @@ class SecondLook:
         return done
 
     @contextmanager
-    def _damage_explained(self, flag: str) -> Iterator[None]:
+    def _damage_explained(self, role: str) -> Iterator[None]:
         try:
             yield
         except DamagedFile as damage:
-            failure = f"{damage} Give it again with `edge-agoe init --{flag}`."
+            failure = f"{damage} Give it again with `edge-agoe init {flag_of(role)}`."
             self._store.second_look.failure.set(failure)
             raise Refusal(failure) from damage
 
     def _look_at_sample(self) -> None:
         """The image-text model is loaded only if the sample has a crop that it has not seen."""
-        store, file, model = (
-            self._store,
-            self._store.zero_shot.file(),
-            self._store.zero_shot.model(),
-        )
+        store, table = self._store, self._store.zero_shot
         sample = sample_of(store)
-        if file and model:
+        if (file := table.file()) and (model := table.model()):
             stored = partial(store.embeddings.get, model.id)
             seen = compress(sample, sample.values())
             due = [(i, box) for i, _, box in seen if store.copies.has(i) and stored(i, box) is None]
             for few in in_batches(due, BATCH, "Named"):
                 self._files.wait_for_inference()
-                with self._damage_explained("image-text"), suppress(LostCopy):
-                    run = partial(_run, self._load_teacher(file))
-                    crops, boxes = [crop_of(store, *each) for each in few], [b for _, b in few]
-                    outputs = list(workers.map(run, crops, boxes))
-                    with store.transaction():
-                        for (image, box), output in zip(few, outputs, strict=True):
-                            if output is not None:
-                                store.embeddings.put(model.id, image, unit_length(output), box)
+                with self._damage_explained(IMAGE_TEXT), suppress(LostCopy):
+                    self._embed_crops(self._load_teacher(file), model, few)
         with store.transaction():
-            store.zero_shot.note_sample(sha256(repr((sample, self._model)).encode()).hexdigest())
+            table.note_sample(sha256(repr((sample, self._model)).encode()).hexdigest())
+
+    def _embed_crops(self, teacher: Teacher, model: Model, regions: Sequence[Region]) -> None:
+        store = self._store
+        crops, boxes = [crop_of(store, *each) for each in regions], [box for _, box in regions]
+        outputs = list(workers.map(partial(_run, teacher), crops, boxes))
+        with store.transaction():
+            for (image, box), output in zip(regions, outputs, strict=True):
+                if output is not None:
+                    store.embeddings.put(model.id, image, unit_length(output), box)
 
     def _check_for_people(self, detector: Detector, images: Sequence[int], every: bool) -> None:
         store = self._store

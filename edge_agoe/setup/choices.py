@@ -117,6 +117,8 @@ def export_models(store: Store, files: FileStore, folder: Path) -> dict[str, Pat
     written = {}
     for role, name in names.items():
         written[f"--{role}"] = path = folder / f"{role}{Path(name).suffix}"
-        data, vectors = files.get(name), store.zero_shot.vectors()
-        write_durably(path, with_vectors(data, vectors) if role == "image-text" else data)
+        data = files.get(name)
+        if role == "image-text":
+            data = with_vectors(data, store.zero_shot.vectors())
+        write_durably(path, data)
     return written

@@ -36,7 +36,10 @@ def fetch_lacking(station: Station) -> None:
     for role in filter(store.models.lacks, (DETECTOR, TEACHER, PEOPLE, IMAGE_TEXT)):
         try:
             _require_room(station, role)
-            _fetch_names(station) if role == IMAGE_TEXT else _fetch(station, role)
+            if role == IMAGE_TEXT:
+                _fetch_names(station)
+            else:
+                _fetch(station, role)
         except Refusal as cause:
             log.warning(text := notice(role, str(cause)))
             with store.transaction():
