@@ -10,7 +10,7 @@ import typer
 
 from benchmarks import ablation, comparison, detection, growth, leads, offline, scenes
 from benchmarks.data import read_pictures
-from benchmarks.device import int8, page, speed
+from benchmarks.device import final_answer, int8, page, speed
 from benchmarks.field import faults, mistakes, soak
 from benchmarks.field.subject import Broken
 from benchmarks.fleet import link, load, warm
@@ -159,6 +159,21 @@ def run_speed(
     parts = _among(only, speed.PARTS, "part")
     settings = Settings(weights=weights, detector="default", teacher="default")
     _write(speed.measure_speed(jpegs, settings, _scale(tiny), parts), output)
+
+
+@app.command("final")
+def run_final(
+    data: Data,
+    species: Annotated[
+        Path | None, typer.Option(resolve_path=True, help="Also with this list.")
+    ] = None,
+    release: Annotated[str, typer.Option(help="The commit to compare with.")] = "351ea78",
+    output: Output = RESULTS,
+    tiny: Tiny = False,
+) -> None:
+    """The time from a card to its final answers, beside an earlier release and the peers."""
+    figures = final_answer.measure_final_answers(read_dataset(data), species, release, _scale(tiny))
+    _write(speed.report_of("final", figures), output)
 
 
 @app.command("page")

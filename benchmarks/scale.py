@@ -27,6 +27,7 @@ class Scale:
     warm_starts: tuple[float, ...] = (0.25, 0.5, 0.75)  # how far into the season a station is new
     warm_frames: int = 200
     card_files: int = 2000
+    final_frames: int = 600
     peer_sides: tuple[int, int] = 640, 1280  # the inputs of MegaDetector v1000-spruce and v5a
     full_memory: int = 2048
     round_labels: int = 16
@@ -64,6 +65,7 @@ TINY = Scale(
     warm_starts=(0.5,),
     warm_frames=16,
     card_files=16,
+    final_frames=2,
     peer_sides=(64, 64),
     full_memory=32,
     round_labels=4,

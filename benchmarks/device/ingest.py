@@ -73,8 +73,8 @@ def measure_ingest(
 
     watches = {f"watch --once with {n}": partial(_watch, new, paths) for n, new in stations.items()}
     others = {
-        plain: partial(_loop, few, loops.classifying(backbone, side)),
-        "Pillow and ONNX Runtime in a loop": partial(_loop, few, step),
+        plain: partial(in_a_loop, few, loops.classifying(backbone, side)),
+        "Pillow and ONNX Runtime in a loop": partial(in_a_loop, few, step),
         "The station's reading, hashing and decoding alone": partial(
             Pace.of, len(few), lambda: list(workers.map(_read, few))
         ),
@@ -94,9 +94,9 @@ def measure_detecting(new: NewStation, paths: Sequence[Path], scale: Scale) -> I
         loops.with_speciesnet, (yolov5.small(), yolov5.extra_large()), scale.peer_sides
     )
     others = {
-        "The same two networks in a loop": (partial(_loop, few, same), 3),
-        "Spruce and SpeciesNet": (partial(_loop, few[:26], spruce), 8),
-        "v5a and SpeciesNet": (partial(_loop, few[:4], v5a), None),
+        "The same two networks in a loop": (partial(in_a_loop, few, same), 3),
+        "Spruce and SpeciesNet": (partial(in_a_loop, few[:26], spruce), 8),
+        "v5a and SpeciesNet": (partial(in_a_loop, few[:4], v5a), None),
     }
     runs = {name: run for name, (run, _) in others.items()}
     paces = _in_turns({ours: partial(_watch, new, paths)} | runs, scale.turns)
@@ -132,7 +132,7 @@ def _watch(new: NewStation, paths: Sequence[Path]) -> Pace:
 
 
 @torch.inference_mode()
-def _loop(paths: Sequence[Path], step: loops.Step) -> Pace:
+def in_a_loop(paths: Sequence[Path], step: loops.Step) -> Pace:
     """It has every core."""
     threads = torch.get_num_threads()
     torch.set_num_threads(len(os.sched_getaffinity(0)))

@@ -3,7 +3,7 @@
 import logging
 import shutil
 import tempfile
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import ExitStack
 from functools import cache, partial
 from itertools import count
@@ -30,8 +30,12 @@ PARTS = "ingest", "detector", "daemon", "teacher", "optimizer", "seasons", "sett
 
 
 def measure_speed(jpegs: Path, settings: Settings, scale: Scale, parts: Collection[str]) -> Report:
+    return report_of("speed", _figures(Card(jpegs), settings, scale, parts))
+
+
+def report_of(name: str, measured: Iterable[Figure]) -> Report:
     figures = []
-    for each in _figures(Card(jpegs), settings, scale, parts):
+    for each in measured:
         log.info("%s: %.2f", each.name, each.value)
         figures.append(each)
     rows = {
@@ -48,7 +52,7 @@ def measure_speed(jpegs: Path, settings: Settings, scale: Scale, parts: Collecti
     panel.barh(list(shares), list(shares.values()))
     panel.axvline(1, color="black")
     panel.set(xlabel="Share of what the target allows")
-    return Report("speed", table("", rows), plot)
+    return Report(name, table("", rows), plot)
 
 
 def _figures(card: Card, given: Settings, scale: Scale, parts: Collection[str]) -> Iterator[Figure]:

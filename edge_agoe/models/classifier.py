@@ -20,7 +20,7 @@ from edge_agoe.models.detector import (
 from edge_agoe.models.encoder import EMBEDDING_TYPE, Encoder, embed, embed_crops
 from edge_agoe.models.heads.head import Head, Labelled, classes
 from edge_agoe.models.heads.prior_tracker import PriorTracker
-from edge_agoe.models.heads.teacher_head import TeacherHead
+from edge_agoe.models.heads.teacher_head import KeyFrame, TeacherHead
 from edge_agoe.models.motion import Motion
 from edge_agoe.online.calibration import event_weights
 from edge_agoe.online.ridge import Floats
@@ -48,8 +48,7 @@ class Subject:
 
     features: Callable[[Box], Floats]
     detections: Sequence[Detection] | None = None  # None if no detector has seen it
-    # The teacher's features, once it has seen the frame: this one's, and then the earlier ones'.
-    teachers_features: Sequence[Floats] = ()
+    key_frame: KeyFrame | None = None  # once the teacher has seen it
 
 
 @dataclass(frozen=True)
@@ -131,9 +130,8 @@ class Classifier:
             if tracker:
                 posterior = tracker.adjust(first)
                 tracker.observe(first)
-            if self.teacher_head and subject.teachers_features:
-                own, *before = subject.teachers_features
-                posterior, disputed = self.teacher_head.second_look(posterior, own, before, box)
+            if self.teacher_head and subject.key_frame:
+                posterior, disputed = self.teacher_head.second_look(posterior, subject.key_frame)
             posterior = replace(posterior, presence=box and presence(box) + self.misses)
             prediction = replace(self.head.decide(posterior), disputed=disputed)
         elif subject.detections is None:

@@ -13,6 +13,9 @@ log = logging.getLogger(__name__)
 # From this score up, a frame's best box is an animal. A further box counts from the second.
 PRESENT, ANOTHER = 0.3, 0.5
 FAINT = 0.05  # a best box below this is not even worth a crop
+# DETR's scores for what is really there are mostly over 0.9, and its mistakes under 0.7. From the
+# second score up, it checks the event's other frames.
+SURE_CHECK, SUSPECT = 0.8, 0.5
 
 _PART_OF = 0.7  # the nesting at which a box is a part of another's animal
 
@@ -59,6 +62,7 @@ def with_people(found: Sequence[Detection], checked: Sequence[Detection]) -> lis
 
     Its animals only keep a dog from being taken for a part of the truck behind it.
     """
+    checked = [each for each in checked if each.box.score >= SURE_CHECK]
 
     def is_part(box: Box) -> bool:
         around = [each for each in checked if box.nesting(each.box) >= _PART_OF]

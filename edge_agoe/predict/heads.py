@@ -1,8 +1,10 @@
 """Fitting the heads from what the store holds. The loader and the gate fit the same ones."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 
 import numpy as np
 
@@ -16,6 +18,7 @@ from edge_agoe.predict.embeddings import EmbeddingCache
 from edge_agoe.predict.fleet_head import fleet_head
 from edge_agoe.predict.zero_shot import NamedFrames
 from edge_agoe.records.examples import Example
+from edge_agoe.records.kinds import EMPTY
 from edge_agoe.store import Store
 from edge_agoe.store.models import Model
 
@@ -29,14 +32,22 @@ def labelled_set(
     """In order of time, so that the heads do not depend on the order of labelling."""
     places = {image: n for n, image in enumerate(store.images.in_order([e.image for e in memory]))}
     memory = sorted(memory, key=lambda each: (places[each.image], each.species))
-    reads_crops = embeddings.views > 1
-    return Labelled(
-        memory,
-        embeddings.of_examples(model, memory),
-        np.array([presence(best_box(store.detections.kept(each.image))) for each in memory]),
-        [best_box_of(store, each.image, each.species) for each in memory] if reads_crops else None,
-        store.rounds.trained_events() if model.round else (),
+    trained = store.rounds.trained_events() if model.round else ()
+    return _labelled(store, embeddings, memory, embeddings.of_examples(model, memory), trained)
+
+
+def _labelled(
+    store: Store,
+    embeddings: EmbeddingCache,
+    examples: Sequence[Example],
+    features: Floats,
+    trained: Collection[int],
+) -> Labelled:
+    presences = [presence(best_box(store.detections.kept(each.image))) for each in examples]
+    boxes = (
+        [best_box_of(store, e.image, e.species) for e in examples] if embeddings.views > 1 else None
     )
+    return Labelled(examples, features, np.array(presences), boxes, trained)
 
 
 def prior_of(
@@ -64,12 +75,29 @@ def fit_teacher_head(
 ) -> TeacherHead | None:
     if not (backbone and teacher):
         return None
-    stored = [embeddings.stored(teacher, each.image, each.species) for each in labelled.examples]
-    rows = [row for row, features in enumerate(stored) if features is not None]
+    keys, examples = _on_key_frames(store, labelled.examples)
+    stored = {each: embeddings.stored(teacher, each.image, each.species) for each in examples}
+    seen = [each for each in examples if stored[each] is not None]
     prior = named.prior(partial(embeddings.stored, teacher)) if named else None
-    species = {labelled.examples[row].species for row in rows}.union(prior.counts if prior else ())
-    if len(species) < 2 or len(rows) < _SEEN_SHARE * len(labelled.examples):
+    species = {each.species for each in seen}.union(prior.counts if prior else ())
+    if len(species) < 2 or len(seen) < _SEEN_SHARE * len(examples):
         return None
-    seen = replace(labelled.rows(rows), features=np.array([stored[row] for row in rows]))
-    del stored  # it would add to the watcher's peak
-    return TeacherHead(seen, store.labels.species_counts(), backbone, prior)
+    features = np.array([stored.pop(each) for each in seen])
+    taught = _labelled(store, embeddings, seen, features, labelled.trained)
+    return TeacherHead(taught, keys, backbone, prior)
+
+
+def _on_key_frames(store: Store, memory: Sequence[Example]) -> tuple[dict[int, int], list[Example]]:
+    """Each labelled frame's key frame, and the teacher's examples.
+
+    A key frame with no label takes that of its segment's best frame that has an animal's.
+    """
+    keys, examples, labels = dict[int, int](), list[Example](), defaultdict(list)
+    for example in memory:
+        labels[example.image].append(example)
+    for event in dict.fromkeys(example.event for example in memory):
+        for key, *others in store.events.segments(event):
+            keys |= dict.fromkeys([key, *others], key)
+            animals = (each for other in others for each in labels[other] if each.species != EMPTY)
+            examples += labels[key] or [replace(each, image=key) for each in islice(animals, 1)]
+    return keys, examples

@@ -1,7 +1,8 @@
 """The second look's heavy half: running its frozen models on stored images.
 
-It stores only what these models output. `settle` turns that into predictions, so a new label
-changes the teacher's verdicts as quickly as the backbone's.
+The models see the key frames, which stand for their segments. It stores only their outputs.
+`settle` turns those into predictions, so a new label changes the teacher's verdicts as quickly as
+the backbone's.
 """
 
 import logging
@@ -9,12 +10,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache, partial
 from hashlib import sha256
-from itertools import compress
 
 import numpy as np
 
 from edge_agoe.errors import Refusal
-from edge_agoe.models.detector import PRESENT, Detector, detect, is_sure
+from edge_agoe.models.detector import PRESENT, SURE_CHECK, SUSPECT, Detector, detect, is_sure
 from edge_agoe.models.model_files import flag_of
 from edge_agoe.models.teacher import Teacher, as_embedding
 from edge_agoe.online.ridge import Floats
@@ -28,18 +28,17 @@ from edge_agoe.predict.threads import one_blas_thread
 from edge_agoe.predict.zero_shot import sample_of
 from edge_agoe.progress import Progress, in_batches
 from edge_agoe.records.boxes import WHOLE, Box
-from edge_agoe.records.kinds import ANIMAL
+from edge_agoe.records.kinds import ANIMAL, HUMAN
 from edge_agoe.station.file_store import DamagedFile
 from edge_agoe.station.state import Station
 from edge_agoe.store.copies import LostCopy
+from edge_agoe.store.events import SEGMENT_FRAMES
 from edge_agoe.store.models import IMAGE_TEXT, TEACHER, Model
 from edge_agoe.workers import workers
 
 log = logging.getLogger(__name__)
 
 BATCH = 8
-# DETR's scores for what is really there are mostly over 0.9, and its mistakes under 0.7.
-SURE = 0.8
 
 
 def finish_second_look(
@@ -82,18 +81,28 @@ class SecondLook:
             self._boxes.finish(self._store.alerts.candidates() if for_alerts else None)
             if not (images := (urgent := table.due_for_alerts(BATCH))) and not for_alerts:
                 self._files.wait_for_inference()
-                images = table.due(BATCH, check_all=self._check_all)
+                images = self._next()
             if not images:
                 break
             with suppress(LostCopy):  # that image is then no longer due
-                if self._people:
-                    self._check_for_people(self._people, images, self._check_all or bool(urgent))
+                every = self._check_all or bool(urgent)
+                while self._people and (unchecked := self._to_check(images, every)[:BATCH]):
+                    self._check_for_people(self._people, unchecked)
                 self._look_at(images)
             progress.update(done := done + len(images), max(done, total))
         if not for_alerts and self._store.zero_shot.is_stale.get():
             self._look_at_sample()
         table.failure.set(None)
         return done
+
+    def _next(self) -> list[int]:
+        """As many due images as make one batch for the models."""
+        store, sees_all = self._store, self._check_all or self._labels
+        limit = BATCH if sees_all else BATCH * SEGMENT_FRAMES
+        due = store.second_look.due(limit, check_all=self._check_all)
+        keys = {frame: each[0] for each in self._segments(due) for frame in each}
+        few = list(dict.fromkeys(map(keys.get, due)))[:BATCH]
+        return [image for image in due if keys.get(image) in few]
 
     @contextmanager
     def _damage_explained(self, role: str) -> Iterator[None]:
@@ -110,8 +119,9 @@ class SecondLook:
         sample = sample_of(store)
         if (file := table.file()) and (model := table.model()):
             stored = partial(store.embeddings.get, model.id)
-            seen = compress(sample, sample.values())
-            due = [(i, box) for i, _, box in seen if store.copies.has(i) and stored(i, box) is None]
+            due = [
+                (i, box) for i, _, box in sample if store.copies.has(i) and stored(i, box) is None
+            ]
             for few in in_batches(due, BATCH, "Named"):
                 self._files.wait_for_inference()
                 with self._damage_explained(IMAGE_TEXT), suppress(LostCopy):
@@ -128,33 +138,62 @@ class SecondLook:
                 if output is not None:
                     store.embeddings.put(model.id, image, unit_length(output), box)
 
-    def _check_for_people(self, detector: Detector, images: Sequence[int], every: bool) -> None:
+    def _to_check(self, images: Sequence[int], every: bool = False) -> list[int]:
+        """Each segment's best animal, and then all of an event's if any may be something else."""
+        store, wanted = self._store, [*images] if every else []
+        for segments in map(store.events.segments, self._events_of(images)):
+            animals = [
+                [i for i in each if self._animal(i) not in (None, WHOLE)] for each in segments
+            ]
+            found = (box for each in segments for i in each for box in store.detections.checked(i))
+            is_suspect = any(box.kind != ANIMAL for box in found)
+            wanted += [i for each in animals for i in (each if is_suspect else each[:1])]
+        is_checked = store.second_look.is_checked
+        return [i for i in dict.fromkeys(wanted) if store.copies.has(i) and not is_checked(i)]
+
+    def _check_for_people(self, detector: Detector, images: Sequence[int]) -> None:
+        """If the detector fails on a frame, that may show anyone."""
         store = self._store
-        wanted = [image for image in images if self._lacks_check(image, every)]
-        found = list(workers.map(partial(detect, detector), list(map(store.copies.of, wanted))))
+        found = list(workers.map(partial(detect, detector), list(map(store.copies.of, images))))
         with store.transaction():
-            for image, boxes in zip(wanted, found, strict=True):
-                sure = boxes and [each for each in boxes if each.box.score >= SURE]
-                store.second_look.put_check(image, sure)
-                if sure:
+            for image, boxes in zip(images, found, strict=True):
+                kept = [each for each in boxes or () if each.box.score >= SUSPECT]
+                person = any(each.kind == HUMAN and each.box.score >= SURE_CHECK for each in kept)
+                store.second_look.put_check(image, kept, person=person or boxes is None)
+                if kept:
                     self._boxes.revise([image])
 
     def _look_at(self, images: Sequence[int]) -> None:
         store, table = self._store, self._store.second_look
-        boxes = {image: self._regions(image) for image in table.due_among(images)}
-        outputs = self._outputs(boxes)
+        images = sorted(table.due_among(images))
+        boxes = self._to_embed(images)
+        for few in in_batches(list(boxes), BATCH):
+            outputs = self._outputs({image: boxes[image] for image in few})
+            with store.transaction():
+                for image in outputs:
+                    if self._regions(image) == boxes[image] and store.copies.has(image):
+                        self._record(image, outputs[image])
+                table.frames_since_round.add(sum(not store.labels.of(image) for image in outputs))
         with store.transaction():
-            for image in boxes:
-                is_same = self._regions(image) == boxes[image] and store.copies.has(image)
-                if is_same and not self._lacks_check(image, every=False):
-                    self._record(image, outputs.get(image, {}))
-            table.frames_since_round.add(sum(not store.labels.of(image) for image in outputs))
-            if any(map(store.labels.of, boxes)) and not table.due_labelled(1):
+            if self._to_embed(images) != boxes or (self._people and self._to_check(images)):
+                return  # another process has changed their events meanwhile
+            for image in table.due_among(images):
+                table.mark_done(image)
+                store.predictions.outdate(image)
+            if any(map(store.labels.of, images)) and not table.due_labelled(1):
                 store.heads.advance()  # one refit of the teacher's head, for earlier batches too
 
-    def _lacks_check(self, image: int, every: bool) -> bool:
-        is_wanted = self._people and (every or self._animal(image) not in (None, WHOLE))
-        return bool(is_wanted) and not self._store.second_look.is_checked(image)
+    def _segments(self, images: Sequence[int]) -> list[list[int]]:
+        events = self._store.events
+        return [each for event in self._events_of(images) for each in events.segments(event)]
+
+    def _events_of(self, images: Sequence[int]) -> list[int]:
+        return sorted(set(map(self._store.images.event_of, images)))
+
+    def _to_embed(self, images: Sequence[int]) -> dict[int, set[Box]]:
+        """The key frames of their events. A teacher that knows names labels every frame."""
+        frames = images if self._labels else [key for key, *_ in self._segments(images)]
+        return {image: self._regions(image) for image in frames if self._store.copies.has(image)}
 
     def _regions(self, image: int) -> set[Box]:
         """The whole frame, and each crop that the head reads: one for a species with boxes."""
@@ -187,7 +226,6 @@ class SecondLook:
                 store.embeddings.put(model.id, image, as_embedding(output), box)
         if self._labels and (judged := self._to_label(image, self._labels)) and judged in outputs:
             self._labels.give(image, outputs[judged])
-        store.second_look.mark_done(image)
         store.predictions.outdate(image)
 
     def _to_label(self, image: int, labels: TeacherLabels) -> Box | None:

@@ -1,15 +1,17 @@
 """The one path from evidence to answer.
 
-An image's answer is a function of its boxes, its embeddings, the second look, the frames before it
-in its event, and the heads. It is current if its stored version is the heads'.
+An image's answer is a function of its boxes, its embeddings, the second look at its key frame, the
+frames before it in its event, and the heads. It is current if its stored version is the heads'.
 """
 
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 
 from edge_agoe.models.classifier import MOST_CROPS, Subject
+from edge_agoe.models.detector import best_box
+from edge_agoe.models.heads.teacher_head import KeyFrame
 from edge_agoe.online.ridge import Floats
 from edge_agoe.predict.best_box import boxes_of
 from edge_agoe.predict.box_revision import BoxReviser
@@ -131,18 +133,34 @@ class Settler:
     ) -> Prediction:
         """Just after a swap, an earlier frame may have no embedding yet, and is left out."""
         store, classifier = self._store, loaded.classifier
-        frames = [image, *(self._context(image) if classifier.head else ())]
-        earlier = [each for f in frames[1:] if (each := stored(loaded.model, f)) is not None]
-        seen = []
-        if classifier.teacher_head and stored(loaded.teacher, image) is not None:
-            seen = [each for f in frames if (each := stored(loaded.teacher, f)) is not None]
+        frames = self._context(image) if classifier.head else ()
+        earlier = [each for f in frames if (each := stored(loaded.model, f)) is not None]
+        key_frame = None
+        if classifier.teacher_head:
+            key_frame = self._key_frame(image, partial(stored, loaded.teacher))
         subject = Subject(
             lambda box: self.loader.embeddings.of(loaded.model, [(image, box)])[0],
             boxes_of(store, image),
-            seen,
+            key_frame,
         )
         tracker = self._trackers.of(loaded, store.deployments.of_image(image)) if first else None
         return classifier.classify(subject, earlier, tracker)
+
+    def _key_frame(self, image: int, stored: Callable[[int], Floats | None]) -> KeyFrame | None:
+        """Until the teacher has seen it, the next best that it has seen stands in."""
+        store = self._store
+        segments = store.events.segments(store.images.event_of(image))
+        place = next(place for place, frames in enumerate(segments) if image in frames)
+        first = max(0, place - CONTEXT_FRAMES * store.images.is_dated(image))
+        *earlier, key = (
+            next((frame for frame in frames if stored(frame) is not None), None)
+            for frames in segments[first : place + 1]
+        )
+        if key is None:
+            return None
+        boxes, features = boxes_of(store, key), [stored(f) for f in (key, *earlier[::-1]) if f]
+        own, *before = (each for each in features if each is not None)
+        return KeyFrame(own, None if boxes is None else best_box(boxes), key == image, before)
 
     def _context(self, image: int) -> list[int]:
         """An undated event may be any files that were copied together."""

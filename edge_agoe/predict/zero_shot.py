@@ -1,9 +1,9 @@
 """The sample of crops that the image-text model sees, and the heads' prior that comes of it."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import compress
+from itertools import compress, islice
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,27 +11,36 @@ from edge_agoe.models.detector import PRESENT
 from edge_agoe.models.encoder import EMBEDDING_TYPE
 from edge_agoe.online.ridge import Floats
 from edge_agoe.online.sketch import Sketch
-from edge_agoe.online.views import unit_length
 from edge_agoe.online.zero_shot import as_sketch, soft_answers
+from edge_agoe.records.boxes import Box
 from edge_agoe.records.examples import Example
+from edge_agoe.records.kinds import ANIMAL
 from edge_agoe.store import Store
-from edge_agoe.store.zero_shot import Sampled
 
-# Twice as many frames gain nothing, and half as many add two errors in a hundred.
-SAMPLE_FRAMES = 512
-# The model sees the first few frames of an event, and the others share their answer.
-_OF_AN_EVENT, _SEEN_OF_AN_EVENT = 8, 2
-_REACH = 64 * SAMPLE_FRAMES  # so that its cost is bounded where nearly all frames are empty
+# Twice as many gain a point at most. A second crop of each event, or more rows, gain nothing.
+SAMPLE_EVENTS = 512
+_REACH = 64 * SAMPLE_EVENTS  # frames, so that its cost is bounded where nearly all are empty
 
 
-def sample_of(store: Store) -> dict[Sampled, bool]:
-    """Each frame, and whether the model is to see it. It goes by hash, and not by arrival."""
-    sample, counts = dict[Sampled, bool](), Counter[int]()
-    for each in store.zero_shot.animals(PRESENT, _REACH):
-        counts[each.event] += 1
-        if counts[each.event] <= _OF_AN_EVENT and len(sample) < SAMPLE_FRAMES:
-            sample[each] = counts[each.event] <= _SEEN_OF_AN_EVENT
-    return sample
+class Sampled(NamedTuple):
+    image: int
+    event: int
+    box: Box
+
+
+def sample_of(store: Store) -> list[Sampled]:
+    """The best animal of each event. It goes by hash, and not by arrival."""
+    return list(islice(_best_animals(store), SAMPLE_EVENTS))
+
+
+def _best_animals(store: Store) -> Iterator[Sampled]:
+    for event in dict.fromkeys(store.zero_shot.events_with_animals(PRESENT, _REACH)):
+        keys = {key: store.detections.kept(key) for key, *_ in store.events.segments(event)}
+        animals = [
+            Sampled(i, event, k[0].box) for i, k in keys.items() if k and k[0].kind == ANIMAL
+        ]
+        if animals:
+            yield max(animals, key=lambda each: each.box.score)
 
 
 @dataclass(frozen=True)
@@ -52,21 +61,20 @@ class NamedFrames:
         prior = as_sketch(features, self.answers[has_row], self.names, len(events))
         prior = prior.renamed(self.present_names)
         # Beside many labels its rows are light, and would only add to the watcher's peak.
-        return prior.compressed() if len(self.labelled) > SAMPLE_FRAMES else prior
+        return prior.compressed() if len(self.labelled) > SAMPLE_EVENTS else prior
 
 
 def named_frames(store: Store, labelled: Sequence[Example]) -> NamedFrames | None:
     model, vectors = store.zero_shot.model(), store.zero_shot.vectors()
     if not model or len(vectors) < 2 or store.detections.views() == 1:
         return None
-    sample, seen = sample_of(store), defaultdict(list)
-    for each in compress(sample, sample.values()):
-        if (embedding := store.embeddings.get(model.id, each.image, each.box)) is not None:
-            seen[each.event].append(unit_length(embedding.astype(np.float32)))
-    if not (frames := [each for each in sample if each.event in seen]):
+    stored = {
+        each: store.embeddings.get(model.id, each.image, each.box) for each in sample_of(store)
+    }
+    if not (frames := [each for each in stored if stored[each] is not None]):
         return None
     texts = np.array([np.frombuffer(each, EMBEDDING_TYPE) for each in vectors.values()], np.float32)
-    similarities = np.array([np.mean(seen[each.event], axis=0) for each in frames]) @ texts.T
+    similarities = np.array([stored[each] for each in frames], np.float32) @ texts.T
     answers, names = soft_answers(similarities, list(vectors))
     events = {example.event for example in labelled}
     is_open = [each.event not in events for each in frames]

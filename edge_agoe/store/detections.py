@@ -81,7 +81,7 @@ class Detections(Table):
         return _parse(self._db.value("select found from detections where image = ?", image))
 
     def checked(self, image: int) -> list[Detection]:
-        """The sure boxes of the people detector."""
+        """The boxes of the people detector."""
         return _parse(self._db.value("select checked from detections where image = ?", image)) or []
 
     def kept(self, image: int) -> list[Detection] | None:

@@ -16,6 +16,9 @@ MAX_UNDATED_FRAMES = 10
 # A time-lapse, or a branch in the wind, has no gap for hours. One answer cannot cover that.
 MAX_EVENT_SECONDS = 300
 
+# The second look sees one frame of so many. One in four gives no better answers.
+SEGMENT_FRAMES = 10
+
 _BACKWARDS = {"sign": "<", "step": "-", "end": "min", "order": "desc"}
 _FORWARDS = {"sign": ">", "step": "+", "end": "max", "order": "asc"}
 
@@ -91,7 +94,28 @@ class Events(Table):
                 self._db.write("update images set event = ? where id = ?", event, image)
             last_moment, last_clip = moment, clip
         Detections(self._db).mark_deployment(deployment)
+        sql = "update images set second_look_done = 0 where deployment = ? and not evicted"
+        self._db.write(sql, deployment)  # its key frames may be others now
         Heads(self._db).advance()
+
+    def segments(self, event: int) -> list[list[int]]:
+        """Its frames in runs, each with its key frame first: the one with the best box.
+
+        Each frame stands alone if there are no boxes to go by, or no times, for an undated event
+        may be any files that were copied together.
+        """
+        sql = """
+            select id, iif(kept is null or coalesce(captured_at, clip) is null, null,
+                coalesce(json_extract(kept, '$[0][0][4]'), 0))
+            from images left join detections
+                on image = id and exists (select 1 from facts where name = 'detector')
+            where event = ? and failure is null order by moment, file, sha256
+        """
+        frames = list(scores := dict(self._db.rows(sql, event)))
+        if None in scores.values():
+            return [[frame] for frame in frames]
+        runs = (frames[n : n + SEGMENT_FRAMES] for n in range(0, len(frames), SEGMENT_FRAMES))
+        return [sorted(run, key=scores.__getitem__, reverse=True) for run in runs]
 
     def before(self, image: int, limit: int) -> list[int]:
         """The frames just before this one in its event, the nearest first."""

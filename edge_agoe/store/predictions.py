@@ -7,11 +7,11 @@ from collections.abc import Iterable, Sequence
 from edge_agoe.accuracy.season import WEEK_SECONDS, EventTally, week_of, week_start
 from edge_agoe.records.boxes import Box
 from edge_agoe.records.kinds import ANIMAL, CANT_TELL
-from edge_agoe.records.prediction import CONTEXT_FRAMES, Observation, Prediction, Sighting
+from edge_agoe.records.prediction import Observation, Prediction, Sighting
 from edge_agoe.store.alerts import Alerts
 from edge_agoe.store.database import AMONG, Table, quoted
 from edge_agoe.store.detections import Detections
-from edge_agoe.store.events import Events
+from edge_agoe.store.events import SEGMENT_FRAMES, Events
 from edge_agoe.store.heads import Heads
 from edge_agoe.store.second_look import SecondLookState
 from edge_agoe.store.selection import COARSE
@@ -44,8 +44,9 @@ class Predictions(Table):
         Alerts(self._db).offer(image)
 
     def outdate(self, image: int) -> None:
-        """For when its evidence has changed, which is also the context of the frames after it."""
-        images = [image, *Events(self._db).after(image, CONTEXT_FRAMES)]
+        """For when its evidence has changed, which bears on its segment and on later frames."""
+        events = Events(self._db)
+        images = [*events.before(image, SEGMENT_FRAMES), image, *events.after(image, -1)]
         self._db.write(f"update predictions set version = 0 where image {AMONG}", images)
 
     def note_label(self, image: int) -> None:

@@ -123,12 +123,10 @@ class SecondLookState(Table):
     def is_checked(self, image: int) -> bool:
         return self._db.value("select person from images where id = ?", image) is not None
 
-    def put_check(self, image: int, found: Sequence[Detection] | None) -> None:
-        """If the people detector failed, the image may show anyone."""
-        person = found is None or any(each.kind == "human" for each in found)
+    def put_check(self, image: int, found: Sequence[Detection], *, person: bool) -> None:
         self._db.write("update images set person = ? where id = ?", person, image)
         sql = "update detections set checked = ?1, stale = max(stale, ?1 != '[]') where image = ?2"
-        self._db.write(sql, found or [], image)
+        self._db.write(sql, found, image)
 
     def events_with_people(self, within: int | None = None, *, unchecked: bool) -> set[int]:
         """Those with a frame that no ranger has overruled. `unchecked` frames may show one too."""

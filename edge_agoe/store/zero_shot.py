@@ -1,21 +1,12 @@
 """Naming species with no label: the image-text model, the names' vectors, and its sample."""
 
-import json
-from collections.abc import Iterator, Mapping
-from typing import NamedTuple
+from collections.abc import Mapping
 
-from edge_agoe.records.boxes import Box
 from edge_agoe.records.kinds import ANIMAL
 from edge_agoe.store.database import Table, quoted
 from edge_agoe.store.facts import Counter, Fact, record_fact
 from edge_agoe.store.heads import Heads
 from edge_agoe.store.models import Model, ModelFile, Models
-
-
-class Sampled(NamedTuple):
-    image: int
-    event: int
-    box: Box
 
 
 class ZeroShot(Table):
@@ -60,10 +51,10 @@ class ZeroShot(Table):
         if vectors:
             Heads(self._db).advance()
 
-    def animals(self, score: float, reach: int) -> Iterator[Sampled]:
-        """The frames whose best box is an animal's with more than that score, in order of hash."""
+    def events_with_animals(self, score: float, reach: int) -> list[int]:
+        """Once for each frame whose best box is an animal's over that score, in order of hash."""
         sql = f"""
-            select id, event, json_extract(kept, '$[0][0]') from (
+            select event from (
                 select id, event, sha256 from images where sha256 is not null
                 order by sha256 limit ?
             ) cross join detections on image = id
@@ -71,8 +62,7 @@ class ZeroShot(Table):
                 and json_extract(kept, '$[0][1]') = {quoted(ANIMAL)}
             order by sha256
         """
-        for image, event, box in self._db.rows(sql, reach, score):
-            yield Sampled(image, event, Box(*json.loads(box)))
+        return self._db.column(sql, reach, score)
 
     def note_sample(self, digest: str) -> None:
         """Once the model has seen all of it."""

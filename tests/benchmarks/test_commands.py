@@ -1,5 +1,7 @@
 """The tiny version of each experiment."""
 
+import os
+
 import pytest
 import torch
 from PIL import Image
@@ -179,3 +181,11 @@ def test_cards_are_dealt_out_and_none_is_assigned_unasked(tmp_path, weights):
         "survey": [2, 2, 0, 0, 0],
         "survey, a new camera": [2, 0, 1, 1, 0],
     }
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not os.environ.get("EDGE_AGOE_TEST_HUB"), reason="It downloads the defaults")
+def test_final_answers_are_timed_beside_a_release_and_the_peers(tmp_path, scenes):
+    rows = rows_of(tmp_path, None, "final", scenes)
+    assert rows["With no list, times Release 351ea78"][1] == 3
+    assert all(row[0] > 0 for row in rows.values())

@@ -83,7 +83,7 @@ def test_the_names_follow_a_rename_and_its_undoing(listed):
 
 
 def test_the_sample_is_bounded_and_does_not_depend_on_arrival(make_site, monkeypatch):
-    monkeypatch.setattr(zero_shot, "SAMPLE_FRAMES", 9)
+    monkeypatch.setattr(zero_shot, "SAMPLE_EVENTS", 9)
     results = []
     for order in [(0, 8), (8, 16)], [(8, 16), (0, 8)]:
         site = make_site()

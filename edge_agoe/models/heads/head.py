@@ -74,7 +74,7 @@ class Head:
     """It needs two species. `counts` is of all the labels, in the memory or not."""
 
     def __init__(
-        self, labelled: Labelled, counts: Mapping[str, int], fleet: Sketch | None = None
+        self, labelled: Labelled, counts: Mapping[str, float], fleet: Sketch | None = None
     ) -> None:
         memory, embeddings = labelled.examples, labelled.features
         self.species, targets = classes(memory, fleet)
@@ -206,7 +206,7 @@ def classes(examples: Sequence[Example], fleet: Sketch | None = None) -> tuple[l
     return species, np.array([places[example.species] for example in examples], dtype=np.int64)
 
 
-def _in_order(counts: Mapping[str, int], species: Sequence[str]) -> Floats:
+def _in_order(counts: Mapping[str, float], species: Sequence[str]) -> Floats:
     return np.array([counts.get(name, 0) for name in species], dtype=float)
 
 
