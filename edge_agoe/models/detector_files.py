@@ -11,7 +11,7 @@ import platformdirs
 
 from edge_agoe.disk import write_durably
 from edge_agoe.errors import Refusal
-from edge_agoe.models.downloads import DEFAULT_DETECTOR, from_url
+from edge_agoe.models.downloads import DEFAULT_DETECTOR, PEOPLE_DETECTOR, from_url, is_pinned
 from edge_agoe.models.model_files import (
     MAX_BYTES,
     is_safetensors,
@@ -45,7 +45,7 @@ def as_detector(data: bytes) -> bytes:
         from edge_agoe.models.published import from_detr, from_yolox
 
         if is_safetensors(data):
-            data = from_detr(data)
+            data = from_detr(data, quantised=is_pinned(data, PEOPLE_DETECTOR))
         else:  # the ranges for 8 bits have been tried on the default checkpoint alone
             checkpoint = _unwrapped(data)
             data = from_yolox(checkpoint, quantised=_is_default(checkpoint))

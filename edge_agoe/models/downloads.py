@@ -1,6 +1,7 @@
 """Published models. Each default is pinned, so that every station gets the same bytes."""
 
 import errno
+import hashlib
 import os
 import re
 from collections.abc import Iterator
@@ -94,3 +95,8 @@ def _explained(name: str) -> Iterator[None]:
         if isinstance(cause, OfflineModeIsEnabled):
             said = "HF_HUB_OFFLINE is set"
         raise Refusal(f"The download of {name} failed: {said[:150]}.") from error
+
+
+def is_pinned(weights: bytes, repository: str) -> bool:
+    """Only the default weights are known to keep their answers in 8 bits."""
+    return hashlib.sha256(weights).hexdigest() == PINS[repository][1]

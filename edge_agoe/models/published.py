@@ -19,10 +19,12 @@ from edge_agoe.models.conversion import export
 from edge_agoe.models.encoder import EMBEDDING_TYPE
 from edge_agoe.models.network import EIGHT_BITS
 from edge_agoe.models.onnx_detector import PADDING
+from edge_agoe.models.onnx_encoder import sample_image
 from edge_agoe.models.onnx_files import with_metadata
 from edge_agoe.models.onnx_teacher import SIZES
 from edge_agoe.online.views import unit_length
 from edge_agoe.progress import in_batches
+from edge_agoe.vision.decode import model_input
 
 # The size of a small copy. The checkpoint was trained at 640, but does no better there.
 _YOLOX_SHAPE = 1, 3, 384, 512
@@ -52,11 +54,14 @@ def from_yolox(checkpoint: bytes, *, quantised: bool = False) -> bytes:
     return with_metadata(model, {PADDING: "corner"} | ({EIGHT_BITS: "yes"} if quantised else {}))
 
 
-def from_detr(data: bytes) -> bytes:
+def from_detr(data: bytes, *, quantised: bool = False) -> bytes:
+    sample = torch.from_numpy(model_input(sample_image(), _DETR_SHAPE[2]))[None]
     try:
-        return export(Detr(_tensors_in(data)), _DETR_SHAPE, "detections")
+        network = Detr(_tensors_in(data), sample if quantised else None)
+        model = export(network, _DETR_SHAPE, "detections")
     except (KeyError, RuntimeError) as error:
         raise Refusal("Its tensors are not those of facebook/detr-resnet-50.") from error
+    return with_metadata(model, {EIGHT_BITS: "yes"} if quantised else {})
 
 
 def from_dinov2(data: bytes, *, quantised: bool = False) -> bytes:

@@ -3,14 +3,13 @@
 import logging
 import re
 from dataclasses import dataclass
-from hashlib import sha256
 from pathlib import Path
 
 import numpy as np
 import onnx
 from onnx.numpy_helper import to_array
 
-from edge_agoe.models.downloads import DEFAULT_TEACHER, PINS, from_hub
+from edge_agoe.models.downloads import DEFAULT_TEACHER, from_hub, is_pinned
 from edge_agoe.models.model_files import is_safetensors, model_file, require_torch_to_convert
 from edge_agoe.models.network import as_refusal
 from edge_agoe.models.onnx_teacher import PIXELS, SCALES, OnnxTeacher
@@ -48,8 +47,7 @@ def as_teacher(data: bytes, pixels: str = "auto") -> bytes:
     require_torch_to_convert()
     from edge_agoe.models.published import from_dinov2
 
-    # Only the default is known to keep its answers in 8 bits.
-    return from_dinov2(data, quantised=sha256(data).hexdigest() == PINS[DEFAULT_TEACHER][1])
+    return from_dinov2(data, quantised=is_pinned(data, DEFAULT_TEACHER))
 
 
 def _with_scale(model: bytes, pixels: str) -> bytes:

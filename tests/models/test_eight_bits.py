@@ -4,10 +4,12 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
+import timm
 import torch
 
 from edge_agoe.models import network
-from edge_agoe.models.architectures.eight_bits import ConvolutionWithSilu, Linear
+from edge_agoe.models.architectures.eight_bits import Linear, convolve_with_silu
+from edge_agoe.models.architectures.resnet import Resnet50
 from edge_agoe.models.architectures.yolox import Yolox
 from edge_agoe.models.conversion import export
 from edge_agoe.models.detector_files import _unwrapped, read_detector
@@ -24,11 +26,10 @@ def layer():
     torch.manual_seed(0)
     weight, bias, maps = torch.randn(7, 3, 3, 3) / 12, torch.randn(7), 3 * torch.rand(1, 3, 6, 6)
     weight[0] = 0  # a dead channel
-    quantised = ConvolutionWithSilu(weight, bias)
 
     class Layer(torch.nn.Module):
         def forward(self, pixels):
-            return quantised(pixels, 1, 1).flatten(2).abs().clamp(max=1)
+            return convolve_with_silu(pixels, weight, bias, 1, 1).flatten(2).abs().clamp(max=1)
 
     exact = torch.nn.functional.silu(torch.conv2d(maps, weight, bias, padding=1))
     exact = exact.flatten(2).abs().clamp(max=1)
@@ -104,3 +105,13 @@ def test_the_rounded_detector_finds_what_its_checkpoint_finds(real_detector, dat
             np.testing.assert_allclose(ours[:4, best], exact[:4, best], rtol=0.05)
     assert (len(differences), EIGHT_BITS in detector._network.metadata) == (16, True)
     assert np.abs(differences).mean() < 0.02
+
+
+@torch.no_grad()
+def test_the_resnet_is_timms_and_keeps_its_maps_in_eight_bits():
+    torch.manual_seed(0)
+    theirs = timm.create_model("resnet50", num_classes=0, global_pool="", zero_init_last=False)
+    sample, pixels = torch.randn(2, 1, 3, 32, 32)
+    exact, tensors = theirs.eval()(pixels), theirs.state_dict()
+    errors = [Resnet50(tensors, each)(pixels).dist(exact) / exact.norm() for each in (None, sample)]
+    assert errors[0] < 1e-4 < errors[1] < 0.15

@@ -6,11 +6,11 @@ Its tensors have the names of the hub's facebook/detr-resnet-50.
 import math
 from collections.abc import Mapping
 
-import timm
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from edge_agoe.models.architectures.resnet import Resnet50
 from edge_agoe.models.architectures.transformer import Transformer
 from edge_agoe.models.conversion import standardise
 from edge_agoe.records.boxes import KINDS
@@ -26,13 +26,11 @@ class Detr(Transformer):
 
     epsilon, head_width = 1e-5, 32
 
-    def __init__(self, tensors: Mapping[str, Tensor]) -> None:
+    def __init__(self, tensors: Mapping[str, Tensor], sample: Tensor | None = None) -> None:
+        """With a `sample` input, its ResNet runs in 8 bits."""
         super().__init__(tensors)
-        self.resnet = timm.create_model("resnet50", num_classes=0, global_pool="")
-        own = {name.removeprefix(_BACKBONE): values for name, values in tensors.items()}
-        blank = self.resnet.state_dict()
-        self.resnet.load_state_dict({n: v if not v.ndim else own[n] for n, v in blank.items()})
-        self.eval()
+        own = {n.removeprefix(_BACKBONE): v for n, v in tensors.items() if n.startswith(_BACKBONE)}
+        self.resnet = Resnet50(own, None if sample is None else standardise(sample))
 
     def forward(self, pixels: Tensor) -> Tensor:
         maps = self.resnet(standardise(pixels))

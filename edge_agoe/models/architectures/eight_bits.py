@@ -6,6 +6,7 @@ what comes out of batch norm, apart from a network's first few layers.
 
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -18,19 +19,26 @@ _SIGNED = 1 / 127, 128
 _LARGEST_WEIGHT = 63
 
 
-class ConvolutionWithSilu:
-    def __init__(self, weight: Tensor, bias: Tensor) -> None:
-        # The floor keeps a dead channel's bias within 32 bits.
-        steps = weight.abs().amax(dim=(1, 2, 3)).clamp(min=1e-3) / _LARGEST_WEIGHT
-        self._weight = (weight / steps.view(-1, 1, 1, 1)).round().to(torch.int8), steps
-        steps = steps * _AFTER_SILU[0]
-        self._bias = (bias / steps).round().to(torch.int32), steps
+def convolution(weight: Tensor, bias: Tensor, input_step: float) -> tuple[Tensor, Tensor]:
+    """Its weight and bias. NumPy rounds them, so that an export records only the results."""
+    weights, biases = weight.numpy(), bias.numpy()
+    # The floor keeps a dead channel's bias within 32 bits.
+    steps = np.abs(weights).max(axis=(1, 2, 3)).clip(min=1e-3) / _LARGEST_WEIGHT
+    of_bias = steps * np.float32(input_step)
+    pairs = (
+        ((weights / steps.reshape(-1, 1, 1, 1)).round().astype(np.int8), steps),
+        ((biases / of_bias).round().astype(np.int32), of_bias),
+    )
+    weight, bias = (_Dequantise.apply(*map(torch.from_numpy, pair), 0) for pair in pairs)
+    return weight, bias
 
-    def __call__(self, maps: Tensor, stride: int, padding: int) -> Tensor:
-        weight, bias = (_Dequantise.apply(*each, 0) for each in (self._weight, self._bias))
-        maps = functional.conv2d(rounded(maps), weight, bias, stride, padding)
-        maps = rounded(maps, _BEFORE_SILU)
-        return rounded(maps * rounded(maps.sigmoid(), _SIGMOID))
+
+def convolve_with_silu(
+    maps: Tensor, weight: Tensor, bias: Tensor, stride: int, padding: int
+) -> Tensor:
+    layer = convolution(weight, bias, _AFTER_SILU[0])
+    maps = rounded(functional.conv2d(rounded(maps), *layer, stride, padding), _BEFORE_SILU)
+    return rounded(maps * rounded(maps.sigmoid(), _SIGMOID))
 
 
 class Linear:

@@ -28,11 +28,7 @@ class Yolox(nn.Module):
         self._folded = {name: self._fold(name) for name in units}
         weight, bias = self._folded[_STEM]
         self._folded[_STEM] = 255 * _without_slicing(weight), bias
-        self._quantised = {
-            name: eight_bits.ConvolutionWithSilu(*folded)
-            for name, folded in self._folded.items()
-            if quantised and not _NEVER_ROUNDED.match(name)
-        }
+        self._quantised = {n for n in self._folded if quantised and not _NEVER_ROUNDED.match(n)}
 
     def forward(self, pixels: Tensor) -> Tensor:
         levels = self._pyramid(*self._darknet(pixels))
@@ -93,7 +89,7 @@ class Yolox(nn.Module):
         weight, bias = self._folded[name]
         padding = (int(weight.shape[-1]) - 1) // 2
         if name in self._quantised:
-            return self._quantised[name](maps, stride, padding)
+            return eight_bits.convolve_with_silu(maps, weight, bias, stride, padding)
         return functional.silu(functional.conv2d(maps, weight, bias, stride, padding))
 
     def _fold(self, name: str) -> tuple[Tensor, Tensor]:
