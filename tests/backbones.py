@@ -17,18 +17,18 @@ def run_of(site):
     return Run(site.store, site.files, choose_compute(site.settings))
 
 
-def add_backbone(site, scale):
+def add_backbone(site, scale, layer=LAST_LAYER):
     """The starting weights with the last layer scaled. At 0 it sees the same in every image."""
     backbone, files = run_of(site).backbone, site.files.models
     with torch.no_grad():
-        backbone.trained()[LAST_LAYER].mul_(scale)
+        backbone.trained()[layer].mul_(scale)
     names = files.put(to_onnx(backbone), ".onnx"), files.put(pack(backbone.trained()), ".st")
     with site.store.transaction():
         return site.store.models.add(*names, site.store.rounds.add_failure([], 0, "a stand-in"))
 
 
-def serve_backbone(site, scale):
-    model = add_backbone(site, scale)
+def serve_backbone(site, *change):
+    model = add_backbone(site, *change)
     with site.store.transaction():
         site.store.models.decide("promoted", model.id, "By a test.")
     return model

@@ -8,7 +8,6 @@ from functools import partial
 from itertools import accumulate
 from typing import Any
 
-import numpy as np
 import torch
 import torchvision
 from torch import Tensor
@@ -19,7 +18,7 @@ from benchmarks.device.figure import Figure
 from benchmarks.scale import Scale
 from edge_agoe.learn.compute import Compute
 from edge_agoe.learn.run import Run
-from edge_agoe.learn.samples import TrainingSet, draw_training_set
+from edge_agoe.learn.samples import TrainingSet, training_set
 from edge_agoe.online.agoe import AGOE
 from edge_agoe.online.penalty import scale_free_loss
 from edge_agoe.predict.memory import replay_memory
@@ -77,17 +76,17 @@ def _whole_network(batch: int, kind: Kind) -> Work:
     return partial(optimizer.step, closure)
 
 
-def _station_round(station: Station, training_set: TrainingSet, kind: Kind) -> Work:
+def _station_round(station: Station, data: TrainingSet, kind: Kind) -> Work:
     run = Run(station.store, station.files, Compute(torch.device("cpu")))
     if kind is not AGOE:
-        run.optimizer = kind(run.backbone.trained().values())  # type: ignore[assignment]
-    return partial(run.train, training_set)
+        run.state.optimizer = kind(run.backbone.trained().values())  # type: ignore[assignment]
+    return partial(run.train, data)
 
 
 def _training_set(station: Station) -> TrainingSet:
     store = station.store
     examples = replay_memory(store, station.settings.memory_size)[:64]
-    return draw_training_set(store, examples, (), np.random.default_rng(0))
+    return training_set(store, examples, ())
 
 
 def peak_bytes(prepare: Callable[[], Work]) -> int:

@@ -11,7 +11,7 @@ import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import IntEnum
 from functools import partial
 from itertools import count
@@ -21,7 +21,6 @@ from unittest.mock import patch
 
 from edge_agoe.cli import main
 from edge_agoe.learn import gate
-from edge_agoe.learn.validation import ValidationSet
 from edge_agoe.store import Store
 from edge_agoe.store.models import Model
 
@@ -112,16 +111,10 @@ def launcher(scratch: Path) -> Iterator[Launcher]:
             process.kill()
 
 
-def _promote(
-    judge: Callable[..., gate.Verdict],
-    store: Store,
-    validation: ValidationSet,
-    candidate: Model,
-    disagreement: float,
-) -> gate.Verdict:
+def _promote(admit: Callable[..., None], store: Store, candidate: Model, distance: float) -> None:
     """No candidate gains on these frames, and a refusal has not a promotion's steps."""
-    verdict = judge(store, validation, candidate, disagreement)
-    return replace(verdict, outcome="promoted", winner=candidate)
+    admit(store, candidate, distance)
+    gate.record(store, gate.Evidence(None, None), gate.Verdict("promoted", candidate, "By a test."))
 
 
 def _run(arguments: list[str], log: Path, injection: Injection | None) -> None:
@@ -131,7 +124,7 @@ def _run(arguments: list[str], log: Path, injection: Injection | None) -> None:
     os.environ.pop("LD_PRELOAD")
     sys.argv[1:] = arguments
     if "--export-now" in arguments:
-        patch.object(gate, "judge", partial(_promote, gate.judge)).start()
+        patch.object(gate, "admit", partial(_promote, gate.admit)).start()
     if injection:
         injector.arm(bytes(injection.folder), injection.fault, injection.step, injection.step)
     try:

@@ -1,6 +1,5 @@
 """A station under test, what was done to it, and what must hold whatever else has happened."""
 
-import json
 import shutil
 import signal
 import sqlite3
@@ -8,11 +7,8 @@ from collections.abc import Callable, Sequence
 from contextlib import closing
 from pathlib import Path
 
-import safetensors.numpy
-
 from benchmarks.field.frames import deployment_of, name_of, species_of, write_frames, write_sheet
 from benchmarks.field.processes import Command, Injection, Launcher
-from edge_agoe.learn.run import STEPS
 from edge_agoe.station.files import CONFIG, DATABASE
 from edge_agoe.station.state import open_station
 
@@ -121,9 +117,9 @@ class Subject:
             failures = station.store.records.failures()
             serving = station.store.models.serving().id
             deployments = station.store.deployments.all()
-            point = station.store.rounds.resume_point(station.store.models.latest_rollback())
-            if point and not self.checkpoint_lost:
-                self._check_steps(station.files.checkpoints.get(point.checkpoint))
+            checkpoint = station.store.rounds.checkpoint(station.store.models.start_of_run())
+            if checkpoint and not self.checkpoint_lost:
+                station.files.checkpoints.get(checkpoint)
         names = sorted(each.file for each in records)
         whole = not failures and names == list(map(name_of, range(self.frames)))
         require(whole, "An image is missing, failed or doubled.")
@@ -158,13 +154,3 @@ class Subject:
         return {
             n: (self.inbox / name_of(n)).stat().st_ctime_ns for n in numbers or range(self.frames)
         }
-
-    def _check_steps(self, checkpoint: bytes) -> None:
-        header = json.loads(safetensors.numpy.load(checkpoint)["header"].tobytes())
-        rounds = self.query("""
-            select count(*) from rounds
-            where failure is null and rollback = (select max(rollback) from rounds)
-        """)
-        steps = header["param_groups"][0]["step"]
-        whole = steps % STEPS == 0 and rounds[0][0] <= steps / STEPS
-        require(whole, f"{steps} steps were taken in {rounds} rounds.")

@@ -41,9 +41,9 @@ def weigh_learning(
             results.append(actions.count_actions(station, truth))
         label_images(station.store, truth, "a benchmark")
         if "gate" in parts:
-            results.append(gate.count_false_promotions(station, scale.gate_trials))
+            results.append(gate.count_promotions(station, scale.gate_trials))
         if "optimizers" in parts:
-            runs = scale.learning_rounds, scale.seeds, min(1, scale.longest_search)
+            runs = scale.learning_rounds, scale.seeds, min(2, scale.longest_search)
             results.append(optimizers.compare_optimizers(station, *runs))
         if "memory" in parts:  # last, as its round changes the station
             peaks["The trainer"] = memory.peak_of(memory.a_round_and_the_gate, station)

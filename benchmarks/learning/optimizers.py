@@ -2,10 +2,11 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Callable, Iterable
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache, partial
+from itertools import count
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import torch
@@ -14,17 +15,22 @@ from torch.optim.optimizer import Optimizer
 
 from benchmarks.device.optimizer import PlainSGD, peak_bytes
 from benchmarks.report import Results
-from benchmarks.search import best_rate
+from benchmarks.search import FACTOR
 from edge_agoe.learn.compute import Compute
 from edge_agoe.learn.run import Run
-from edge_agoe.learn.samples import Sample, draw_training_set
-from edge_agoe.models.heads.head import Head, Labelled
+from edge_agoe.learn.samples import Sample, training_set
+from edge_agoe.models.backbone import Backbone
+from edge_agoe.models.heads.head import classes
+from edge_agoe.online.ridge import Floats, fit_ridge
 from edge_agoe.online.views import join
 from edge_agoe.predict.embeddings import EmbeddingCache
 from edge_agoe.predict.heads import labelled_set
 from edge_agoe.predict.memory import replay_memory
-from edge_agoe.records.examples import Example
+from edge_agoe.predict.originals import crop_of
+from edge_agoe.records.boxes import WHOLE, Box
 from edge_agoe.station.state import Station
+from edge_agoe.vision.crops import crop_input_size
+from edge_agoe.vision.decode import model_input
 
 log = logging.getLogger(__name__)
 
@@ -49,25 +55,27 @@ class _Ogd(PlainSGD):
         return super().step(clipped)
 
 
-# Each has the step size that its search starts from. AGOE has none, and is the station's own.
+# Each has the middle one of its step sizes. AGOE has none, and is the station's own.
 CONTENDERS: dict[str, tuple[Make | None, float]] = {
     "AGOE": (None, 0),
-    "Adam": (_Adam, 5e-4),
-    "OGD": (_Ogd, 0.1),
+    "Adam": (_Adam, 1e-3),
+    "OGD": (_Ogd, 1.0),
 }
 
 
-def compare_optimizers(station: Station, rounds: int, seeds: int, longest_search: int) -> Results:
-    """Every image has its label. Rounds learn from every other event, and the rest are judged.
+def compare_optimizers(station: Station, rounds: int, seeds: int, reach: int) -> Results:
+    """Every image has its label. A run learns from the first two thirds, and the rest are judged.
 
-    Odd seeds swap the two halves. A step size is searched on seed 0, which favours it.
+    The step size is the best on seed 0 of those within `reach` factors of three, which favours it.
     """
     trials, rows = _Trials(station, rounds), defaultdict[str, dict[str, list[float]]](dict)
-    rows["No rounds"]["Error, %"] = [trials.error(trials.labelled, seed) for seed in range(seeds)]
-    for name, (make, start) in CONTENDERS.items():
+    rows["No rounds"]["Error, %"] = [trials.error(trials.labelled.features)]
+    for name, (make, middle) in CONTENDERS.items():
         error = cache(partial(trials.after_rounds, make))
-        rate = best_rate(partial(error, seed=0), start, longest_search if start else 0)
-        rows[name]["Error, %"] = [error(rate, seed=seed) for seed in range(seeds)]
+        rate = min(
+            {middle * FACTOR**n for n in range(-reach, reach + 1)}, key=lambda r: error(r, 0)
+        )
+        rows[name]["Error, %"] = [error(rate, seed) for seed in range(seeds)]
         rows[name]["Peak of tensors, MiB"] = [trials.peak(make, rate) / 2**20]
         if rate:
             rows[name]["Step size × 1,000"] = [1000 * rate]
@@ -76,50 +84,66 @@ def compare_optimizers(station: Station, rounds: int, seeds: int, longest_search
 
 
 class _Trials:
+    """The trunk is frozen, and a seed gives the same views, so its outputs are made only once."""
+
     def __init__(self, station: Station, rounds: int) -> None:
         self._station, self._rounds, store = station, rounds, station.store
-        self._memory = replay_memory(store, station.settings.memory_size)
+        memory = replay_memory(store, station.settings.memory_size)
         embeddings = EmbeddingCache(store, station.load_encoder)
-        self.labelled = labelled_set(store, embeddings, store.models.frozen(), self._memory)
-        self._maps = cache(self._run(None, 0, 0)._plain_maps)  # the trunk is the same in every run
+        self.labelled = labelled_set(store, embeddings, store.models.frozen(), memory)
+        events = list(dict.fromkeys(example.event for example in self.labelled.examples))
+        self._judged = set(events[2 * len(events) // 3 :])
+        self._is_judged = np.isin([each.event for each in self.labelled.examples], [*self._judged])
+        self._data = training_set(store, memory, self._judged)
+        self._views: dict[tuple[int, int], tuple[Tensor, Any]] = {}
+        self._maps = cache(partial(self._plain_maps, self._run(None, 0, 0).backbone))
 
     def after_rounds(self, make: Make | None, rate: float, seed: int) -> float:
-        run = self._run(make, rate, seed)
-        run._maps, half = self._maps, self._half(seed)
-        for _ in range(self._rounds):
-            run.train(draw_training_set(self._station.store, half, (), run.random))
-        features = run.embed([Sample(e.image, e.event) for e in self._memory]).numpy()
-        if boxes := self.labelled.boxes:
-            crops = (
-                Sample(e.image, e.event, box) for e, box in zip(self._memory, boxes, strict=True)
-            )
-            own = (None if each.box.is_whole else run.embed([each])[0].numpy() for each in crops)
-            rows = zip(features, own, boxes, strict=True)
-            features = np.array([join(f, f if c is None else c, box) for f, c, box in rows])
-        error = self.error(replace(self.labelled, features=features), seed)
+        run, batches = self._run(make, rate, seed), count()
+        make_views, generator = run._views, run._random.bit_generator
+
+        def views(samples: Sequence[Sample]) -> Tensor:
+            if (key := (seed, next(batches))) not in self._views:
+                self._views[key] = make_views(samples), generator.state
+            maps, generator.state = self._views[key]
+            return maps
+
+        with patch.object(run, "_views", views):
+            for _ in range(self._rounds):
+                run.train(self._data)
+        images, boxes = [each.image for each in self.labelled.examples], self.labelled.boxes
+
+        @torch.no_grad()
+        def embed(image: int, box: Box) -> Floats:
+            features: Floats = run.state.average.tail(self._maps(image, box).float())[0].numpy()
+            return features
+
+        rows = [embed(image, WHOLE) for image in images]
+        if boxes:
+            own = zip(rows, images, boxes, strict=True)
+            rows = [join(f, f if box.is_whole else embed(i, box), box) for f, i, box in own]
+        error = self.error(np.array(rows))
         log.info("Step size %g, seed %d: %.1f%%.", rate, seed, error)
         return error
 
-    def error(self, labelled: Labelled, seed: int) -> float:
-        trained = {example.event for example in self._half(seed)}
-        head = Head(replace(labelled, trained=trained), self._station.store.labels.species_counts())
-        assert head.held_out
-        judged = {example.label for example in self._memory if example.event not in trained}
-        return float(100 * head.held_out.of_labels(judged).errors().mean())
+    def error(self, features: Floats) -> float:
+        (species, targets), judged = classes(self.labelled.examples), self._is_judged
+        head = fit_ridge(features[~judged], targets[~judged], len(species))
+        return float(100 * np.mean(head.logits(features[judged]).argmax(axis=1) != targets[judged]))
 
     def peak(self, make: Make | None, rate: float) -> int:
-        few = self._half(0)[:48]
-        training_set = draw_training_set(self._station.store, few, (), np.random.default_rng(0))
-        return peak_bytes(lambda: partial(self._run(make, rate, 0).train, training_set))
+        few = training_set(self._station.store, self.labelled.examples[:48], ())
+        return peak_bytes(lambda: partial(self._run(make, rate, 0).train, few))
 
-    def _half(self, seed: int) -> list[Example]:
-        return [example for example in self._memory if example.event % 2 == seed % 2]
+    def _plain_maps(self, backbone: Backbone, image: int, box: Box) -> Tensor:
+        size = backbone.input_size if box.is_whole else crop_input_size(backbone.input_size)
+        pixels = model_input(crop_of(self._station.store, image, box), size)
+        return backbone.trunk(torch.from_numpy(pixels)[None]).half()
 
     def _run(self, make: Make | None, rate: float, seed: int) -> Run:
         store = self._station.store
-        with store.transaction():
-            store.rounds.seed.set(seed)
+        store.rounds.seed.set(seed)
         run = Run(store, self._station.files, Compute(torch.device("cpu")))
         if make:
-            run.optimizer = make(run.backbone.trained().values(), rate)  # type: ignore[assignment]
+            run.state.optimizer = make(run.backbone.trained().values(), rate)  # type: ignore[assignment]
         return run

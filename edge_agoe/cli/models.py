@@ -22,7 +22,9 @@ def list_models(station: Opened, as_json: bool = JSON) -> None:
         print_json([vars(each) | {"kept": each.serving in kept} for each in decisions])
         return
     for each in decisions:
-        subject = each.candidate if each.outcome in ("refused", "declined") else each.serving
+        subject = (
+            each.candidate if each.outcome in ("shadow", "refused", "declined") else each.serving
+        )
         print(f"{each.made_at}  round {each.round}  {each.outcome} {subject or ''}  {each.reason}")
         if "serving" in (figures := each.figures):
             errors = ", ".join(

@@ -92,7 +92,9 @@ def _print_report(report: "Report", as_json: bool, *, synthetic: bool) -> None:
         f"\nSpecies seen for the first time put a floor of {report.floor:.1f}% under the error.\n"
         f"The station's expected calibration error: {report.calibration_error:.3f}.\n"
         f"Animal events in which it called every frame empty: {report.missed_events:.1f}%.\n"
-        f"Adapted backbones promoted: {report.promotions} of {report.exports} candidates."
+        f"Adapted backbones promoted: {report.promotions} of {report.exports} candidates.\n"
+        f"Over the last third, the error is {report.last_third.error:.1f}%, and "
+        f"{report.unadapted_last_third.error:.1f}% with no rounds."
     )
     if report.zero_shot_error is not None:
         print(

@@ -1,19 +1,23 @@
 """Adopting a model that the fleet has published."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 
 from edge_agoe.errors import Refusal
 from edge_agoe.formats.head_file import unpack_remote_head
 from edge_agoe.learn import gate
-from edge_agoe.learn.validation import ValidationSet
+from edge_agoe.learn.validation import Score, ValidationSet
 from edge_agoe.models.assembly import Start, assemble
+from edge_agoe.models.heads.head import classes
 from edge_agoe.models.manifest import Manifest
-from edge_agoe.predict.fleet_head import set_fleet_head
+from edge_agoe.online.sketch import Sketch
+from edge_agoe.predict.fleet_head import fleet_head, set_fleet_head
 from edge_agoe.setup.initialisation import start_from
 from edge_agoe.station.state import Station
 from edge_agoe.store import Store
-from edge_agoe.store.models import Model
+from edge_agoe.store.models import Model, Outcome
+
+_ONE_SPECIES = "There is only one species to judge on."
 
 
 class Unusable(Refusal):
@@ -68,7 +72,7 @@ def evaluate(station: Station, published: Published) -> Evaluation:
         onnx = files.models.put(built.onnx, ".onnx")
         with store.transaction():
             offered = store.models.add(onnx, weights, None, published.origin)
-    verdict = gate.judge_offer(store, ValidationSet(station), offered, fleet)
+    verdict = _judge(store, ValidationSet(station), offered, fleet)
     return Evaluation(offered, verdict, rollback, published.title, notes)
 
 
@@ -82,3 +86,44 @@ def record(store: Store, evaluation: Evaluation) -> gate.Verdict:
         set_fleet_head(store, verdict.winner, verdict.fleet)
     store.models.decide(verdict.outcome, verdict.winner.id, reason, figures=verdict.figures)
     return replace(verdict, reason=reason)
+
+
+def _judge(
+    store: Store, validation: ValidationSet, offered: Model, fleet: Sketch | None
+) -> gate.Verdict:
+    """Compare the serving model with the offer, and with the offer's head on the serving backbone.
+
+    An offer that brings new species needs only to make no more errors. It could seldom win on the
+    Brier score, as it keeps some probability for species that these labels never show.
+    """
+    serving = store.models.serving()
+    if not validation.memory:
+        outcome: Outcome = "merged" if offered == serving else "adopted"
+        return gate.Verdict(outcome, offered, "There are no labels to judge by.", fleet=fleet)
+    present = fleet_head(store, serving, validation.views)
+    if validation.shortfall or not validation.has_head(fleet or present):
+        reason = validation.shortfall or _ONE_SPECIES
+        return gate.Verdict("declined", serving, reason, validation.figures)
+    fleet = fleet and fleet.with_views(validation.views)
+    fleets = {
+        model: validation.carry(fleet, offered, model)
+        if fleet
+        else validation.carry(present, serving, model)
+        for model in (serving, offered)
+    }
+    scores = {model: Score.of(validation.predict(model, each)) for model, each in fleets.items()}
+    # A station that knows one species gives that answer to everything, and is right of its labels.
+    has_head = validation.has_head(present)
+    baseline = Score.of(validation.predict(serving, present)) if has_head else Score(0, 0)
+    winner = min(scores, key=scores.__getitem__)
+    roles = {"offer": scores[offered], "merged": scores[serving], "serving": baseline}
+    figures = validation.figures | {role: asdict(score) for role, score in roles.items()}
+    new = set(classes(validation.memory, fleet)[0]) - set(classes(validation.memory, present)[0])
+    if not (scores[winner] < baseline or (new and scores[winner].error <= baseline.error)):
+        return gate.Verdict(
+            "declined", serving, "The serving model did as well or better.", figures
+        )
+    if winner == serving:
+        reason = "Its head did best, on the serving backbone."
+        return gate.Verdict("merged", winner, reason, figures, fleets[winner])
+    return gate.Verdict("adopted", winner, "It did best.", figures, fleets[winner])

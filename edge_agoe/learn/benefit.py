@@ -35,7 +35,7 @@ def _measure(station: Station) -> Benefit | None:
     frozen, serving = store.models.frozen(), store.models.serving()
     memory = replay_memory(store, station.settings.memory_size)
     teacher = store.second_look.teacher_model()
-    trained = store.rounds.trained_events() if serving.round else ()
+    trained = store.rounds.trained_events(serving)
     judged = [each for each in memory if not each.machine and each.event not in trained]
     if len({each.event for each in judged}) < LEAST_EVENTS or len(classes(memory)[0]) < 2:
         return None

@@ -9,7 +9,7 @@ import torch
 from edge_agoe.errors import Refusal
 from edge_agoe.station.settings import Settings
 
-MOST_PIECES = 16
+MOST_PIECES = 4  # batch norm needs several images
 
 # Outside PyTorch's own GPU allocator, running out is a plain RuntimeError. The last is a Jetson's.
 _OUT_OF_MEMORY = re.compile(r"out of memory|can't allocate memory|ALLOC_FAILED|NVML_SUCCESS == r")

@@ -1,24 +1,24 @@
-"""The gate, which decides whether another backbone or a fleet head is to serve."""
+"""The gate, where later labels decide if a candidate or the frozen backbone is to serve."""
 
-from dataclasses import asdict, dataclass, field
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
-from edge_agoe.learn.validation import Score, ValidationSet
-from edge_agoe.models.heads.head import classes
+import numpy as np
+
+from edge_agoe.accuracy.comparison import Comparison, ScoredEvent, Scores
+from edge_agoe.learn.validation import ValidationSet
 from edge_agoe.models.heads.held_out import HeldOut
-from edge_agoe.online.paired import chance_of
 from edge_agoe.online.sketch import Sketch
-from edge_agoe.predict.fleet_head import fleet_head
+from edge_agoe.predict.fleet_head import fleet_head, set_fleet_head
+from edge_agoe.records.examples import Example
+from edge_agoe.station.state import Station
 from edge_agoe.store import Store
 from edge_agoe.store.models import Model, Outcome
 
 # Between embeddings of length √2. Rounding to float16 gives about 0.001; a faulty graph, about 1.
 MAX_DISAGREEMENT = 0.02
-# A backbone that is no better replaces the serving one this often at most.
-MAX_CHANCE = 0.1
-
-_WORSE_BRIER = "But its confidence was less trustworthy."
-_ONE_SPECIES = "There is only one species to judge on."
 
 
 @dataclass(frozen=True)
@@ -30,81 +30,110 @@ class Verdict:
     fleet: Sketch | None = None  # the winner's fleet head, where the verdict changes what serves
 
 
-def is_better(challenger: HeldOut, serving: HeldOut) -> bool:
-    """It makes fewer errors by more than chance over events, and its Brier score is no worse."""
-    is_sound = challenger.brier_scores().sum() <= serving.brier_scores().sum()
-    return bool(is_sound) and _chance(challenger, serving) <= MAX_CHANCE
+@dataclass(frozen=True)
+class Evidence:
+    """For each of the serving model's contenders, if it has that."""
+
+    candidate: Comparison | None
+    frozen: Comparison | None
 
 
-def judge(
-    store: Store, validation: ValidationSet, candidate: Model, disagreement: float
-) -> Verdict:
-    """Compare the candidate, the serving backbone and the frozen one, each with its own head."""
+def evidence_so_far(store: Store) -> Evidence:
+    """What was gathered against another serving model counts for nothing."""
     serving, frozen = store.models.serving(), store.models.frozen()
-    figures = {"disagreement": disagreement} | validation.figures
+
+    def of(contender: Model | None, stored: Comparison | None) -> Comparison | None:
+        if contender is None or contender == serving:
+            return None
+        new = Comparison(contender.id, serving.id)
+        is_same = stored and (stored.contender, stored.serving) == (contender.id, serving.id)
+        return stored if is_same else new
+
+    candidate = of(store.models.in_shadow(), store.rounds.of_candidate.get())
+    return Evidence(candidate, of(frozen, store.rounds.of_frozen.get()))
+
+
+def score(station: Station, fresh: Sequence[Example]) -> tuple[Evidence, Verdict | None]:
+    """Add these labels to the evidence, before a round learns from them. It writes no decision."""
+    store, validation = station.store, ValidationSet(station)
+    serving, evidence = store.models.serving(), evidence_so_far(store)
     present = fleet_head(store, serving, validation.views)
-    if validation.shortfall or not validation.has_head(present):
-        return Verdict("refused", serving, validation.shortfall or _ONE_SPECIES, figures)
-    roles = {"candidate": candidate, "serving": serving, "frozen": frozen}
-    fleets = {model: validation.carry(present, serving, model) for model in set(roles.values())}
-    said = {model: validation.predict(model, fleet) for model, fleet in fleets.items()}
-    scores = {model: Score.of(held_out) for model, held_out in said.items()}
-    figures |= {role: asdict(scores[model]) for role, model in roles.items()}
-    figures["chance"] = _chance(said[candidate], said[serving])
-    better = [model for model in (frozen, candidate) if is_better(said[model], said[serving])]
-    winner = min(better, key=scores.__getitem__, default=serving)
-    judged = candidate if winner == serving else winner
-    ours, theirs = (int(said[model].errors().sum()) for model in (judged, serving))
-    tally = (
-        f"The {'candidate' if judged == candidate else 'starting backbone'} made {ours} errors and "
-        f"the serving model {theirs}, in {len(said[serving].examples)} frames of "
-        f"{figures['events']} held-out events."
+    # An event counts once, though its labels may come in parts.
+    counted = {each.event for each in validation.memory if not each.fresh and not each.machine}
+    events = {each.event for each in fresh}.difference(counted)
+
+    def fleet_of(model: Model) -> Sketch | None:
+        return validation.carry(present, serving, model)
+
+    predict = cache(lambda model: validation.predict(model, fleet_of(model), events))
+
+    def scored(so_far: Comparison | None) -> Comparison | None:
+        if not (so_far and events and validation.has_head(present)):
+            return so_far
+        contender = store.models.get(so_far.contender)
+        new = events - store.rounds.trained_events(contender)
+        return so_far.after(paired(predict(contender), predict(serving), new)) if new else so_far
+
+    evidence = Evidence(scored(evidence.candidate), scored(evidence.frozen))
+
+    def verdict(outcome: Outcome, won: Comparison, role: str, subject: str) -> Verdict:
+        winner, reason = store.models.get(won.contender), won.tally(subject)
+        reason += " That is more than chance."
+        return Verdict(outcome, winner, reason, won.figures(role), fleet_of(winner))
+
+    if evidence.frozen and evidence.frozen.is_won:
+        return evidence, verdict("reverted", evidence.frozen, "frozen", "the starting backbone")
+    if evidence.candidate and evidence.candidate.is_won and not _would_lose(store):
+        return evidence, verdict("promoted", evidence.candidate, "candidate", "the candidate")
+    return evidence, None
+
+
+def _would_lose(store: Store) -> list[str]:
+    """The species that only the fleet has labelled. No other backbone has embeddings of them."""
+    fleet = fleet_head(store, store.models.serving())
+    return sorted(set(fleet.counts if fleet else ()).difference(store.labels.species_counts()))
+
+
+def paired(contender: HeldOut, serving: HeldOut, events: Collection[int]) -> list[ScoredEvent]:
+    """Those of these events that both have predicted."""
+    both = {e.label for e in contender.examples}.intersection(e.label for e in serving.examples)
+    ours, theirs = contender.of_labels(both), serving.of_labels(both)
+    sums = [np.stack([each.errors(), each.brier_scores()], axis=1) for each in (ours, theirs)]
+    rows = (ours.events == event for event in sorted(events))
+    return [
+        ScoredEvent(int(own.sum()), *(Scores(*each[own].sum(axis=0).tolist()) for each in sums))
+        for own in rows
+        if own.any()
+    ]
+
+
+def record(store: Store, evidence: Evidence, verdict: Verdict | None) -> None:
+    """Inside a transaction."""
+    store.rounds.of_candidate.set(None if verdict else evidence.candidate)
+    store.rounds.of_frozen.set(None if verdict else evidence.frozen)
+    if verdict:
+        set_fleet_head(store, verdict.winner, verdict.fleet)
+        candidate = verdict.winner.id if verdict.outcome == "promoted" else None
+        store.models.decide(
+            verdict.outcome, verdict.winner.id, verdict.reason, candidate, verdict.figures
+        )
+
+
+def admit(store: Store, candidate: Model, disagreement: float) -> None:
+    """Inside a transaction. It takes the last candidate's place in the shadow."""
+    evidence, serving = evidence_so_far(store), store.models.serving().id
+    if last := evidence.candidate:
+        doubt = " That could be chance." * (last.errors[0] < last.errors[1])
+        if last.is_won and (lost := _would_lose(store)):
+            doubt = (
+                f" But it would lose {len(lost)} species that only the fleet has seen, such as "
+                f"{lost[0]}. `edge-agoe models drop-fleet-head` gives those up."
+            )
+        reason, figures = last.tally("the candidate") + doubt, last.figures("candidate")
+        store.models.decide("refused", serving, reason, last.contender, figures)
+    store.rounds.of_candidate.set(last and last.passed_to(candidate.id))
+    store.rounds.of_frozen.set(
+        evidence.frozen and evidence.frozen.passed_to(evidence.frozen.contender)
     )
-    if winner == serving:
-        doubt = "That could be chance." if figures["chance"] > MAX_CHANCE else _WORSE_BRIER
-        return Verdict("refused", serving, f"{tally} {doubt}" if ours < theirs else tally, figures)
-    outcome: Outcome = "promoted" if winner == candidate else "reverted"
-    return Verdict(outcome, winner, f"{tally} That is more than chance.", figures, fleets[winner])
-
-
-def judge_offer(
-    store: Store, validation: ValidationSet, offered: Model, fleet: Sketch | None
-) -> Verdict:
-    """Compare the serving model with the offer, and with the offer's head on the serving backbone.
-
-    An offer that brings new species needs only to make no more errors. It could seldom win on the
-    Brier score, as it keeps some probability for species that these labels never show.
-    """
-    serving = store.models.serving()
-    if not validation.memory:
-        outcome: Outcome = "merged" if offered == serving else "adopted"
-        return Verdict(outcome, offered, "There are no labels to judge by.", fleet=fleet)
-    present = fleet_head(store, serving, validation.views)
-    if validation.shortfall or not validation.has_head(fleet or present):
-        reason = validation.shortfall or _ONE_SPECIES
-        return Verdict("declined", serving, reason, validation.figures)
-    fleet = fleet and fleet.with_views(validation.views)
-    fleets = {
-        model: validation.carry(fleet, offered, model)
-        if fleet
-        else validation.carry(present, serving, model)
-        for model in (serving, offered)
-    }
-    scores = {model: Score.of(validation.predict(model, each)) for model, each in fleets.items()}
-    # A station that knows one species gives that answer to everything, and is right of its labels.
-    has_head = validation.has_head(present)
-    baseline = Score.of(validation.predict(serving, present)) if has_head else Score(0, 0)
-    winner = min(scores, key=scores.__getitem__)
-    roles = {"offer": scores[offered], "merged": scores[serving], "serving": baseline}
-    figures = validation.figures | {role: asdict(score) for role, score in roles.items()}
-    new = set(classes(validation.memory, fleet)[0]) - set(classes(validation.memory, present)[0])
-    if not (scores[winner] < baseline or (new and scores[winner].error <= baseline.error)):
-        return Verdict("declined", serving, "The serving model did as well or better.", figures)
-    if winner == serving:
-        reason = "Its head did best, on the serving backbone."
-        return Verdict("merged", winner, reason, figures, fleets[winner])
-    return Verdict("adopted", winner, "It did best.", figures, fleets[winner])
-
-
-def _chance(challenger: HeldOut, serving: HeldOut) -> float:
-    return chance_of(serving.errors() - challenger.errors(), serving.events)
+    reason = "Later labels will score it against the serving model."
+    store.models.decide("shadow", serving, reason, candidate.id, {"disagreement": disagreement})

@@ -1,40 +1,42 @@
-"""One AGOE run: the PyTorch copy, its optimizer and its random state, and the steps of a round."""
+"""One AGOE run: from the starting weights, through a few rounds, to a candidate.
+
+Each run starts afresh. One that went on for ever would learn its first few events by heart, and
+keep labels that have been corrected since.
+"""
 
 import logging
 from collections.abc import Sequence
-from functools import lru_cache, partial
+from copy import deepcopy
+from functools import partial
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
+from torch.optim.swa_utils import update_bn
 
-from edge_agoe.learn.checkpoint import load_checkpoint, unpack
+from edge_agoe.learn.checkpoint import RunState, load_checkpoint, unpack
 from edge_agoe.learn.compute import Compute
-from edge_agoe.learn.samples import Sample, TrainingSet, by_event
+from edge_agoe.learn.samples import Sample, TrainingSet
 from edge_agoe.models.backbone import Backbone
 from edge_agoe.online.agoe import AGOE
 from edge_agoe.online.objective import Objective
-from edge_agoe.online.ridge import Integers
 from edge_agoe.predict.originals import crop_of
-from edge_agoe.progress import in_batches
-from edge_agoe.records.boxes import Box
 from edge_agoe.station.file_store import DamagedFile
 from edge_agoe.station.files import StateFiles
 from edge_agoe.store import Store
 from edge_agoe.vision.augmentation import random_view
 from edge_agoe.vision.crops import crop_input_size
-from edge_agoe.vision.decode import model_input
 
 log = logging.getLogger(__name__)
 
-BATCH = 16
-STEPS = 8  # for each 64 samples, so that a round sees each about twice
+BATCH = 32
+# A round has so many steps for each event, within these bounds.
+_STEPS_AN_EVENT, _LEAST_STEPS, _MOST_STEPS = 0.125, 6, 120
+_PASSES = 3  # over each view, since the frozen trunk costs twice as much as a step
+_BATCHES_FOR_STATISTICS = 12
 
 # The share of a side that a view keeps. An animal fills its crop, but may be at a frame's edge.
-_LEAST_SIDE_OF_CROP, _LEAST_SIDE_OF_FRAME = 0.7, 0.9
-# Outputs of the frozen trunk, off the GPU. Each is 61 KiB for MobileNetV2 at 288 pixels.
-_CACHED_MAPS = 2048
+_LEAST_SIDE_OF_CROP, _LEAST_SIDE_OF_FRAME = 0.65, 0.9
 
 
 class Run:
@@ -43,78 +45,81 @@ class Run:
     def __init__(self, store: Store, files: StateFiles, compute: Compute) -> None:
         self._store, self._files = store, files
         self._compute, self._device = compute, compute.device
-        seed = store.rounds.seed.require()
-        self._maps = lru_cache(_CACHED_MAPS)(self._plain_maps)
-        self.rollback = store.models.latest_rollback()
+        self.rollback, seed = store.models.latest_rollback(), store.rounds.seed.require()
+        self._random = np.random.default_rng([seed, store.rounds.latest_id()])
         weights: dict[str, Tensor] = {}
-        for model in (store.models.frozen(), store.models.latest_candidate()):
+        for model in (store.models.frozen(), store.models.start_of_training()):
             weights |= unpack(files.models.get(model.weights))
-        self.backbone = Backbone(store.models.manifest.require(), weights)
-        self.backbone.to(self._device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        params = self.backbone.trained().values()
-        self.optimizer = AGOE(params, shortest_interval=4, seed=seed, balanced=True)
-        self.random = np.random.default_rng(seed)
-        if point := store.rounds.resume_point(self.rollback):
-            self.random.bit_generator.state = point.random_state
+        self.backbone = backbone = Backbone(store.models.manifest.require(), weights)
+        backbone.to(self._device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        params = backbone.trained().values()
+        optimizer = AGOE(params, shortest_interval=4, seed=seed, balanced=True, shrink=False)
+        self.state = RunState(backbone, deepcopy(backbone), optimizer)
+        if checkpoint := store.rounds.checkpoint(after=store.models.start_of_run()):
             try:
-                data = files.checkpoints.get(point.checkpoint)
+                load_checkpoint(files.checkpoints.get(checkpoint), self.state)
             except DamagedFile as damage:
-                log.warning("%s Training goes on from the last candidate.", damage)
-            else:
-                load_checkpoint(data, self.backbone, self.optimizer)
+                log.warning("%s This run starts again.", damage)
 
-    def train(self, training_set: TrainingSet) -> float:
+    def train(self, data: TrainingSet) -> float:
         """Run one round, and return its mean loss."""
-        samples, events = training_set.samples, training_set.events
-        features = self.embed(samples)
-        objective = Objective(features, events, training_set.targets, training_set.teacher)
-        losses, chances = [], by_event(events)
-        for _ in range(STEPS * max(1, len(samples) // 64)):
-            self._files.wait_for_inference()
-            rows = self.random.choice(len(samples), BATCH, p=chances)
-            maps = torch.cat([self._view_maps(samples[row]) for row in rows])
-            # cuDNN's fastest kernels give different sums on each run.
-            with torch.backends.cudnn.flags(enabled=True, deterministic=True):
-                losses.append(self.optimizer.step(partial(self._loss, objective, maps, rows)))
+        weights, state = data.weights, self.state
+        steps = np.clip(_STEPS_AN_EVENT * weights.sum(), _LEAST_STEPS, _MOST_STEPS)
+        shape = round(steps / _PASSES), BATCH
+        rows = self._random.choice(len(weights), shape, p=weights / weights.sum())
+        maps = torch.cat([self._views([data.samples[row] for row in few]) for few in rows])
+        wanted = [
+            torch.from_numpy(each[rows.flat]).float() for each in (data.targets, data.teacher)
+        ]
+        with torch.no_grad():
+            width = self.backbone.tail(self._on_device(maps[:1])).shape[1]
+        objective, losses = Objective(state.heads, data.species, width, self._device), []
+        self.backbone.stages.train()
+        for _ in range(_PASSES):
+            for batch in self._random.permutation(len(maps)).reshape(shape):
+                self._files.wait_for_inference()
+                loss = partial(self._loss, objective, *(each[batch] for each in (maps, *wanted)))
+                # cuDNN's fastest kernels give different sums on each run.
+                with torch.backends.cudnn.flags(enabled=True, deterministic=True):
+                    losses.append(state.optimizer.step(loss))
+                objective.step()
+                self._average()
+        self.backbone.stages.eval()
+        pieces = maps[: _BATCHES_FOR_STATISTICS * BATCH].split(BATCH // self._compute.pieces)
+        update_bn(map(self._on_device, pieces), state.average.stages)
         return float(np.mean(losses))
 
     @torch.no_grad()
-    def embed(self, samples: Sequence[Sample]) -> Tensor:
-        """As the backbone would now, if it served."""
-        features = []
-        for few in in_batches(samples, BATCH // self._compute.pieces):
-            self._files.wait_for_inference()
-            features.append(self._tail(torch.cat([self._maps(s.image, s.box) for s in few])))
-        return torch.cat(features)
+    def _average(self) -> None:
+        """Each step counts in proportion to its number. The early ones keep it near its start."""
+        state = self.state
+        state.steps += 1
+        means, params = (each.trained().values() for each in (state.average, state.backbone))
+        torch._foreach_lerp_(list(means), list(params), 2 / (state.steps + 2))
 
-    def _loss(self, objective: Objective, maps: Tensor, rows: Integers) -> float:
-        """The pieces' losses add up to the batch's, as far as the features have one length."""
-        total = 0.0
-        for places in np.array_split(np.arange(len(rows)), self._compute.pieces):
-            loss = objective.loss(self._tail(maps[places]), rows[places]) * len(places) / len(rows)
+    def _loss(self, objective: Objective, *batch: Tensor) -> float:
+        """Each piece is normalised by its own statistics."""
+        total, pieces = 0.0, self._compute.pieces
+        for maps, *wanted in zip(*(each.chunk(pieces) for each in batch), strict=True):
+            with self._compute.precision():
+                features = self.backbone.tail(self._on_device(maps)).float()
+            loss = objective.loss(features, *(each.to(self._device) for each in wanted)) / pieces
             loss.backward()
             total += loss.item()
         return total
 
-    def _tail(self, maps: Tensor) -> Tensor:
-        inputs = maps.to(self._device, torch.float32, memory_format=torch.channels_last)
-        with self._compute.precision():
-            return self.backbone.tail(inputs).float()
+    def _views(self, samples: Sequence[Sample]) -> Tensor:
+        """The frozen trunk's output for a random view of each, off the GPU."""
+        self._files.wait_for_inference()
+        maps, size = [], self.backbone.input_size
+        for sample in samples:
+            jpeg = crop_of(self._store, sample.image, sample.box)
+            view = (size, _LEAST_SIDE_OF_FRAME)
+            if not sample.box.is_whole:
+                view = crop_input_size(size), _LEAST_SIDE_OF_CROP
+            pixels = torch.from_numpy(random_view(jpeg, *view, self._random))[None]
+            maps.append(self.backbone.trunk(self._on_device(pixels)).half().cpu())
+        return torch.cat(maps)
 
-    def _view_maps(self, sample: Sample) -> Tensor:
-        least = _LEAST_SIDE_OF_FRAME if sample.box.is_whole else _LEAST_SIDE_OF_CROP
-        jpeg, size = self._picture(sample.image, sample.box)
-        return self._trunk(random_view(jpeg, size, least, self.random))
-
-    def _plain_maps(self, image: int, box: Box) -> Tensor:
-        return self._trunk(model_input(*self._picture(image, box)))
-
-    def _trunk(self, pixels: NDArray[np.float32]) -> Tensor:
-        # One image at a time: in a batch, the rounding would depend on what else was cached.
-        batch = torch.from_numpy(pixels)[None].to(self._device, memory_format=torch.channels_last)
-        return self.backbone.trunk(batch).half().cpu()
-
-    def _picture(self, image: int, box: Box) -> tuple[bytes, int]:
-        """A JPEG, and the size at which the backbone sees it."""
-        size = self.backbone.input_size
-        return crop_of(self._store, image, box), size if box.is_whole else crop_input_size(size)
+    def _on_device(self, maps: Tensor) -> Tensor:
+        return maps.to(self._device, torch.float32, memory_format=torch.channels_last)

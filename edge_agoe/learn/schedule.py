@@ -15,8 +15,11 @@ HELD_OUT_SHARE = 0.2
 # So many frames that only the teacher has seen start a round, as one label does.
 FRAMES_A_LABEL = 4
 
+# A round waits for the labels to grow by this share. A run's work grows with them, and a candidate
+# that knows hardly more than the last is not worth it.
+_GROWTH = 1 / 16
 _MOST_DOUBLINGS = 6
-_MOST_FRESH = 96  # labels to a round, until refusals have raised the need above that
+_MOST_FRESH = 96  # labels to a round, unless it needs more
 _GOLDEN = (math.sqrt(5) - 1) / 2
 
 
@@ -29,7 +32,7 @@ class DueRound:
 
 
 def is_held_out(event: int) -> bool:
-    """Whether the event is kept from the backbone's training, for the gate to judge on.
+    """Whether no round learns from the event until it has a label, which the gate can then use.
 
     Multiples of the golden ratio spread the choice evenly, with no period that a camera's or a
     ranger's habits could share. The offset makes the third event the first one held out.
@@ -37,22 +40,21 @@ def is_held_out(event: int) -> bool:
     return (event * _GOLDEN + 0.3) % 1 < HELD_OUT_SHARE
 
 
-def trainable(examples: Sequence[Example]) -> list[Example]:
-    return [example for example in examples if not is_held_out(example.event)]
-
-
 def needs(store: Store, settings: Settings, *, back_off: bool = True) -> tuple[int, int]:
     """The new labels that start a round, and the new unlabelled frames that do.
 
-    With `back_off`, each refusal in a row doubles them, so that rounds which do not pay take ever
-    less power. One for want of labels to judge by doubles only the frames.
+    With `back_off`, each candidate in a row that no label scored doubles the frames, so that rounds
+    which cannot be judged take ever less power.
     """
-    verdicts = [d for d in store.models.since_start() if d.candidate or d.outcome == "refused"]
-    lost = list(takewhile(lambda each: back_off and each.outcome != "promoted", reversed(verdicts)))
-    judged = sum("serving" in each.figures for each in lost)
-    labels, frames = (settings.round_labels << min(n, _MOST_DOUBLINGS) for n in (judged, len(lost)))
-    most = max(settings.round_labels, settings.memory_size // 4)  # a full memory has no more new
-    return min(labels, most), FRAMES_A_LABEL * frames
+    ended = [each for each in store.models.since_start() if each.outcome != "shadow"]
+    unscored = takewhile(
+        lambda e: e.outcome == "refused" and not e.figures.get("events"), ended[::-1]
+    )
+    doublings = min(len(list(unscored)), _MOST_DOUBLINGS) if back_off else 0
+    # A full memory has no more than a quarter that is new.
+    grown = min(int(_GROWTH * store.labels.count_learned()), settings.memory_size // 4)
+    labels = max(settings.round_labels, grown)
+    return labels, FRAMES_A_LABEL * labels << doublings
 
 
 def next_round(
@@ -69,7 +71,7 @@ def next_round(
 def next_labels(memory: Sequence[Example], needed: int) -> list[Example]:
     """Empty if there are too few that are fresh."""
     fresh = sorted((example for example in memory if example.fresh), key=lambda e: e.event)
-    if len(fresh) < needed or len({each.species for each in trainable(memory)}) < 2:
+    if len(fresh) < needed or len({each.species for each in memory}) < 2:
         return []
     enough = max(needed, len(fresh) // 8)
     taken: list[Example] = []
@@ -81,7 +83,7 @@ def next_labels(memory: Sequence[Example], needed: int) -> list[Example]:
 
 
 def rounds_since_candidate(store: Store) -> int:
-    return store.rounds.count(after=store.models.last_judged_round())
+    return store.rounds.count(after=store.models.start_of_run())
 
 
 def candidate_due(store: Store, settings: Settings) -> bool:

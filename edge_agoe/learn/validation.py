@@ -1,5 +1,6 @@
-"""The events with a ranger's label that no round has trained on, and how a model does on them."""
+"""The events with a ranger's label that the serving backbone has not learned from."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any
@@ -35,7 +36,7 @@ class ValidationSet:
             replay_memory(store, station.settings.memory_size),
             embeddings.views,
         )
-        self._trained = trained = store.rounds.trained_events()
+        trained = store.rounds.trained_events(store.models.serving())
         judged = [each for each in self.memory if each.event not in trained and not each.machine]
         self._judged, self._counts = {each.label for each in judged}, store.labels.species_counts()
         events = {each.event for each in judged}
@@ -52,17 +53,18 @@ class ValidationSet:
         return len(classes(self.memory, fleet)[0]) > 1
 
     def carry(self, fleet: Sketch | None, source: Model, target: Model) -> Sketch | None:
-        """Without this, a new backbone would lose the species that only the fleet has seen."""
+        """It holds for images like this station's labelled ones, and hardly for other species."""
         if fleet is None or source == target:
             return fleet
         return fleet.carried(self._labelled(source).features, self._labelled(target).features)
 
-    def predict(self, model: Model, fleet: Sketch | None) -> HeldOut:
+    def predict(self, model: Model, fleet: Sketch | None, unseen: Collection[int] = ()) -> HeldOut:
         """Each judged event, by the head that would serve if it were fitted on all the others.
 
-        Every model is calibrated on the same events, or a candidate would have that advantage.
+        It is not calibrated on the `unseen` events either.
         """
-        labelled = replace(self._labelled(model), trained=self._trained)
+        labelled = self._labelled(model)
+        labelled = replace(labelled, trained={*labelled.trained, *unseen})
         held_out = Head(labelled, self._counts, fleet).held_out
         assert held_out, "The memory has labels"
         return held_out.of_labels(self._judged)

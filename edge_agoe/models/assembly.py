@@ -107,12 +107,12 @@ def _with_torch(manifest: Manifest, weights: mobilenet.Tensors) -> _Built:
     from edge_agoe.models.conversion import embedding_of, to_onnx
 
     backbone = Backbone(manifest, {name: torch.tensor(each) for name, each in weights.items()})
-    return to_onnx(backbone), list(backbone.trained()), embedding_of(backbone, sample_image())
+    return to_onnx(backbone), list(backbone.adapted()), embedding_of(backbone, sample_image())
 
 
 def _without_torch(manifest: Manifest, weights: mobilenet.Tensors) -> _Built:
     onnx = mobilenet.to_onnx(_buildable(manifest), mobilenet.as_stored(weights))
-    return onnx, mobilenet.trained_names(manifest), None
+    return onnx, mobilenet.adapted_names(manifest), None
 
 
 def _buildable(manifest: Manifest) -> Manifest:

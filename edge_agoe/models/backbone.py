@@ -36,11 +36,15 @@ class Backbone(nn.Module):
         self._trunk, self._tail = stages[:split], stages[split:]
         for name, values in (("mean", manifest.mean), ("std", manifest.std)):
             self.register_buffer(name, torch.tensor(values).view(1, 3, 1, 1), persistent=False)
-        # Batch norm stays frozen: a burst of near-equal frames says little about its statistics.
         self.eval().requires_grad_(False)
-        for module in nn.Sequential(*self._tail).modules():
+        for module in self.stages.modules():
             if isinstance(module, nn.Conv2d):
                 module.requires_grad_(True)
+
+    @property
+    def stages(self) -> nn.Sequential:
+        """The tail's."""
+        return nn.Sequential(*self._tail).train(self._tail[0].training)
 
     def forward(self, pixels: Tensor) -> Tensor:
         return self.tail(self.trunk(pixels))
@@ -64,6 +68,12 @@ class Backbone(nn.Module):
     def trained(self) -> dict[str, nn.Parameter]:
         params = self.body.named_parameters()
         return {self._names[name]: param for name, param in params if param.requires_grad}
+
+    def adapted(self) -> dict[str, Tensor]:
+        """The trained weights, and the statistics of the tail's batch norms."""
+        own = {id(each) for each in self.stages.buffers() if each.ndim}
+        statistics = {self._names[n]: b for n, b in self.body.named_buffers() if id(b) in own}
+        return {**self.trained(), **statistics}
 
     @torch.no_grad()
     def rounded(self) -> "Backbone":

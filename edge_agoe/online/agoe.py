@@ -16,6 +16,8 @@ from edge_agoe.online.units import balance, balanced_units, units
 MAX_PARTS = 5
 RELATIVE_WEALTH = 0.1
 BALANCED_WEALTH = 0.03
+# Unshrunk, the tensors' relative moves add up along the network, so they share one wealth.
+SHARED_WEALTH, MOST_UNSHRUNK_WEALTH = 2.6, 0.2
 
 Group = dict[str, Any]
 
@@ -40,6 +42,9 @@ class AGOE(Optimizer):
         balanced: Scale each gradient, in place, so that all its rows and columns are equally large.
             A few sensitive channels otherwise hold nearly all of it, and the rest barely move.
             This does much of what Adam's second moment does, and stores nothing.
+        shrink: False is for balanced gradients of layers that each feed a batch norm in training
+            mode. Augmented batches look like pure noise within one interval, so shrunk bets stop,
+            although that noise cancels over many intervals. Without batch norm, it does harm.
     """
 
     def __init__(
@@ -51,9 +56,10 @@ class AGOE(Optimizer):
         shortest_interval: int = 8,
         seed: int = 0,
         balanced: bool = False,
+        shrink: bool = True,
     ) -> None:
         learners = {"wealth": wealth, "parts": parts, "shortest_interval": shortest_interval}
-        super().__init__(params, learners | {"seed": seed, "balanced": balanced})
+        super().__init__(params, learners | {"seed": seed, "balanced": balanced, "shrink": shrink})
 
     def add_param_group(self, param_group: Group) -> None:
         _check_options(self.defaults | param_group)
@@ -61,7 +67,9 @@ class AGOE(Optimizer):
         group = self.param_groups[-1]
         group.update(step=0, learners=[], units=None)
         if group["wealth"] is None and group["balanced"]:
-            group.update(wealth=BALANCED_WEALTH, units=balanced_units(group["params"]))
+            unshrunk = min(MOST_UNSHRUNK_WEALTH, SHARED_WEALTH / len(group["params"]))
+            wealth = BALANCED_WEALTH if group["shrink"] else unshrunk
+            group.update(wealth=wealth, units=balanced_units(group["params"]))
         elif group["wealth"] is None:
             group.update(wealth=RELATIVE_WEALTH, units=units(group["params"]))
         # Drawn on the CPU, so that a seed gives the same masks on every device.
@@ -79,7 +87,8 @@ class AGOE(Optimizer):
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         super().load_state_dict(state_dict)
         for group in self.param_groups:
-            group.setdefault("balanced", False)  # a state saved before that option has none
+            group.setdefault("balanced", False)  # a state saved before these options has none
+            group.setdefault("shrink", True)
         for state in self.state.values():
             # The base class casts all state to the parameter's type, and may share its memory.
             state["owner"] = state["owner"].to(torch.uint8)
@@ -138,7 +147,7 @@ class AGOE(Optimizer):
         active = len(group["learners"])
         clip = 1 / max(norm, 1.0)  # beyond a norm of 1, wealth can go negative
         # The masks are random, so each part has about its share.
-        energy = (clip * norm) ** 2 / group["parts"] if group["units"] else 0.0
+        energy = (clip * norm) ** 2 / group["parts"] if group["units"] and group["shrink"] else 0.0
         scales = [clip] * active + [0.0] * (MAX_PARTS - active)
         alignments = windows.absorb(self._slices(group, lambda param: param.grad), scales)
         group["learners"] = ensemble.settled(group["learners"], alignments[:active], energy)

@@ -1,57 +1,50 @@
-"""What a round minimises: Eq. 2 across events, and the distance from a teacher's embeddings.
+"""What a round minimises: Eq. 2, and the distance from a teacher's embeddings.
 
-A head that was fitted on a sample's own event is already right about it, by its scenery if need be,
-and leaves nothing to learn. So each sample is classified by a head fitted on the *other* events.
+Two linear heads read the features. They learn beside the backbone, and are dropped with the run.
+Heads that are fitted in closed form, or without each sample's event, did no better.
 """
 
-import numpy as np
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from edge_agoe.online.penalty import scale_free_loss
-from edge_agoe.online.ridge import Floats, Integers, Regression
-from edge_agoe.online.views import unit_length
 
-# Of the linear map to the teacher's embeddings. A weaker one would fit the samples already.
-_TEACHER_RIDGE = 1.0
+# Of the teacher's embeddings, after a random projection. That keeps their angles, at little cost.
+TEACHER_WIDTH = 256
+
+_SCALE, _RATE = 8.0, 3e-3  # the features have a length of about 1
+_SMOOTHING, _TEACHER_WEIGHT = 0.1, 4.0
+_MAP = "teacher"
 
 
 class Objective:
-    """Its heads and its map are fitted once, on the samples' `features` as the round starts.
-
-    Args:
-        features: A row for each sample.
-        events: Each sample's event.
-        targets: Each sample's probabilities of the classes, or None with fewer than two classes.
-        teacher: The teacher's embedding of each sample, with zeros where it has none.
-    """
+    """`heads` holds the run's, and gets a row for each of these species that is new to it."""
 
     def __init__(
-        self, features: Tensor, events: Integers, targets: Floats | None, teacher: Floats | None
+        self, heads: dict[str, Tensor], species: Sequence[str], width: int, device: torch.device
     ) -> None:
-        self._features, self._events, self._targets = features, events, targets
-        rows = features.cpu().double().numpy()
-        if targets is not None:
-            self._heads = Regression(rows, targets, targets.shape[1])
-        self._teacher: Tensor | None = None
-        if teacher is not None and (seen := np.abs(teacher).sum(axis=1) > 0).any():
-            wanted = unit_length(teacher - teacher[seen].mean(axis=0)) * seen[:, None]
-            centred = rows[seen] - (mean := rows[seen].mean(axis=0))
-            gram = centred @ centred.T + _TEACHER_RIDGE * np.eye(len(centred))
-            self._map = features.new_tensor(centred.T @ np.linalg.solve(gram, wanted[seen]))
-            self._mean, self._teacher = features.new_tensor(mean), features.new_tensor(wanted)
+        names = [f"species {name}" for name in species]
+        start = torch.randn(width, TEACHER_WIDTH, generator=torch.Generator().manual_seed(0))
+        new = {_MAP: start / (3 * width) ** 0.5} | {name: torch.zeros(width) for name in names}
+        heads |= {n: heads.get(n, each).to(device).requires_grad_() for n, each in new.items()}
+        self._map, self._rows = heads[_MAP], [heads[name] for name in names]
+        self._optimizer = torch.optim.Adam([self._map, *self._rows], _RATE)
 
-    def loss(self, features: Tensor, rows: Integers) -> Tensor:
-        """The mean for new views of these samples."""
-        loss = features.new_zeros(())
-        if self._targets is not None:
-            own_events = (np.flatnonzero(self._events == event) for event in self._events[rows])
-            duals = features.new_tensor(np.array(list(map(self._heads.dual_without, own_events))))
-            logits = torch.einsum("bs,bsc->bc", features @ self._features.T + 1, duals)
-            targets = features.new_tensor(self._targets[rows])
-            loss = loss + scale_free_loss(logits, features, targets)
-        if self._teacher is not None:
-            mapped, wanted = (features - self._mean) @ self._map, self._teacher[rows]
-            loss = loss + (wanted.norm(dim=1) - functional.cosine_similarity(mapped, wanted)).mean()
+    def loss(self, features: Tensor, targets: Tensor, teacher: Tensor) -> Tensor:
+        """A row of `targets` has the species' probabilities. One of `teacher` may be all zeros."""
+        centred = features - features.mean(dim=0)
+        similarity = functional.cosine_similarity(centred @ self._map, teacher)
+        loss: Tensor = _TEACHER_WEIGHT * (teacher.norm(dim=1) - similarity).mean()
+        if self._rows:
+            logits = _SCALE * centred @ torch.stack(self._rows, dim=1)
+            smoothed = (1 - _SMOOTHING) * targets + _SMOOTHING / len(self._rows)
+            loss = loss + scale_free_loss(logits, features, smoothed)
         return loss
+
+    def step(self) -> None:
+        """Move the heads by the gradient that `loss` has left."""
+        self._optimizer.step()
+        self._optimizer.zero_grad()

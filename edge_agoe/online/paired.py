@@ -18,16 +18,6 @@ class Gain:
     high: float
 
 
-def chance_of(gains: Floats, events: Integers) -> float:
-    """How often so large a gain would come of two models that are equally good.
-
-    Either is then as likely to win each event, so the events' signs are drawn at random.
-    """
-    sums, _ = _by_event(gains, events)
-    signs = np.random.default_rng(0).choice([-1.0, 1.0], (_DRAWS, len(sums)))
-    return float(np.mean(signs @ sums >= sums.sum() - 1e-9))
-
-
 def mean_gain(gains: Floats, events: Integers) -> Gain:
     """The interval comes from drawing the events again, with replacement."""
     sums, sizes = _by_event(gains, events)

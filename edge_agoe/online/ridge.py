@@ -77,11 +77,6 @@ class Regression:
     def head(self) -> LinearHead:
         return _as_head(reduce(np.add, (x.T @ self._dual[rows] for rows, x in self._blocks())))
 
-    def dual_without(self, rows: Integers) -> Floats:
-        """A weight for each row's products with a new one, in a head fitted without those rows."""
-        residuals = np.linalg.solve(self._inverse[np.ix_(rows, rows)], self._dual[rows])
-        return LOGIT_SCALE * (self._dual - self._inverse[:, rows] @ residuals)
-
     def left_out_logits(self, groups: Integers) -> Floats:
         """For each row, the logits of a head fitted on `more` and on every other group.
 

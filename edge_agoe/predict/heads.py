@@ -32,7 +32,7 @@ def labelled_set(
     """In order of time, so that the heads do not depend on the order of labelling."""
     places = {image: n for n, image in enumerate(store.images.in_order([e.image for e in memory]))}
     memory = sorted(memory, key=lambda each: (places[each.image], each.species))
-    trained = store.rounds.trained_events() if model.round else ()
+    trained = store.rounds.trained_events(model)
     return _labelled(store, embeddings, memory, embeddings.of_examples(model, memory), trained)
 
 

@@ -9,9 +9,10 @@ from edge_agoe.store.models import Models
 
 
 def kept_models(models: Models, count: int) -> set[str]:
-    """The frozen backbone, the latest candidate, and the last `count` that served."""
+    """The frozen backbone, the trainer's start and last candidate, and `count` that served last."""
     newest_first = list(dict.fromkeys(each.serving for each in reversed(models.since_start())))
-    return {models.frozen().id, models.latest_candidate().id, *newest_first[:count]}
+    needed = models.frozen(), models.start_of_training(), models.latest_candidate()
+    return {*(model.id for model in needed), *newest_first[:count]}
 
 
 def essential_files(store: Store) -> list[str]:

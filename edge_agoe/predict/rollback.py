@@ -34,7 +34,7 @@ def fall_back(store: Store, files: FileStore, damaged: Model, damage: DamagedFil
     """Serve, and train on from, the latest other model whose file is whole."""
     models = store.models
     with store.transaction():
-        if damaged not in (models.serving(), models.latest_candidate()):
+        if damaged not in (models.serving(), models.start_of_training(), models.latest_candidate()):
             return
         line = [models.frozen().id, *models.lineage()]
         for id_ in (id_ for id_ in reversed(line) if id_ != damaged.id):
@@ -55,9 +55,9 @@ def drop_damaged_models(store: Store, files: FileStore) -> None:
         model = store.models.serving()
         try:
             files.get(model.onnx)
-            model = store.models.latest_candidate()
-            files.get(model.onnx)
-            files.get(model.weights)
+            for model in store.models.start_of_training(), store.models.latest_candidate():
+                files.get(model.onnx)
+                files.get(model.weights)
         except DamagedFile as damage:
             fall_back(store, files, model, damage)
         else:

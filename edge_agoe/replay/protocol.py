@@ -48,6 +48,8 @@ class Report:
     station: Measure
     final: Measure  # after the second look
     unadapted: Measure  # the same station with no rounds
+    last_third: Measure  # `station` and `unadapted` again, on the last third of the frames
+    unadapted_last_third: Measure
     frozen_ridge: Measure
     fix: Measure
     floor: float  # the error from species that had no label yet
@@ -97,7 +99,11 @@ def replay(
             log.info("Playing it again with no rounds.")
             with new_station() as station:
                 frames = play(station, stream, adapts=False)
-            report = replace(report, unadapted=measure_of(frames, "first"))
+            report = replace(
+                report,
+                unadapted=measure_of(frames, "first"),
+                unadapted_last_third=_last_third(frames),
+            )
         if cold_start:
             log.info("Playing it again from a cold start.")
             with new_station() as station:
@@ -162,6 +168,10 @@ def novel_shares(frames: Sequence[Scored]) -> list[float | None]:
     return [100 * sum(each) / len(each) if each else None for each in flags.values()]
 
 
+def _last_third(frames: Sequence[Scored]) -> Measure:
+    return measure_of(frames[2 * len(frames) // 3 :], "first")
+
+
 def _report(station: Station, stream: Stream, frames: Sequence[Scored]) -> Report:
     """As if rounds had changed nothing, and with no cold start."""
     store, first = station.store, measure_of(frames, "first")
@@ -184,6 +194,8 @@ def _report(station: Station, stream: Stream, frames: Sequence[Scored]) -> Repor
         station=first,
         final=measure_of(frames, "final"),
         unadapted=first,
+        last_third=_last_third(frames),
+        unadapted_last_third=_last_third(frames),
         frozen_ridge=measure_of(frames, "frozen_ridge"),
         fix=measure_of(frames, "fix"),
         floor=100 * sum(each.unforeseeable for each in frames) / len(frames),
@@ -196,7 +208,7 @@ def _report(station: Station, stream: Stream, frames: Sequence[Scored]) -> Repor
         missed_events=missed_events(answers, guesses, events),
         new_species_flagged=novel[0],
         other_events_flagged=novel[1],
-        exports=outcomes.total(),
+        exports=outcomes["shadow"],
         promotions=outcomes["promoted"],
         detector=detector.name if (detector := store.detections.detector()) else None,
         teacher=teacher.name if (teacher := store.second_look.teacher()) else None,

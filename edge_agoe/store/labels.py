@@ -176,6 +176,10 @@ class Labels(Table):
         """
         return [Example(*row) for row in self._db.stream(sql, with_copy)]
 
+    def count_learned(self) -> int:
+        """The current labels that a round has taken up."""
+        return int(self._db.value("select count(round) from labels where current"))
+
     def changed_after(self, place: int, limit: int) -> dict[int, int]:
         """Images whose ranger's label was given or undone later, by their places in that order."""
         sql = """

@@ -10,9 +10,9 @@ from edge_agoe.store.database import Table, now
 from edge_agoe.store.facts import Counter, Fact
 from edge_agoe.store.heads import Heads
 
-_OfLearning = Literal["initial", "promoted", "refused", "reverted", "rollback", "fallback"]
+_OfTheGate = Literal["shadow", "promoted", "refused", "reverted"]
 _OfReleases = Literal["adopted", "merged", "unmerged", "declined"]
-Outcome = _OfLearning | _OfReleases
+Outcome = Literal["initial", "rollback", "fallback"] | _OfTheGate | _OfReleases
 
 # The roles in `lacking`.
 DETECTOR, TEACHER, PEOPLE, IMAGE_TEXT = "detector", "teacher", "people detector", "image-text model"
@@ -94,7 +94,7 @@ class Models(Table):
         return self._one(f"id = ({_SERVING})")
 
     def latest_candidate(self) -> Model:
-        """The model nearest to the trainer's copy: its last candidate, or where it started."""
+        """The trainer's last candidate, or where it started."""
         return self._one(f"""
             id = (
                 select coalesce(candidate, serving) from decisions
@@ -102,6 +102,19 @@ class Models(Table):
                 order by id desc limit 1
             )
         """)
+
+    def in_shadow(self) -> Model | None:
+        """The candidate that the gate has yet to decide on."""
+        sql = f"""
+            select iif(outcome = 'shadow', candidate, null) from decisions
+            where candidate is not null or outcome in {_RESTARTS} order by id desc limit 1
+        """
+        return self.get(id_) if (id_ := self._db.value(sql)) else None
+
+    def start_of_training(self) -> Model:
+        """The model that each run starts from."""
+        sql = f"select serving from decisions where outcome in {_RESTARTS} order by id desc limit 1"
+        return self.get(self._db.value(sql))
 
     def decide(
         self,
@@ -154,9 +167,12 @@ class Models(Table):
         sql = f"select max(id) from decisions where outcome in {_RESTARTS} and id > 1"
         return int(self._db.value(sql) or 0)
 
-    def last_judged_round(self) -> int:
-        sql = """
-            select max(round) from decisions where outcome not in ('merged', 'unmerged', 'declined')
+    def start_of_run(self) -> int:
+        """The last round before the present run: that of a restart, or of the last candidate."""
+        sql = f"""
+            select max(iif(outcome = 'promoted', models.round, decisions.round))
+            from decisions left join models on models.id = candidate
+            where outcome in {_RESTARTS} or outcome in ('shadow', 'promoted', 'refused')
         """
         return int(self._db.value(sql))
 

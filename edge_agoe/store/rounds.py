@@ -1,28 +1,20 @@
 """AGOE rounds: which labels each took up, and what a restart needs in order to carry on."""
 
-import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from edge_agoe.accuracy.benefit import Benefit
-from edge_agoe.store.database import Table, now
+from edge_agoe.accuracy.comparison import Comparison
+from edge_agoe.store.database import AMONG, Table, now
 from edge_agoe.store.facts import Fact, record_fact
-from edge_agoe.store.models import Models
+from edge_agoe.store.models import Model, Models
 
 
 @dataclass(frozen=True)
 class RoundResult:
     loss: float
     learner_weights: list[float]
-    random_state: Mapping[str, Any]
     checkpoint: str
-
-
-@dataclass(frozen=True)
-class ResumePoint:
-    checkpoint: str
-    random_state: dict[str, Any]
 
 
 class Rounds(Table):
@@ -30,6 +22,9 @@ class Rounds(Table):
     reason_to_wait = Fact("learning_waits", str)  # why a due round has not started
     trainer_failure = Fact("trainer_failure", str)
     benefit = record_fact("benefit", Benefit)
+    # The gate's evidence so far, for each of the serving model's two contenders.
+    of_candidate = record_fact("candidate_comparison", Comparison)
+    of_frozen = record_fact("frozen_comparison", Comparison)
 
     def current_benefit(self) -> Benefit | None:
         """None too if another backbone has come to serve since it was measured."""
@@ -37,38 +32,33 @@ class Rounds(Table):
         return benefit if benefit and benefit.model == Models(self._db).serving().id else None
 
     def add(
-        self, labels: list[int], trained: Iterable[int], rollback: int, result: RoundResult
+        self, labels: list[int], trained: Sequence[int], rollback: int, result: RoundResult | None
     ) -> int:
-        for image in trained:
-            self._db.write("update images set trained = 1 where id = ?", image)
-        return self._add(
-            labels,
-            rollback=rollback,
-            loss=result.loss,
-            learner_weights=result.learner_weights,
-            random_state=result.random_state,
-            checkpoint=result.checkpoint,
+        """With no `result`, its labels gave nothing to learn from yet."""
+        id_ = self._add(labels, rollback=rollback, **(vars(result) if result else {}))
+        self._db.write(
+            f"update images set trained = ? where id {AMONG} and not trained", id_, trained
         )
+        return id_
 
     def add_failure(self, labels: list[int], rollback: int, cause: str) -> int:
         """The labels count as taken up, so that the same round is not tried for ever."""
         return self._add(labels, rollback=rollback, failure=cause)
 
-    def resume_point(self, rollback: int) -> ResumePoint | None:
-        """The end of the last good round since that rollback."""
+    def checkpoint(self, after: int) -> str | None:
+        """Of the last good round since that one, unless training has been restarted."""
         sql = """
-            select checkpoint, random_state from rounds
-            where rollback = ? and failure is null order by id desc limit 1
+            select checkpoint from rounds
+            where id > ? and rollback = ? and checkpoint is not null order by id desc limit 1
         """
-        for checkpoint, random_state in self._db.rows(sql, rollback):
-            return ResumePoint(checkpoint, json.loads(random_state))
-        return None
+        name: str | None = self._db.value(sql, after, Models(self._db).latest_rollback())
+        return name
 
     def latest_id(self) -> int:
         return int(self._db.value("select max(id) from rounds") or 0)
 
     def count(self, after: int = 0) -> int:
-        sql = "select count(*) from rounds where id > ? and failure is null"
+        sql = "select count(*) from rounds where id > ? and checkpoint is not null"
         return int(self._db.value(sql, after))
 
     def latest_failure(self) -> str | None:
@@ -76,8 +66,10 @@ class Rounds(Table):
         cause: str | None = self._db.value("select failure from rounds order by id desc limit 1")
         return cause
 
-    def trained_events(self) -> set[int]:
-        return set(self._db.column("select distinct event from images where trained"))
+    def trained_events(self, model: Model) -> set[int]:
+        """Those that this station's rounds had learned from when the model was made."""
+        sql = "select distinct event from images where trained between 1 and ?"
+        return set(self._db.column(sql, model.round)) if model.round else set()
 
     def _add(self, labels: list[int], **values: object) -> int:
         id_ = self._db.insert("rounds", finished_at=now(), labels=len(labels), **values)

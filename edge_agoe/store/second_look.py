@@ -103,14 +103,14 @@ class SecondLookState(Table):
         return self._among(images, AWAITS_SECOND_LOOK) if self.files() else set()
 
     def unlabelled(self, limit: int) -> list[tuple[int, int]]:
-        """Among so many of the newest images, those seen and not labelled, with their events."""
+        """The newest that the teacher has seen and nobody has labelled, with their events."""
         sql = """
-            select id, event from (select * from images order by id desc limit ?) as last
-            where second_look_done and not evicted
-                and not exists (select 1 from labels where image = last.id and current)
-            order by id
+            select id, event from embeddings cross join images on id = image
+            where model = ? and not evicted
+                and not exists (select 1 from labels where image = images.id and current)
+            order by image desc limit ?
         """
-        return self._db.rows(sql, limit) if self.teacher() else []
+        return self._db.rows(sql, model.id, limit) if (model := self.teacher_model()) else []
 
     def mark_done(self, image: int) -> None:
         self._db.write("update images set second_look_done = 1 where id = ?", image)

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from PIL import Image
 
 _GREY_SHARE = 0.4  # as under infrared light
-_STRETCH, _GAMMA = 0.15, 0.4  # the most of each, as a logarithm
+_STRETCH, _GAMMA = 0.2, 0.5  # the most of each, as a logarithm
+_TURN = 12  # degrees
 
 
 def random_view(
@@ -21,6 +22,7 @@ def random_view(
     with Image.open(io.BytesIO(jpeg)) as picture:
         corners = np.array([start, start + shares]).clip(0, 1) * picture.size
         view = picture.resize((size, size), Image.Resampling.BILINEAR, tuple(corners.flat))
+    view = view.rotate(random.uniform(-_TURN, _TURN), Image.Resampling.BILINEAR)
     if random.random() < _GREY_SHARE:
         view = view.convert("L").convert("RGB")
     if random.random() < 0.5:

@@ -13,10 +13,10 @@ import safetensors.numpy
 from typer.testing import CliRunner
 
 from edge_agoe.cli import app
-from edge_agoe.learn.checkpoint import VERSION
+from edge_agoe.learn.checkpoint import load_checkpoint
 from edge_agoe.server import access
 from edge_agoe.station.state import open_station
-from tests.backbones import run_of
+from tests.backbones import run_of, serve_backbone
 from tests.detectors import detector_file
 from tests.site import picture, run
 
@@ -193,16 +193,15 @@ def test_a_new_name_reaches_every_prediction_and_an_evicted_images_too(released)
 
 
 @pytest.mark.slow
-def test_training_goes_on_from_the_checkpoint_and_the_old_model_can_be_rolled_back(released):
+def test_the_checkpoint_opens_and_training_goes_on_and_the_old_model_can_be_rolled_back(released):
     state, told = released.folder / "ridge", released.told["ridge"]
     before = checkpoint(state)
     with open_station(state) as station:
-        resumed = run_of(station)
-    for name, values in resumed.backbone.trained().items():
-        assert (values.detach().cpu().numpy() == before[f"weight/{name}"]).all()
-    header = json.loads(before["header"].tobytes())
-    steps = header["param_groups"][0]["step"] if header["version"] == VERSION else 0
-    assert resumed.optimizer.param_groups[0]["step"] == steps
+        resumed = run_of(station).state
+    load_checkpoint(next(state.glob("checkpoints/*")).read_bytes(), resumed)
+    for backbone in resumed.backbone, resumed.average:
+        for name, values in backbone.trained().items():
+            assert (values.detach().cpu().numpy() == before[f"weight/{name}"]).all()
     output(state, "label", *(f"{number:03}.jpg" for number in range(4, 20)), "--as", "yeti")
     output(state, "adapt")
     assert as_json(state, "status")["rounds"] == told["status"]["rounds"] + 1
@@ -255,9 +254,7 @@ def test_an_old_station_syncs_with_a_new_server_and_takes_a_new_stations_model(
     new = make_site(mobilenet_state)
     new.use_detector(detector_file())  # so its head has crops, which the old station cannot read
     new.teach(1, 12)
-    new.run("adapt", "--export-now")
-    with new.store.transaction():
-        new.store.models.decide("promoted", new.store.models.latest_candidate().id, "By a test.")
+    serve_backbone(new, 0.5, "features.18.0.weight")  # with no statistics, which it would refuse
     server.enrol(new, "new")
     # Stations of both versions must agree on the starting weights, or their fleet splits in two.
     assert server.model("new").weights.base == server.model("ridge").weights.base

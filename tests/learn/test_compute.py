@@ -1,6 +1,5 @@
 import threading
 
-import numpy as np
 import pytest
 import torch
 
@@ -11,14 +10,16 @@ from edge_agoe.learn.schedule import learning_due
 from edge_agoe.learn.trainer import Trainer
 from edge_agoe.models.backbone import Backbone
 from edge_agoe.online.agoe import AGOE
-from edge_agoe.online.objective import Objective
+from edge_agoe.online.objective import TEACHER_WIDTH, Objective
 
 
 def gradient(site, compute):
     run, random = Run(site.store, site.files, compute), torch.Generator().manual_seed(0)
     maps = run.backbone.trunk(torch.rand(10, 3, 64, 64, generator=random).to(compute.device))
-    features, rows = run.backbone.tail(maps).detach(), np.arange(10)
-    run._loss(Objective(features, rows, np.eye(3)[rows % 3], np.eye(10)), maps, rows)
+    maps, targets, teacher = maps[:5].repeat(4, 1, 1, 1), torch.eye(5), torch.eye(5, TEACHER_WIDTH)
+    objective = Objective({}, "abcde", run.backbone.tail(maps).shape[1], compute.device)
+    run.backbone.stages.train()
+    run._loss(objective, maps, targets.repeat(4, 1), teacher.repeat(4, 1))
     return torch.cat([param.grad.flatten() for param in run.backbone.trained().values()])
 
 
@@ -35,7 +36,7 @@ def test_a_gpu_tries_smaller_pieces_and_then_the_cpu():
     compute, tried = Compute(torch.device("cuda"), mixed=True), []
     while compute := compute.lighter():
         tried.append((compute.device.type, compute.pieces))
-    assert tried == [("cuda", 4), ("cuda", 16), ("cpu", 4), ("cpu", 16)]
+    assert tried == [("cuda", 4), ("cpu", 4)]
 
 
 def fit_at_most(monkeypatch, frames):

@@ -34,12 +34,21 @@ def test_a_fifth_of_the_events_is_held_out_whatever_their_rhythm(period):
     assert share == pytest.approx(0.2, abs=0.02)
 
 
-def test_each_refusal_doubles_what_a_round_waits_for_and_a_promotion_resets_it(site):
+def test_each_candidate_that_no_label_scored_doubles_the_frames_that_a_round_waits_for(site):
     models, waits = site.store.models, []
-    site.teach(1, 4)
-    judged = {"figures": {"serving": {}}, "candidate": models.frozen().id}
-    for outcome, options in [*[("refused", judged)] * 2, ("refused", {}), ("promoted", judged)]:
+    for outcome, events in ("refused", 0), ("shadow", 0), ("refused", 0), ("refused", 3):
         with site.store.transaction():
-            models.decide(outcome, models.frozen().id, "By a test.", **options)
-        waits.append((*needs(site.store, site.settings), learning_due(site.store, site.settings)))
-    assert waits == [(32, 128, False), (64, 256, False), (64, 512, False), (16, 64, True)]
+            models.decide(outcome, models.frozen().id, "By a test.", figures={"events": events})
+        waits.append(needs(site.store, site.settings))
+    assert waits == [(16, 128), (16, 128), (16, 256), (16, 64)]
+
+
+def test_a_round_waits_for_more_as_the_labels_grow(make_site):
+    site = make_site(round_labels=4)
+    site.teach(1, 32)
+    with site.store.transaction():
+        site.store.rounds.add_failure([each.label for each in site.memory()], 0, "a stand-in")
+    site.teach(33, 33)
+    assert not learning_due(site.store, site.settings)
+    site.teach(34, 34)
+    assert learning_due(site.store, site.settings)

@@ -1,4 +1,3 @@
-import numpy as np
 import pytest
 import torch
 
@@ -6,19 +5,20 @@ from edge_agoe.errors import Refusal
 from edge_agoe.labelling.changes import undo
 from edge_agoe.learn import checkpoint, trainer
 from edge_agoe.learn.checkpoint import unpack
-from edge_agoe.learn.samples import draw_training_set
+from edge_agoe.learn.samples import training_set
 from edge_agoe.learn.schedule import is_held_out, learning_due
 from edge_agoe.learn.trainer import Trainer
 from edge_agoe.models.conversion import to_onnx
 from edge_agoe.online import objective
 from edge_agoe.predict.rollback import roll_back
 from edge_agoe.status import read_status
+from edge_agoe.store.models import Model
 from tests.backbones import run_of
 from tests.teachers import teacher_file
 
 
 def end_of(site):
-    return site.store.rounds.resume_point(site.store.models.latest_rollback())
+    return site.store.rounds.checkpoint(after=0)
 
 
 def test_a_restart_continues_the_same_run(make_site, device):
@@ -32,20 +32,27 @@ def test_a_restart_continues_the_same_run(make_site, device):
     assert restarted.store.rounds.count() == 3
     assert end_of(restarted) == end_of(unbroken)  # the hash of every weight and sum
     assert restarted.store.models.latest_candidate() == unbroken.store.models.latest_candidate()
-    assert [path.name for path in restarted.state.glob("checkpoints/*")] == [
-        end_of(restarted).checkpoint
-    ]
+    assert [path.name for path in restarted.state.glob("checkpoints/*")] == [end_of(restarted)]
 
 
-def test_rounds_train_only_the_tail_and_never_on_held_out_events(site):
+def trained_events(site):
+    return site.store.rounds.trained_events(Model("", "", "", site.store.rounds.latest_id()))
+
+
+def test_a_run_changes_only_the_tail_with_its_statistics_and_the_next_starts_afresh(site):
     rows = site.teach(1, 8)
     Trainer(site.station).catch_up()
-    assert site.store.rounds.trained_events() == {e for e in range(1, 9) if not is_held_out(e)}
+    assert trained_events(site) == set(range(1, 9))
     start = unpack(site.files.models.get(site.store.models.frozen().weights))
-    now = run_of(site).backbone.cpu().weights()
-    moved = {name for name in start if not torch.equal(start[name], now[name])}
-    assert {name[:8] for name in moved} == {"blocks.3", "blocks.4", "conv_hea"}
-    assert not [name for name in moved if ".bn" in name], "batch norm stays frozen"
+
+    def moved():
+        now = run_of(site).state.average.cpu().weights()
+        return {name for name in start if not torch.equal(start[name], now[name])}
+
+    assert {name[:8] for name in moved()} == {"blocks.3", "blocks.4", "conv_hea", "bn2.runn"}
+    assert moved() == run_of(site).backbone.adapted().keys()
+    Trainer(site.station).catch_up(judge_now=True)
+    assert moved() == set()
     site.label_rows(rows)
     assert not learning_due(site.store, site.settings)
 
@@ -115,12 +122,12 @@ def test_a_rollback_during_a_candidate_stands(site, monkeypatch):
     assert site.store.models.decisions()[-1].outcome == "rollback"
 
 
-def test_a_candidate_with_every_label_undone_is_refused(site):
+def test_a_candidate_with_every_label_undone_does_not_serve(site):
     site.teach(1, 4)
     Trainer(site.station).catch_up()
     undo(site.store)
     Trainer(site.station).catch_up(judge_now=True)
-    assert site.store.models.decisions()[-1].outcome == "refused"
+    assert site.store.models.serving() == site.store.models.frozen()
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="there is a GPU")
@@ -137,7 +144,7 @@ def test_rounds_run_on_what_the_teacher_has_seen_with_no_label_at_all(site):
     site.look()
     Trainer(site.station).catch_up()
     assert site.store.rounds.count() == 1
-    assert site.store.rounds.trained_events() == {e for e in range(1, 17) if not is_held_out(e)}
+    assert trained_events(site) == {e for e in range(1, 17) if not is_held_out(e)}
     assert to_onnx(run_of(site).backbone) != site.files.models.get(site.store.models.frozen().onnx)
     assert not learning_due(site.store, site.settings)
 
@@ -147,7 +154,7 @@ def test_an_unlabelled_frame_gets_the_teachers_label(site):
     rows = site.teach(1, 9) + site.put_scenes(10, 12)
     site.ingest()
     site.look()
-    drawn = draw_training_set(site.store, site.memory(), (), np.random.default_rng(0))
+    drawn = training_set(site.store, site.memory(), ())
     species = ["blue bird", "green bird", "red bird"]
     assert {sample.species for sample in drawn.samples} == {None, *species}
     truth = [rows[sample.image - 1][1] for sample in drawn.samples]

@@ -32,7 +32,7 @@ def test_the_starting_weights_have_the_same_bytes_without_torch(
 
 def test_a_release_gives_the_same_embeddings_and_trained_tensors_without_torch(monkeypatch, data):
     start = read_start(data / "weights/mobilenet_v2.safetensors")
-    name = mobilenet.trained_names(start.manifest)[3]
+    name = mobilenet.adapted_names(start.manifest)[3]
     adapted = (1.2 * safetensors.numpy.load(start.weights)[name]).astype(np.float16)
     tensors, manifest = (
         {name: safetensors.numpy.save({name: adapted})},

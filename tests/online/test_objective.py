@@ -1,38 +1,37 @@
-import numpy as np
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from torch.nn import functional
 
 from edge_agoe.online.agoe import AGOE
-from edge_agoe.online.objective import Objective
-from edge_agoe.online.penalty import scale_free_loss
-from edge_agoe.online.ridge import fit_ridge
+from edge_agoe.online.objective import TEACHER_WIDTH, Objective
 from edge_agoe.online.units import balance
 
+CPU = torch.device("cpu")
 
-def test_each_sample_is_classified_by_a_head_that_never_saw_its_event():
-    random, events, targets = np.random.default_rng(0), np.arange(24) // 3, np.arange(24) // 3 % 2
-    features, view = torch.tensor(random.normal(size=(24, 5))), torch.ones(1, 5).double()
-    loss = Objective(features, events, np.eye(2)[targets], None).loss(view, np.array([4]))
-    head = fit_ridge(features.numpy()[events != 1], targets[events != 1], 2)
-    logits = torch.tensor(head.logits(view.numpy()))
-    assert loss.item() == pytest.approx(
-        scale_free_loss(logits, view, torch.tensor([1])).item(), rel=1e-4
-    )
+
+def after_steps(objective, *batch):
+    for _ in range(150):
+        (loss := objective.loss(*batch)).backward()
+        objective.step()
+    return loss.item()
+
+
+def test_a_species_keeps_its_row_when_others_come_and_go():
+    heads, features, none = {}, torch.eye(6), torch.zeros(6, TEACHER_WIDTH)
+    after_steps(Objective(heads, "bc", 6, CPU), features, torch.eye(2).repeat(3, 1), none)
+    later, targets = Objective(heads, "abc", 6, CPU), torch.eye(3)[[1, 2] * 3]
+    assert later.loss(features, targets, none) < 1 < later.loss(features, targets.flip(0), none)
 
 
 def test_with_no_labels_the_loss_is_the_distance_from_the_teacher():
-    features = 10 * torch.eye(6).double()
-    teacher = np.random.default_rng(0).normal(size=(6, 4)) * (np.arange(6) > 0)[:, None]
-    objective, rows = Objective(features, np.arange(6), None, teacher), np.arange(1, 6)
-    assert (
-        objective.loss(features[rows], rows)
-        < 0.05
-        < 0.8
-        < objective.loss(features[rows].roll(1, 0), rows)
-    )
-    assert objective.loss(features[[3]], np.array([0])) == 0, "the teacher has not seen it"
+    torch.manual_seed(0)
+    features, teacher = torch.eye(6), functional.normalize(torch.randn(6, TEACHER_WIDTH))
+    teacher[0] = 0  # it has not seen that one
+    objective, targets = Objective({}, [], 6, CPU), torch.empty(6, 0)
+    assert after_steps(objective, features, targets, teacher) < 0.2
+    assert objective.loss(features.roll(1, 0), targets, teacher) > 2
 
 
 @given(st.lists(st.integers(1, 5), max_size=4), st.floats(1e-6, 1e6))
@@ -55,3 +54,23 @@ def test_balancing_moves_the_weights_that_a_few_sensitive_ones_would_starve():
         return (weight - goal).square().mean()
 
     assert error(True) < 0.2 * error(False)
+
+
+def test_unshrunk_bets_follow_a_gradient_that_each_interval_takes_for_noise():
+    def progress(shrink):
+        torch.manual_seed(0)
+        weight, slope = torch.randn(64, 64, requires_grad=True), torch.randn(64, 64)
+        start, optimizer = weight.detach().clone(), AGOE([weight], balanced=True, shrink=shrink)
+        for _ in range(300):
+            optimizer.step(lambda: (weight * (slope + 30 * torch.randn(64, 64))).sum().backward())
+        return ((start - weight) * slope).mean()
+
+    assert progress(False) > 50 * progress(True) > 0
+
+
+def test_more_layers_share_the_unshrunk_wealth():
+    def wealth(layers):
+        weights = [torch.ones(2, 2, requires_grad=True) for _ in range(layers)]
+        return AGOE(weights, balanced=True, shrink=False).param_groups[0]["wealth"]
+
+    assert wealth(1) == wealth(13) == pytest.approx(3 * wealth(39))

@@ -6,7 +6,6 @@ from PIL import Image
 
 from edge_agoe.errors import Refusal
 from edge_agoe.labelling.dataset import Dataset, read_dataset
-from edge_agoe.learn import gate
 from edge_agoe.models.onnx_detector import OnnxDetector
 from edge_agoe.replay import protocol
 from edge_agoe.replay.budget import Choice, LabelBudget
@@ -123,10 +122,7 @@ def test_with_a_detector_it_reports_the_first_day_and_a_cache_changes_nothing(
     assert play(cache=tmp_path / "cache") == report
 
 
-def test_it_reports_what_the_teacher_the_rounds_and_each_answer_bought(
-    scenes, poor, tmp_path, monkeypatch
-):
-    monkeypatch.setattr(gate, "MAX_CHANCE", 0.5)  # so few events can prove no more
+def test_it_reports_what_the_teacher_the_rounds_and_each_answer_bought(scenes, poor, tmp_path):
     (tmp_path / "colours.onnx").write_bytes(teacher_file())
     models = {"weights": poor.parent / "poor.safetensors", "teacher": tmp_path / "colours.onnx"}
     report = replay(

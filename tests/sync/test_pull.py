@@ -5,8 +5,9 @@ import pytest
 import safetensors.torch
 import torch
 
+from edge_agoe.accuracy.comparison import Comparison
 from edge_agoe.errors import Refusal
-from edge_agoe.learn import adoption, gate, validation
+from edge_agoe.learn import adoption, gate
 from edge_agoe.learn.adoption import record
 from edge_agoe.learn.compute import choose_compute
 from edge_agoe.learn.run import Run
@@ -107,16 +108,22 @@ def test_a_neighbours_species_outlives_the_stations_own_learning(
     server.enrol(site, "valley")
     assert outcomes(site)[-1] in ("adopted", "merged")
     before = site.store.models.serving()
-    verdicts = iter([False, True])  # on the frozen backbone, and on the candidate
-    monkeypatch.setattr(gate, "is_better", lambda *_: next(verdicts))
-    monkeypatch.setattr(validation, "MIN_EVENTS", 0)
-    Trainer(site.station).catch_up(judge_now=True)
-    assert site.store.models.serving() != before
+    frozen, trainer = site.store.models.frozen().id, Trainer(site.station)
+    monkeypatch.setattr(Comparison, "is_won", property(lambda each: each.contender != frozen))
+    trainer.catch_up(judge_now=True)
+    for event in (2, 5, 8, 11):  # green
+        site.teach(event, event)
+    trainer.catch_up(judge_now=True)
+    assert "would lose 1 species that only the fleet has seen, such as blue bird" in (
+        site.store.models.decisions()[-2].reason
+    )
+    assert site.store.models.serving() == before
     pairs = guesses(site, 25, 36)
     assert min(recall(pairs, f"{tint} bird") for tint in ("red", "green", "blue", "yellow")) > 0.6
 
     drop_fleet_head(site.store)
-    assert {guess for guess, _ in guesses(site, 37, 40)} == {"red bird", "yellow bird"}
+    assert "blue bird" not in {guess for guess, _ in guesses(site, 37, 40)}
+    assert gate.score(site.station, [])[1].outcome == "promoted"
 
 
 def test_the_gate_declines_a_release_that_does_worse(server, make_site):

@@ -63,10 +63,11 @@ def as_stored(given: Tensors) -> Tensors:
     return tensors
 
 
-def trained_names(manifest: Manifest) -> list[str]:
+def adapted_names(manifest: Manifest) -> list[str]:
     layers = list(_layers())
     first = next(n for n, e in enumerate(layers) if e.timm[0].startswith(manifest.first_trained))
-    return [f"{layer.stored[0]}.weight" for layer in layers[first:]]
+    parts = (0, "weight"), (1, "running_mean"), (1, "running_var")
+    return [f"{layer.stored[part]}.{name}" for layer in layers[first:] for part, name in parts]
 
 
 def to_onnx(manifest: Manifest, tensors: Mapping[str, NDArray[Any]]) -> bytes:
