@@ -61,10 +61,12 @@ def second_look(
 
 def adapt(
     station: Opened,
-    now: bool = flag("--export-now", "Make and judge a candidate, however few rounds it has."),
-    back_off: bool = flag("--back-off", "For the daemon: no second look, and wait after refusals."),
+    now: bool = flag("--export-now", "Make a candidate, however few rounds it has."),
+    back_off: bool = flag(
+        "--back-off", "For the daemon: no second look, and back off with no labels."
+    ),
 ) -> None:
-    """Finish the second look, run the due rounds, and judge a candidate when one is due."""
+    """Finish the second look, run the due rounds, and let new labels judge the candidate."""
     from edge_agoe.learn.pipeline import learn
 
     configure_pillow()

@@ -9,8 +9,9 @@ from edge_agoe.models.heads.head import Head, classes
 from edge_agoe.models.heads.held_out import HeldOut
 from edge_agoe.online.sketch import Sketch
 from edge_agoe.predict.embeddings import EmbeddingCache
-from edge_agoe.predict.heads import labelled_set
+from edge_agoe.predict.heads import labelled_set, prior_of
 from edge_agoe.predict.memory import replay_memory
+from edge_agoe.predict.zero_shot import named_frames
 from edge_agoe.station.state import Station
 from edge_agoe.store.models import Model
 
@@ -42,6 +43,7 @@ class ValidationSet:
         events = {each.event for each in judged}
         self.figures: dict[str, Any] = {"frames": len(judged), "events": len(events)}
         self._labelled = cache(partial(labelled_set, store, embeddings, memory=self.memory))
+        self._prior = partial(prior_of, embeddings, named=named_frames(store, self.memory))
 
     @property
     def shortfall(self) -> str | None:
@@ -65,6 +67,6 @@ class ValidationSet:
         """
         labelled = self._labelled(model)
         labelled = replace(labelled, trained={*labelled.trained, *unseen})
-        held_out = Head(labelled, self._counts, fleet).held_out
+        held_out = Head(labelled, self._counts, self._prior(model, fleet)).held_out
         assert held_out, "The memory has labels"
         return held_out.of_labels(self._judged)

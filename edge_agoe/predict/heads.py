@@ -15,7 +15,6 @@ from edge_agoe.online.ridge import Floats
 from edge_agoe.online.sketch import Sketch, merge
 from edge_agoe.predict.best_box import best_box_of
 from edge_agoe.predict.embeddings import EmbeddingCache
-from edge_agoe.predict.fleet_head import fleet_head
 from edge_agoe.predict.zero_shot import NamedFrames
 from edge_agoe.records.examples import Example
 from edge_agoe.records.kinds import EMPTY
@@ -51,7 +50,7 @@ def _labelled(
 
 
 def prior_of(
-    store: Store, embeddings: EmbeddingCache, model: Model, named: NamedFrames | None
+    embeddings: EmbeddingCache, model: Model, fleet: Sketch | None, named: NamedFrames | None
 ) -> Sketch | None:
     """All that a backbone's head knows besides this station's labels."""
 
@@ -61,7 +60,7 @@ def prior_of(
         )
 
     names = named.prior(features_of) if named else None
-    priors = [each for each in (fleet_head(store, model, embeddings.views), names) if each]
+    priors = [each for each in (fleet, names) if each]
     return merge(priors) if priors else None
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from edge_agoe.models.classifier import Classifier
 from edge_agoe.models.encoder import Encoder
 from edge_agoe.predict.embeddings import EmbeddingCache
+from edge_agoe.predict.fleet_head import fleet_head
 from edge_agoe.predict.heads import fit_teacher_head, labelled_set, prior_of
 from edge_agoe.predict.memory import memory_of
 from edge_agoe.predict.rollback import fall_back
@@ -107,7 +108,7 @@ def _load(station: Station, last: LoadedModel | None, model: Model | None = None
         memory = memory_of(examples, station.settings.memory_size)
         labelled = labelled_set(store, embeddings, wanted, memory)
         counts, named = store.labels.species_counts(), named_frames(store, examples)
-        prior = prior_of(store, embeddings, wanted, named)
+        prior = prior_of(embeddings, wanted, fleet_head(store, wanted, views), named)
         classifier = Classifier.fit(encoder, labelled, counts, prior)
         labelled = labelled.without_features()  # with the teacher's, they would be the peak
         teacher, head = store.second_look.teacher_model(), classifier.head

@@ -16,7 +16,7 @@ from edge_agoe.store.models import DETECTOR, IMAGE_TEXT, PEOPLE, TEACHER
 
 log = logging.getLogger(__name__)
 
-# The teacher and the people detector take 185 MiB of the storage budget.
+# The teacher and the people detector take 120 MiB of the storage budget.
 LEAST_BUDGET_MIB = 1024
 
 _COSTS = {
