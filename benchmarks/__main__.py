@@ -23,6 +23,7 @@ from edge_agoe.labelling.dataset import read_dataset
 from edge_agoe.station.settings import Settings
 
 RESULTS = Path("benchmark-results")
+MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 
 Data = Annotated[
     Path, typer.Argument(metavar="DIR", help="A folder of classes, or images with a labels.csv.")
@@ -30,6 +31,10 @@ Data = Annotated[
 Weights = Annotated[Path, typer.Option(envvar="EDGE_AGOE_WEIGHTS", help="The starting weights.")]
 Output = Annotated[Path, typer.Option(help="The folder for the table and the plot.")]
 Tiny = Annotated[bool, typer.Option("--tiny", help="Only show that it runs.")]
+OtherWeights = Annotated[str, typer.Option(help="In place of the default weights.")]
+OtherDetector = Annotated[str, typer.Option(help="In place of the default detector.")]
+OtherTeacher = Annotated[str, typer.Option(help="In place of the default teacher.")]
+Cache = Annotated[Path | None, typer.Option(help="As for `edge-agoe replay`.")]
 Parts = Annotated[list[str] | None, typer.Option(help="A part to run. Repeat it.")]
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -46,6 +51,21 @@ def run_contenders(
     """AGOE beside its paper's contenders, under the four shifts or on a camera."""
     names = _among(only, comparison.CONTENDERS, "contender")
     _write(comparison.compare(_task(data, weights, tiny), names), output)
+
+
+@app.command("text")
+def run_text(
+    table: Annotated[Path, typer.Argument(metavar="CSV", help="With date, text and label.")],
+    encoder: Annotated[str, typer.Option(help="A BERT model on the hub, or a folder.")] = MINILM,
+    output: Output = RESULTS,
+    tiny: Tiny = False,
+    only: Annotated[list[str] | None, typer.Option(help="A contender to run. Repeat it.")] = None,
+) -> None:
+    """AGOE beside its paper's contenders, on dated texts."""
+    from benchmarks import text  # transformers takes seconds to import
+
+    names = _among(only, comparison.CONTENDERS, "contender")
+    _write(comparison.compare(text.prepare(table, encoder, _scale(tiny)), names), output)
 
 
 @app.command("ablation")
@@ -72,9 +92,9 @@ def run_leads(data: Data, weights: Weights, output: Output = RESULTS, tiny: Tiny
 @app.command("detection")
 def run_detection(
     data: Data,
-    weights: Annotated[str, typer.Option(help="In place of the default weights.")] = "",
-    detector: Annotated[str, typer.Option(help="In place of the default detector.")] = "default",
-    cache: Annotated[Path | None, typer.Option(help="As for `edge-agoe replay`.")] = None,
+    weights: OtherWeights = "",
+    detector: OtherDetector = "default",
+    cache: Cache = None,
     output: Output = RESULTS,
     tiny: Tiny = False,
     only: Parts = None,
@@ -90,10 +110,10 @@ def run_detection(
 @app.command("learning")
 def run_learning(
     data: Data,
-    weights: Annotated[str, typer.Option(help="In place of the default weights.")] = "",
-    detector: Annotated[str, typer.Option(help="In place of the default detector.")] = "default",
-    teacher: Annotated[str, typer.Option(help="In place of the default teacher.")] = "default",
-    cache: Annotated[Path | None, typer.Option(help="As for `edge-agoe replay`.")] = None,
+    weights: OtherWeights = "",
+    detector: OtherDetector = "default",
+    teacher: OtherTeacher = "default",
+    cache: Cache = None,
     output: Output = RESULTS,
     tiny: Tiny = False,
     only: Parts = None,
@@ -111,7 +131,7 @@ def run_scenes(
     data: Annotated[
         list[Path], typer.Argument(metavar="DIR...", help="Labelled folders of cameras.")
     ],
-    weights: Annotated[str, typer.Option(help="In place of the default weights.")] = "",
+    weights: OtherWeights = "",
     output: Output = RESULTS,
     tiny: Tiny = False,
 ) -> None:
@@ -142,15 +162,27 @@ def run_load(output: Output = RESULTS, tiny: Tiny = False) -> None:
 
 
 @app.command("warm")
-def run_warm(data: Data, weights: Weights, output: Output = RESULTS, tiny: Tiny = False) -> None:
-    """A new station's error on its first frames, warm beside cold."""
-    _write(warm.measure_warm_start(read_dataset(data), weights, _scale(tiny)), output)
+def run_warm(
+    data: Data,
+    weights: OtherWeights = "",
+    detector: OtherDetector = "default",
+    teacher: OtherTeacher = "default",
+    cache: Cache = None,
+    output: Output = RESULTS,
+    tiny: Tiny = False,
+) -> None:
+    """A new station's first errors at unseen sites, with an adapted backbone and without."""
+    scale = _scale(tiny)
+    settings = Settings(
+        weights=weights, detector=detector, teacher=teacher, input_size=scale.input_size
+    )
+    _write(warm.measure_warm_start(read_dataset(data), settings, cache, scale), output)
 
 
 @app.command("speed")
 def run_speed(
     jpegs: Annotated[Path, typer.Argument(metavar="DIR", help="Some full-size JPEGs.")],
-    weights: Annotated[str, typer.Option(help="In place of the default weights.")] = "",
+    weights: OtherWeights = "",
     output: Output = RESULTS,
     tiny: Tiny = False,
     only: Parts = None,

@@ -37,8 +37,8 @@ def ablate(task: Task) -> Report:
             made = error(play(Agoe(task, seed, penalty, parts), task, rounds), rounds)
             errors[name][shift].append(made)
             log.info("%s, seed %d: %.2f%%.", name, seed, made)
-    text = table(f"{task.pictures.name}, error in %", errors)
-    return Report(f"ablation-{task.pictures.name}", text, _look_inside(task, shift))
+    text = table(f"{task.data.name}, error in %", errors)
+    return Report(f"ablation-{task.data.name}", text, _look_inside(task, shift))
 
 
 def _look_inside(task: Task, shift: str) -> Figure:
@@ -53,8 +53,8 @@ def _look_inside(task: Task, shift: str) -> Figure:
     weights.stackplot(np.arange(len(padded)), np.transpose(padded), labels=names, step="post")
     weights.set(title="The learners' weights, shortest interval first", xlabel="Step")
     weights.legend(loc="lower left", fontsize="small")
-    _scatter(before, "Before", task.network, unseen, task.pictures.classes)
-    _scatter(after, "After", agoe.network, unseen, task.pictures.classes)
+    _scatter(before, "Before", task.network, unseen, task.data.classes)
+    _scatter(after, "After", agoe.network, unseen, task.data.classes)
     figure.legend(*after.get_legend_handles_labels(), loc="outside right center")
     return figure
 

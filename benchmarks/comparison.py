@@ -69,8 +69,8 @@ def compare(task: Task, names: Sequence[str]) -> Report:
             frames = np.cumsum([len(each.frames) for each in streams[shift, 0]])
             so_far[shift][name] = (100 * np.mean(runs, axis=0).cumsum() / frames).tolist()
     text = (
-        f"{table(f'{task.pictures.name}, error in %', errors)}\n\n"
+        f"{table(f'{task.data.name}, error in %', errors)}\n\n"
         f"Step sizes: {', '.join(rates) or 'none'}.\n"
         f"The most frames that a stream showed twice: {max(map(repeats, streams.values()))}."
     )
-    return Report(f"contenders-{task.pictures.name}", text, curves(so_far, ours="AGOE"))
+    return Report(f"contenders-{task.data.name}", text, curves(so_far, ours="AGOE"))

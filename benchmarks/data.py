@@ -22,15 +22,20 @@ LEAST_IMAGES = 80
 
 
 @dataclass(frozen=True)
-class Pictures:
-    """A camera's are in time order, and others are shuffled. Only a camera's share events."""
+class Data:
+    """What is dated is in time order, and the rest is shuffled. Only a camera's share events."""
 
     name: str
-    copies: list[bytes]
     targets: Integers
     classes: list[str]
     events: Integers
     is_camera: bool
+    is_dated: bool
+
+
+@dataclass(frozen=True)
+class Pictures(Data):
+    copies: list[bytes]
 
 
 def read_pictures(folder: Path, most: int) -> Pictures:
@@ -54,7 +59,7 @@ def read_pictures(folder: Path, most: int) -> Pictures:
     events = _events(frames) if is_camera else np.arange(len(frames))
     copies = [frame.small_copy for frame in frames]
     name = as_text(folder.resolve().name)
-    return Pictures(name, copies, targets, classes.tolist(), events, is_camera)
+    return Pictures(name, targets, classes.tolist(), events, is_camera, is_camera, copies)
 
 
 def event_rounds(events: Integers) -> list[Integers]:

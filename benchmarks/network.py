@@ -1,6 +1,7 @@
-"""What every contender starts from: the station's backbone, and a linear head on it."""
+"""What every contender starts from: the station's backbone or a text encoder, and a linear head."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
@@ -10,6 +11,9 @@ from torch.nn import functional
 from edge_agoe.models.backbone import Backbone
 from edge_agoe.online.prior import logit_shift, smoothed_prior
 from edge_agoe.online.ridge import LOGIT_SCALE, Integers, fit_ridge
+
+if TYPE_CHECKING:
+    from benchmarks.text_encoder import TextEncoder
 
 _CHUNK = 256
 
@@ -31,14 +35,13 @@ class Samples:
 
 
 class Network(nn.Module):
-    def __init__(self, backbone: Backbone, classes: int) -> None:
+    def __init__(self, backbone: "Backbone | TextEncoder", width: int, classes: int) -> None:
         super().__init__()
-        self.backbone, self.classes = backbone, classes
+        self.backbone, self.width, self.classes = backbone, width, classes
         for module in backbone.modules():
             # On maps of a few cells, their gradient takes three quarters of a step's time.
             if isinstance(module, nn.Conv2d) and module.groups > 1:
                 module.requires_grad_(False)
-        self.width: int = backbone(torch.zeros(1, 3, 32, 32)).shape[1]
         self.head = nn.Linear(self.width, classes).requires_grad_(False)
         self.fitted_prior = np.full(classes, 1 / classes)
 

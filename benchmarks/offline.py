@@ -13,7 +13,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from benchmarks.data import Pictures, event_rounds
+from benchmarks.data import Data, Pictures, event_rounds
 from benchmarks.network import Network, Samples
 from benchmarks.scale import Scale
 from edge_agoe.models.backbone import Backbone
@@ -32,7 +32,7 @@ _RATE = 1e-3
 
 @dataclass(frozen=True)
 class Task:
-    pictures: Pictures
+    data: Data
     scale: Scale
     network: Network
     samples: Samples
@@ -44,15 +44,15 @@ class Task:
         torch.manual_seed(0)
         network, samples = copy.deepcopy(self.network), self.samples
         epochs = math.ceil(self.scale.offline_epochs / 2)
-        train = partial(
-            _train, network, network.trained(), network.features, samples.maps, samples.targets
+        fit = partial(
+            train, network, network.trained(), network.features, samples.maps, samples.targets
         )
-        if self.pictures.is_camera:
+        if self.data.is_camera:
             network.refit_head(network.embed(samples.maps), samples.targets)
-            train(epochs, _RATE / 10)  # the full rate wrecks weights that were never fine-tuned
+            fit(epochs, _RATE / 10)  # the full rate wrecks weights that were never fine-tuned
             network.refit_head(network.embed(samples.maps), samples.targets)
         else:
-            train(epochs)
+            fit(epochs)
         return network
 
 
@@ -61,7 +61,7 @@ def prepare(pictures: Pictures, weights: Path, scale: Scale) -> Task:
     torch.manual_seed(0)
     start, size = read_weights(weights), scale.camera_pixels if pictures.is_camera else PIXELS
     backbone = Backbone(replace(start.manifest, input_size=size), start.tensors)
-    network = Network(backbone, len(pictures.classes))
+    network = Network(backbone, backbone(torch.zeros(1, 3, 32, 32)).shape[1], len(pictures.classes))
     network.to(memory_format=torch.channels_last)
     pixels = torch.from_numpy(np.stack([model_input(each, size) for each in pictures.copies]))
     targets, turns = torch.from_numpy(pictures.targets), torch.randint(4, (len(pixels),))
@@ -87,12 +87,12 @@ def _fine_tune(network: Network, pixels: Tensor, targets: Tensor, epochs: int) -
         if isinstance(module, nn.Conv2d) and module.groups > 1
     }
     params = [param for param in network.backbone.parameters() if param not in depthwise]
-    _train(network.train(), params, network.backbone, pixels, targets, epochs)
+    train(network.train(), params, network.backbone, pixels, targets, epochs)
     network.eval()
     network.fitted_prior = smoothed_prior(targets.numpy(), network.classes)
 
 
-def _train(
+def train(
     network: Network,
     params: Iterable[nn.Parameter],
     features: Callable[[Tensor], Tensor],
@@ -108,7 +108,7 @@ def _train(
     optimizer = torch.optim.AdamW(trained, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, rate, epochs * batches + 1)
     for epoch in range(epochs):
-        log.info("Offline epoch %d of %d, on %d images.", epoch + 1, epochs, len(targets))
+        log.info("Offline epoch %d of %d, on %d samples.", epoch + 1, epochs, len(targets))
         for rows in torch.randperm(len(targets)).tensor_split(batches):
             logits = network.logits(features(inputs[rows]))
             functional.cross_entropy(logits, targets[rows]).backward()

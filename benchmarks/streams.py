@@ -14,7 +14,7 @@ from edge_agoe.online.ridge import Integers
 from edge_agoe.records.examples import Example, balanced_sample
 from edge_agoe.station.settings import Settings
 
-CAMERA = "camera"
+CAMERA, DATED = "camera", "dated"
 # The first prior falls by this factor from the first class to the last. The second is its mirror.
 IMBALANCE = 25
 _BATCH, _FRESH = 32, 12  # on a camera
@@ -30,11 +30,14 @@ class Round:
 
 
 def shifts_of(task: Task) -> tuple[str, ...]:
-    return (CAMERA,) if task.pictures.is_camera else SHIFTS
+    return (CAMERA if task.data.is_camera else DATED,) if task.data.is_dated else SHIFTS
 
 
 def stream(task: Task, shift: str, seed: int) -> list[Round]:
     random = np.random.default_rng(seed)
+    if shift == DATED:
+        rounds = np.array_split(np.arange(task.offline, len(task.samples)), task.scale.rounds)
+        return [Round(r, np.array_split(random.permutation(r), task.scale.steps)) for r in rounds]
     return _camera(task, random) if shift == CAMERA else _shifted(task, shift, random)
 
 
@@ -76,7 +79,7 @@ def draw_batch(random: np.random.Generator, targets: Integers, fresh: Sequence[i
 
 
 def _shifted(task: Task, shift: str, random: np.random.Generator) -> list[Round]:
-    scale, targets = task.scale, task.pictures.targets
+    scale, targets = task.scale, task.data.targets
     online = task.offline + random.permutation(len(targets) - task.offline)
     pools = [online[targets[online] == each] for each in np.unique(targets[online])]
     first = np.geomspace(IMBALANCE, 1, len(pools))
@@ -96,12 +99,12 @@ def _shifted(task: Task, shift: str, random: np.random.Generator) -> list[Round]
 
 def _camera(task: Task, random: np.random.Generator) -> list[Round]:
     """A round is often one species, so batches mix in a replay."""
-    targets, rounds = task.pictures.targets, []
+    targets, rounds = task.data.targets, []
     examples = [
         Example(row, row, f"{random.random()}", 0, str(target), fresh=False)
         for row, target in enumerate(targets)
     ]
-    for frames in event_rounds(task.pictures.events):
+    for frames in event_rounds(task.data.events):
         if frames[0] >= task.offline:
             seen = frames[-1] + 1
             batches = [

@@ -3,7 +3,8 @@
 import os
 from dataclasses import dataclass, field
 
-from edge_agoe.accuracy.benefit import Benefit
+from edge_agoe.accuracy.benefit import Benefit, Saving
+from edge_agoe.accuracy.comparison import Comparison
 from edge_agoe.accuracy.season import SeasonAccuracy, season_accuracy
 from edge_agoe.accuracy.species_scores import SpeciesScore, species_scores
 from edge_agoe.governor.limits import Governor
@@ -84,6 +85,8 @@ class Status:
     image_text: str | None
     waiting_for_second_look: int
     benefit: Benefit | None
+    saving: Saving | None
+    shadow: Comparison | None  # how the candidate is doing at the gate
     by_species: dict[str, SpeciesScore]
     coarse_labels: dict[str, int]
     deployments: int
@@ -160,6 +163,8 @@ def read_status(station: Station) -> Status:
         image_text=image_text.name if (image_text := store.zero_shot.file()) else None,
         waiting_for_second_look=store.second_look.count_due(),
         benefit=store.rounds.current_benefit(),
+        saving=store.skipping.saving(),
+        shadow=store.rounds.evidence().candidate,
         by_species=species_scores(store.predictions.outcomes()),
         coarse_labels=store.labels.coarse_counts(),
         deployments=sum(not each.is_unassigned for each in store.deployments.all().values()),

@@ -31,7 +31,7 @@ class Contender:
     def predict(self, maps: Tensor) -> Tensor:
         """A score for each class."""
         probabilities = self.network.logits(self.network.embed(maps)).softmax(dim=1)
-        if self.task.pictures.is_camera or not self.adapts_head:
+        if self.task.data.is_camera or not self.adapts_head:
             return probabilities
         likelihoods = probabilities / torch.tensor(self.network.fitted_prior)
         for _ in range(_EM_STEPS):

@@ -22,7 +22,7 @@ class Iwdan(Descending):
         width = self.network.width
         self._discriminator = nn.Sequential(nn.Linear(width, 64), nn.ReLU(), nn.Linear(64, 1))
         self._optimizer = torch.optim.Adam(self._discriminator.parameters())
-        offline = task.pictures.targets[: task.offline]
+        offline = task.data.targets[: task.offline]
         self._source_prior = smoothed_prior(offline, self.network.classes)
 
     def direction(self, rows: Integers) -> list[Tensor]:

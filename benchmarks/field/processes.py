@@ -19,6 +19,7 @@ from multiprocessing import forkserver
 from pathlib import Path
 from unittest.mock import patch
 
+from edge_agoe.accuracy.comparison import Evidence
 from edge_agoe.cli import main
 from edge_agoe.learn import gate
 from edge_agoe.store import Store
@@ -114,7 +115,7 @@ def launcher(scratch: Path) -> Iterator[Launcher]:
 def _promote(admit: Callable[..., None], store: Store, candidate: Model, distance: float) -> None:
     """No candidate gains on these frames, and a refusal has not a promotion's steps."""
     admit(store, candidate, distance)
-    gate.record(store, gate.Evidence(None, None), gate.Verdict("promoted", candidate, "By a test."))
+    gate.record(store, Evidence(None, None), gate.Verdict("promoted", candidate, "By a test."))
 
 
 def _run(arguments: list[str], log: Path, injection: Injection | None) -> None:

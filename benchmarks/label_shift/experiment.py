@@ -47,11 +47,11 @@ class Stream:
 
 def follow_shifts(task: Task) -> Report:
     """A baseline's rate is searched for each shift, on its first stream. LASU is not tuned."""
-    if task.pictures.is_camera:
+    if task.data.is_camera:
         raise Refusal("This needs a folder of classes. `leads` measures LASU on a camera.")
     scale, network = task.scale, task.network
     logits = network.logits(network.embed(task.samples.maps[task.offline :])).double().numpy()
-    targets, split = task.pictures.targets[task.offline :], task.offline // 4  # the paper's 4:1
+    targets, split = task.data.targets[task.offline :], task.offline // 4  # the paper's 4:1
     logits /= fit_temperature(logits[:split], targets[:split])  # for every method alike
     given = logits[:split], targets[:split]
 
@@ -79,8 +79,8 @@ def follow_shifts(task: Task) -> Report:
             errors[name][shift] = runs.mean(axis=1).tolist()
             so_far[shift][name] = (runs.mean(0).cumsum() / np.arange(1, runs.shape[1] + 1)).tolist()
             log.info("%s, %s, rate × %.3g: %.2f%%.", name, shift, rate, runs.mean())
-    text = table(f"{task.pictures.name}, error in %", errors)
-    return Report(f"lasu-{task.pictures.name}", text, curves(so_far, ours="LASU"))
+    text = table(f"{task.data.name}, error in %", errors)
+    return Report(f"lasu-{task.data.name}", text, curves(so_far, ours="LASU"))
 
 
 def fit_temperature(logits: Floats, targets: Integers) -> float:

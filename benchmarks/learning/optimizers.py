@@ -113,9 +113,11 @@ class _Trials:
                 run.train(self._data)
         images, boxes = [each.image for each in self.labelled.examples], self.labelled.boxes
 
+        candidate = run.backbone_of(run.state.average.as_adapted_tail())
+
         @torch.no_grad()
         def embed(image: int, box: Box) -> Floats:
-            features: Floats = run.state.average.tail(self._maps(image, box).float())[0].numpy()
+            features: Floats = candidate.embed(self._maps(image, box).float())[0].numpy()
             return features
 
         rows = [embed(image, WHOLE) for image in images]

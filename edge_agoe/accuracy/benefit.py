@@ -39,8 +39,29 @@ class Benefit:
         return said
 
 
-def describe(benefit: Benefit | None) -> list[str]:
-    return benefit.sentences() if benefit else [NOT_MEASURED]
+@dataclass(frozen=True)
+class Saving:
+    """The teacher's key frames since it first skipped one, and its latest checks of sure ones."""
+
+    skipped: int
+    seen: int
+    checked: int
+    changed: int
+
+    def sentence(self) -> str:
+        share = self.skipped / (self.skipped + self.seen)
+        checks = (
+            f" Of the last {self.checked} such answers that it checked, {self.changed} changed."
+        )
+        return (
+            f"The teacher has skipped {self.skipped:,} frames that an adapted backbone was sure "
+            f"of, which is {share:.0%} of its work since the first.{checks * bool(self.checked)}"
+        )
+
+
+def describe(benefit: Benefit | None, saving: Saving | None) -> list[str]:
+    errors = benefit.sentences() if benefit else [NOT_MEASURED]
+    return [*errors, saving.sentence()] if saving else errors
 
 
 def _sentence(subject: str, gain: float, low: float, high: float) -> str:

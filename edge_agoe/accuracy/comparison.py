@@ -2,7 +2,7 @@
 
 Each labelled event that neither has learned from is a bet on the contender's Brier score. If that
 is no better, the wealth is a supermartingale, and so ever reaches 1 / α with a chance of α at most
-(Ville's inequality). Betting on errors alone would need about twice as many events.
+(Ville's inequality).
 """
 
 import math
@@ -27,6 +27,11 @@ class ScoredEvent(NamedTuple):
     frames: int
     contender: Scores
     serving: Scores
+    correction: float = 0  # of its gain, from unlabelled events. Its mean is 0.
+
+    @property
+    def gain(self) -> float:
+        return max((self.serving.brier - self.contender.brier) / self.frames + self.correction, -2)
 
 
 @dataclass(frozen=True)
@@ -38,13 +43,13 @@ class Comparison:
     frames: int = 0
     errors: Sequence[float] = (0, 0)  # the contender's and the serving model's, like the next
     briers: Sequence[float] = (0, 0)
+    last_unlabelled: int = 0  # the last such event that has been used
 
     def after(self, events: Sequence[ScoredEvent]) -> "Comparison":
-        gains = ((each.serving.brier - each.contender.brier) / each.frames for each in events)
         scores = [each.contender for each in events], [each.serving for each in events]
         return replace(
             self,
-            wealth=min(self.wealth * math.prod(1 + _STAKE * gain for gain in gains), 1e9),
+            wealth=min(self.wealth * math.prod(1 + _STAKE * e.gain for e in events), 1e9),
             events=self.events + len(events),
             frames=self.frames + sum(each.frames for each in events),
             errors=[self.errors[n] + sum(each.errors for each in scores[n]) for n in (0, 1)],
@@ -78,3 +83,11 @@ class Comparison:
             for name, errors, brier in scores
             if self.frames
         }
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """For each of the serving model's contenders, if it has that."""
+
+    candidate: Comparison | None
+    frozen: Comparison | None

@@ -33,6 +33,7 @@ def status(station: Reading, as_json: bool = JSON) -> None:
     species = ", ".join(f"{name} {count}" for name, count in now.species.items())
     coarse = ", ".join(f"{name} {count}" for name, count in now.coarse_labels.items())
     prior = ", ".join(f"{name} {share:.0%}" for name, share in now.prior.items())
+    benefit = describe(now.benefit, now.saving)
     lines = [
         ("Station", now.state),
         ("Daemon", f"running (process {now.daemon})" if now.daemon else "not running"),
@@ -46,10 +47,11 @@ def status(station: Reading, as_json: bool = JSON) -> None:
         ("Novel", f"{now.novel} unlabelled images are unlike any labelled one"),
         ("Accuracy", _season(now.sample_accuracy)),
         ("", _share(now.accuracy)),
-        *(("" if place else "Benefit", said) for place, said in enumerate(describe(now.benefit))),
+        *(("" if place else "Benefit", said) for place, said in enumerate(benefit)),
         ("Rounds", now.rounds if HAS_TORCH else f"{now.rounds}. {NO_TORCH}"),
         *([("Learning", f"waits. {now.learning_waits}")] if now.learning_waits else []),
         ("Model", f"{model.id} ({model.architecture}, {origin})"),
+        *([("Candidate", now.shadow.tally(f"model {now.shadow.contender}"))] if now.shadow else []),
         ("Detector", f"{now.detector}{unseen}" if now.detector else "none; see `init --detector`"),
         ("Teacher", f"{teachers}{behind}" if teachers else "none; see `init --teacher`"),
         ("Provider", now.provider),

@@ -1,13 +1,14 @@
 """The gate, where later labels decide if a candidate or the frozen backbone is to serve."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any
 
 import numpy as np
 
-from edge_agoe.accuracy.comparison import Comparison, ScoredEvent, Scores
+from edge_agoe.accuracy.comparison import Comparison, Evidence, ScoredEvent, Scores
+from edge_agoe.learn import agreement
 from edge_agoe.learn.validation import ValidationSet
 from edge_agoe.models.heads.held_out import HeldOut
 from edge_agoe.online.sketch import Sketch
@@ -30,33 +31,10 @@ class Verdict:
     fleet: Sketch | None = None  # the winner's fleet head, where the verdict changes what serves
 
 
-@dataclass(frozen=True)
-class Evidence:
-    """For each of the serving model's contenders, if it has that."""
-
-    candidate: Comparison | None
-    frozen: Comparison | None
-
-
-def evidence_so_far(store: Store) -> Evidence:
-    """What was gathered against another serving model counts for nothing."""
-    serving, frozen = store.models.serving(), store.models.frozen()
-
-    def of(contender: Model | None, stored: Comparison | None) -> Comparison | None:
-        if contender is None or contender == serving:
-            return None
-        new = Comparison(contender.id, serving.id)
-        is_same = stored and (stored.contender, stored.serving) == (contender.id, serving.id)
-        return stored if is_same else new
-
-    candidate = of(store.models.in_shadow(), store.rounds.of_candidate.get())
-    return Evidence(candidate, of(frozen, store.rounds.of_frozen.get()))
-
-
 def score(station: Station, fresh: Sequence[Example]) -> tuple[Evidence, Verdict | None]:
     """Add these labels to the evidence, before a round learns from them. It writes no decision."""
     store, validation = station.store, ValidationSet(station)
-    serving, evidence = store.models.serving(), evidence_so_far(store)
+    serving, evidence = store.models.serving(), store.rounds.evidence()
     present = fleet_head(store, serving, validation.views)
     # An event counts once, though its labels may come in parts.
     counted = {each.event for each in validation.memory if not each.fresh and not each.machine}
@@ -71,8 +49,19 @@ def score(station: Station, fresh: Sequence[Example]) -> tuple[Evidence, Verdict
         if not (so_far and events and validation.has_head(present)):
             return so_far
         contender = store.models.get(so_far.contender)
-        new = events - store.rounds.trained_events(contender)
-        return so_far.after(paired(predict(contender), predict(serving), new)) if new else so_far
+        trained = store.rounds.trained_events(contender)
+        if not (new := events - trained):
+            return so_far
+        pairs = paired(predict(contender), predict(serving), new)
+        used = trained | store.rounds.trained_events(serving) | {e.event for e in validation.memory}
+        others = agreement.unlabelled_events(store, so_far.last_unlabelled, used)
+        if others := others[: agreement.UNLABELLED_A_LABEL * len(pairs)]:
+            known = validation.embeddings, validation.memory
+            gains = agreement.expected_gains(store, *known, (contender, serving), [*pairs, *others])
+            for event, correction in agreement.corrections(gains, list(pairs), others).items():
+                pairs[event] = pairs[event]._replace(correction=correction)
+            so_far = replace(so_far, last_unlabelled=others[-1])
+        return so_far.after(list(pairs.values()))
 
     evidence = Evidence(scored(evidence.candidate), scored(evidence.frozen))
 
@@ -94,17 +83,17 @@ def _would_lose(store: Store) -> list[str]:
     return sorted(set(fleet.counts if fleet else ()).difference(store.labels.species_counts()))
 
 
-def paired(contender: HeldOut, serving: HeldOut, events: Collection[int]) -> list[ScoredEvent]:
+def paired(contender: HeldOut, serving: HeldOut, events: Collection[int]) -> dict[int, ScoredEvent]:
     """Those of these events that both have predicted."""
     both = {e.label for e in contender.examples}.intersection(e.label for e in serving.examples)
     ours, theirs = contender.of_labels(both), serving.of_labels(both)
     sums = [np.stack([each.errors(), each.brier_scores()], axis=1) for each in (ours, theirs)]
-    rows = (ours.events == event for event in sorted(events))
-    return [
-        ScoredEvent(int(own.sum()), *(Scores(*each[own].sum(axis=0).tolist()) for each in sums))
-        for own in rows
-        if own.any()
-    ]
+    scored = {}
+    for event in sorted(events):
+        if (own := ours.events == event).any():
+            contenders, servings = (Scores(*each[own].sum(axis=0).tolist()) for each in sums)
+            scored[event] = ScoredEvent(int(own.sum()), contenders, servings)
+    return scored
 
 
 def record(store: Store, evidence: Evidence, verdict: Verdict | None) -> None:
@@ -121,7 +110,7 @@ def record(store: Store, evidence: Evidence, verdict: Verdict | None) -> None:
 
 def admit(store: Store, candidate: Model, disagreement: float) -> None:
     """Inside a transaction. It takes the last candidate's place in the shadow."""
-    evidence, serving = evidence_so_far(store), store.models.serving().id
+    evidence, serving = store.rounds.evidence(), store.models.serving().id
     if last := evidence.candidate:
         doubt = " That could be chance." * (last.errors[0] < last.errors[1])
         if last.is_won and (lost := _would_lose(store)):

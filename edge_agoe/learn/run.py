@@ -18,6 +18,7 @@ from edge_agoe.learn.checkpoint import RunState, load_checkpoint, unpack
 from edge_agoe.learn.compute import Compute
 from edge_agoe.learn.samples import Sample, TrainingSet
 from edge_agoe.models.backbone import Backbone
+from edge_agoe.models.manifest import with_adapted_tail
 from edge_agoe.online.agoe import AGOE
 from edge_agoe.online.objective import Objective
 from edge_agoe.predict.originals import crop_of
@@ -47,10 +48,8 @@ class Run:
         self._compute, self._device = compute, compute.device
         self.rollback, seed = store.models.latest_rollback(), store.rounds.seed.require()
         self._random = np.random.default_rng([seed, store.rounds.latest_id()])
-        weights: dict[str, Tensor] = {}
-        for model in (store.models.frozen(), store.models.start_of_training()):
-            weights |= unpack(files.models.get(model.weights))
-        self.backbone = backbone = Backbone(store.models.manifest.require(), weights)
+        start = unpack(files.models.get(store.models.start_of_training().weights))
+        self.backbone = backbone = self.backbone_of(with_adapted_tail(start))
         backbone.to(self._device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         params = backbone.trained().values()
         optimizer = AGOE(params, shortest_interval=4, seed=seed, balanced=True, shrink=False)
@@ -60,6 +59,11 @@ class Run:
                 load_checkpoint(files.checkpoints.get(checkpoint), self.state)
             except DamagedFile as damage:
                 log.warning("%s This run starts again.", damage)
+
+    def backbone_of(self, changed: dict[str, Tensor]) -> Backbone:
+        models = self._store.models
+        weights = unpack(self._files.models.get(models.frozen().weights))
+        return Backbone(models.manifest.require(), weights | changed)
 
     def train(self, data: TrainingSet) -> float:
         """Run one round, and return its mean loss."""

@@ -105,12 +105,12 @@ class Trainer:
 
     def _make_candidate(self, memory: Sequence[Example]) -> None:
         store, files, run = self._store, self._files.models, self._run()
-        rounded = run.state.average.rounded()
-        onnx = to_onnx(rounded)
+        tail = run.state.average.as_adapted_tail()
+        onnx = to_onnx(candidate := run.backbone_of(tail))
         frames = (store.copies.of(each.image) for each in memory[-_PARITY_FRAMES:])
-        distance = disagreement(rounded, OnnxEncoder(onnx, "cpu"), frames)
+        distance = disagreement(candidate, OnnxEncoder(onnx, "cpu"), frames)
         if is_sound := distance <= gate.MAX_DISAGREEMENT:
-            names = files.put(onnx, ".onnx"), files.put(pack(rounded.adapted()), ".safetensors")
+            names = files.put(onnx, ".onnx"), files.put(pack(tail), ".safetensors")
         with store.transaction():
             if store.models.latest_rollback() != run.rollback:
                 return  # a person has chosen a model meanwhile, and that stands

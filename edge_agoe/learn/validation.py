@@ -33,10 +33,8 @@ class Score:
 class ValidationSet:
     def __init__(self, station: Station) -> None:
         store, embeddings = station.store, EmbeddingCache(station.store, station.load_encoder)
-        self.memory, self.views = (
-            replay_memory(store, station.settings.memory_size),
-            embeddings.views,
-        )
+        self.memory = replay_memory(store, station.settings.memory_size)
+        self.embeddings, self.views = embeddings, embeddings.views
         trained = store.rounds.trained_events(store.models.serving())
         judged = [each for each in self.memory if each.event not in trained and not each.machine]
         self._judged, self._counts = {each.label for each in judged}, store.labels.species_counts()

@@ -11,7 +11,7 @@ import safetensors.numpy
 from edge_agoe.errors import Refusal
 from edge_agoe.models.architectures import mobilenet
 from edge_agoe.models.downloads import NotProvided, from_hub
-from edge_agoe.models.manifest import Manifest, manifest_of, registry
+from edge_agoe.models.manifest import ADAPTED, Manifest, manifest_of, registry
 from edge_agoe.models.model_files import HAS_TORCH, model_file
 from edge_agoe.models.network import Values
 from edge_agoe.models.onnx_encoder import OnnxEncoder, sample_image
@@ -78,13 +78,14 @@ def assemble(manifest: Manifest, base: bytes, tensors: Mapping[str, bytes]) -> A
     try:
         weights = safetensors.numpy.load(base)
         for name, data in tensors.items():
-            if (values := safetensors.numpy.load(data)[name]).shape != weights[name].shape:
+            values = safetensors.numpy.load(data)[name]
+            if values.shape != weights[name.removeprefix(ADAPTED)].shape:
                 raise KeyError(name)
             weights[name] = values.astype(np.float32)
         if not all(np.isfinite(values).all() for values in weights.values()):
             raise Refusal("Its weights are not finite.")
         onnx, names, expected = (_with_torch if HAS_TORCH else _without_torch)(manifest, weights)
-        if not tensors.keys() <= set(names):
+        if not {name.removeprefix(ADAPTED) for name in tensors} <= set(names):
             raise KeyError
     except (safetensors.SafetensorError, KeyError, RuntimeError, TypeError, ValueError) as error:
         raise Refusal(f"Its weights are not those of {manifest.architecture}.") from error
@@ -92,7 +93,7 @@ def assemble(manifest: Manifest, base: bytes, tensors: Mapping[str, bytes]) -> A
     if not np.isfinite(embedding).all():
         raise Refusal("Its embeddings are not finite.")
     distance = 0.0 if expected is None else float(np.linalg.norm(embedding - expected))
-    trained = safetensors.numpy.save({name: weights[name] for name in names})
+    trained = safetensors.numpy.save({name: weights[name] for name in tensors})
     return Assembled(trained, onnx, len(embedding), distance)
 
 
@@ -111,7 +112,7 @@ def _with_torch(manifest: Manifest, weights: mobilenet.Tensors) -> _Built:
 
 
 def _without_torch(manifest: Manifest, weights: mobilenet.Tensors) -> _Built:
-    onnx = mobilenet.to_onnx(_buildable(manifest), mobilenet.as_stored(weights))
+    onnx = mobilenet.to_onnx(_buildable(manifest), weights | mobilenet.as_stored(weights))
     return onnx, mobilenet.adapted_names(manifest), None
 
 

@@ -1,6 +1,10 @@
-"""The PyTorch copy of a backbone: a frozen trunk, and a tail that AGOE trains."""
+"""The PyTorch copy of a backbone: a frozen trunk, and a tail that AGOE trains.
 
-import copy
+An adapted backbone runs the trained tail beside the starting one, and adds their embeddings. Alone,
+a trained tail knows its own sites better, but has lost some of what it needs for the next ones.
+"""
+
+import math
 from collections import OrderedDict
 from collections.abc import Mapping
 from itertools import takewhile
@@ -12,7 +16,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from edge_agoe.errors import Refusal
-from edge_agoe.models.manifest import Manifest
+from edge_agoe.models.manifest import ADAPTED, Manifest, with_adapted_tail
 
 _HEADS = "global_pool", "head"  # where timm's networks stop being maps
 
@@ -24,13 +28,14 @@ class Backbone(nn.Module):
     std: Tensor
 
     def __init__(self, manifest: Manifest, weights: Mapping[str, Tensor]) -> None:
-        """`weights` has the stored names, as `weights()` returns them."""
+        """`weights` has the stored names, as `weights()` returns them, and any adapted tail's."""
         super().__init__()
         self.input_size = manifest.input_size
         self.body = build_body(manifest)
         self._names = stored_names(manifest, self.body)
         timm_names = {stored: name for name, stored in self._names.items()}
-        self.body.load_state_dict({timm_names[name]: values for name, values in weights.items()})
+        own = {name: values for name, values in weights.items() if not name.startswith(ADAPTED)}
+        self.body.load_state_dict({timm_names[name]: values for name, values in own.items()})
         names, stages = zip(*_stages(self.body).items(), strict=True)
         split = names.index(manifest.first_trained)
         self._trunk, self._tail = stages[:split], stages[split:]
@@ -40,6 +45,8 @@ class Backbone(nn.Module):
         for module in self.stages.modules():
             if isinstance(module, nn.Conv2d):
                 module.requires_grad_(True)
+        is_adapted = len(own) < len(weights)
+        self.second = Backbone(manifest, with_adapted_tail(weights)) if is_adapted else None
 
     @property
     def stages(self) -> nn.Sequential:
@@ -47,7 +54,12 @@ class Backbone(nn.Module):
         return nn.Sequential(*self._tail).train(self._tail[0].training)
 
     def forward(self, pixels: Tensor) -> Tensor:
-        return self.tail(self.trunk(pixels))
+        return self.embed(self.trunk(pixels))
+
+    def embed(self, maps: Tensor) -> Tensor:
+        if self.second is None:
+            return self.tail(maps)
+        return math.sqrt(2) * functional.normalize(self.tail(maps) + self.second.tail(maps))
 
     def trunk(self, pixels: Tensor) -> Tensor:
         maps = (pixels - self.mean) / self.std
@@ -75,13 +87,10 @@ class Backbone(nn.Module):
         statistics = {self._names[n]: b for n, b in self.body.named_buffers() if id(b) in own}
         return {**self.trained(), **statistics}
 
-    @torch.no_grad()
-    def rounded(self) -> "Backbone":
-        """A copy whose trained weights fit float16, so they travel exactly in half the bytes."""
-        rounded = copy.deepcopy(self)
-        for param in rounded.trained().values():
-            param.copy_(param.half())
-        return rounded
+    def as_adapted_tail(self) -> dict[str, Tensor]:
+        """Its weights fit float16, so they travel exactly in half the bytes."""
+        rounded = {name: param.detach().half().float() for name, param in self.trained().items()}
+        return {ADAPTED + name: values for name, values in (self.adapted() | rounded).items()}
 
 
 def build_body(manifest: Manifest) -> nn.Sequential:

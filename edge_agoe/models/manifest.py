@@ -2,11 +2,12 @@
 
 import json
 import os
+from collections.abc import Mapping
 from dataclasses import asdict, field
 from functools import cache
 from importlib import resources
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 from pydantic import ConfigDict, Field, PositiveFloat, ValidationError
 from pydantic.dataclasses import dataclass
@@ -15,6 +16,16 @@ from edge_agoe.errors import Refusal, first_problem
 
 MIN_INPUT_SIZE = 32  # a backbone shrinks its input up to 32 times
 InputSize = Annotated[int, Field(ge=MIN_INPUT_SIZE, le=1024)]
+
+ADAPTED = "adapted."  # before the stored name of each of an adapted tail's tensors
+
+Tensor = TypeVar("Tensor")
+
+
+def with_adapted_tail(tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """The network that has its adapted tail in the starting one's place."""
+    in_order = sorted(tensors, key=lambda name: name.startswith(ADAPTED))
+    return {name.removeprefix(ADAPTED): tensors[name] for name in in_order}
 
 
 @dataclass(frozen=True, config=ConfigDict(extra="forbid", allow_inf_nan=False, defer_build=True))

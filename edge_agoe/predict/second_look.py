@@ -88,7 +88,7 @@ class SecondLook:
                 every = self._check_all or bool(urgent)
                 while self._people and (unchecked := self._to_check(images, every)[:BATCH]):
                     self._check_for_people(self._people, unchecked)
-                self._look_at(images)
+                self._look_at(images, may_skip=not (urgent or self._labels))
             progress.update(done := done + len(images), max(done, total))
         if not for_alerts and self._store.zero_shot.is_stale.get():
             self._look_at_sample()
@@ -163,11 +163,13 @@ class SecondLook:
                 if kept:
                     self._boxes.revise([image])
 
-    def _look_at(self, images: Sequence[int]) -> None:
+    def _look_at(self, images: Sequence[int], *, may_skip: bool) -> None:
         store, table = self._store, self._store.second_look
         images = sorted(table.due_among(images))
         boxes = self._to_embed(images)
-        for few in in_batches(list(boxes), BATCH):
+        skippable = partial(store.skipping.skippable, list(boxes) * may_skip)
+        skipped = skippable()
+        for few in in_batches([image for image in boxes if image not in skipped], BATCH):
             outputs = self._outputs({image: boxes[image] for image in few})
             with store.transaction():
                 for image in outputs:
@@ -177,6 +179,9 @@ class SecondLook:
         with store.transaction():
             if self._to_embed(images) != boxes or (self._people and self._to_check(images)):
                 return  # another process has changed their events meanwhile
+            if not skipped <= skippable():
+                return  # or has labelled one
+            store.skipping.note(list(boxes), skipped)
             for image in table.due_among(images):
                 table.mark_done(image)
                 store.predictions.outdate(image)

@@ -134,7 +134,7 @@ def render_report(
         species=species,
         season=season_accuracy([_tally(event) for event in _by_arrival(checkable)]),
         by_species=species_scores(outcomes),
-        benefit=describe(store.rounds.current_benefit()),
+        benefit=describe(store.rounds.current_benefit(), store.skipping.saving()),
         checked=_accuracy(checked),
         confusions=confusions.most_common(MOST_CONFUSIONS),
     )

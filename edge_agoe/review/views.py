@@ -135,7 +135,7 @@ class Views:
             "months": store.predictions.accuracy_by_month(MONTHS),
             "season": asdict(season_accuracy(store.predictions.tallies())),
             "species": [[name, asdict(score)] for name, score in scores.items()],
-            "benefit": describe(store.rounds.current_benefit()),
+            "benefit": describe(store.rounds.current_benefit(), store.skipping.saving()),
             "second_looks_due": store.second_look.count_due(),
             "rounds": store.rounds.count(),
             "model_change": {"at": last.made_at, "why": last.reason} if last else None,

@@ -15,6 +15,7 @@ from edge_agoe.store.events import SEGMENT_FRAMES, Events
 from edge_agoe.store.heads import Heads
 from edge_agoe.store.second_look import SecondLookState
 from edge_agoe.store.selection import COARSE
+from edge_agoe.store.skipping import Skipping
 
 _CHECKED = f"""
     from labels join predictions using (image) join images on images.id = image
@@ -42,6 +43,7 @@ class Predictions(Table):
         for each in prediction.observations:
             self._db.insert("observations", image=image, **vars(each))
         Alerts(self._db).offer(image)
+        Skipping(self._db).reconsider(image)
 
     def outdate(self, image: int) -> None:
         """For when its evidence has changed, which bears on its segment and on later frames."""
@@ -53,6 +55,7 @@ class Predictions(Table):
         """A label bears on what is scenery, and its boxes take the place of the detector's."""
         Detections(self._db).mark_new(image)
         Alerts(self._db).offer(image)
+        Skipping(self._db).reopen_event_of(image)
         if self._db.value("select 1 from labels where image = ? and boxes is not null", image):
             SecondLookState(self._db).mark_due(image)
 

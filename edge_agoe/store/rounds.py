@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from edge_agoe.accuracy.benefit import Benefit
-from edge_agoe.accuracy.comparison import Comparison
+from edge_agoe.accuracy.comparison import Comparison, Evidence
 from edge_agoe.store.database import AMONG, Table, now
 from edge_agoe.store.facts import Fact, record_fact
 from edge_agoe.store.models import Model, Models
@@ -25,6 +25,20 @@ class Rounds(Table):
     # The gate's evidence so far, for each of the serving model's two contenders.
     of_candidate = record_fact("candidate_comparison", Comparison)
     of_frozen = record_fact("frozen_comparison", Comparison)
+
+    def evidence(self) -> Evidence:
+        """What was gathered against another serving model counts for nothing."""
+        models = Models(self._db)
+        serving = models.serving()
+
+        def of(contender: Model | None, stored: Comparison | None) -> Comparison | None:
+            if contender is None or contender == serving:
+                return None
+            is_same = stored and (stored.contender, stored.serving) == (contender.id, serving.id)
+            return stored if is_same else Comparison(contender.id, serving.id)
+
+        candidate = of(models.in_shadow(), self.of_candidate.get())
+        return Evidence(candidate, of(models.frozen(), self.of_frozen.get()))
 
     def current_benefit(self) -> Benefit | None:
         """None too if another backbone has come to serve since it was measured."""

@@ -98,7 +98,7 @@ def weight_files(station: Station, model: Model) -> tuple[Weights, dict[File, by
     tensors = {
         name: safetensors.numpy.save({name: _narrowest(values)})
         for name, values in sorted(safetensors.numpy.load(files.get(model.weights)).items())
-        if not np.array_equal(values, starting[name])
+        if name not in starting or not np.array_equal(values, starting[name])
     }
     weights = Weights(
         architecture=manifest.architecture,

@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 import pytest
+import torch
 
 from benchmarks.data import read_pictures
 from benchmarks.offline import prepare
@@ -22,3 +23,15 @@ def class_folders(tmp_path_factory):
 @pytest.fixture(scope="session")
 def camera_task(scenes, weights):
     return prepare(read_pictures(scenes, 160), weights, replace(TINY, camera_pixels=64))
+
+
+@pytest.fixture
+def text_encoder(tmp_path):
+    from transformers import BertConfig, BertModel, BertTokenizer
+
+    words, folder = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *"abcd"], tmp_path / "bert"
+    torch.manual_seed(0)
+    BertModel(BertConfig(vocab_size=9, hidden_size=24, num_hidden_layers=2)).save_pretrained(folder)
+    (folder / "vocab.txt").write_text("\n".join(words))
+    BertTokenizer.from_pretrained(folder).save_pretrained(folder)
+    return folder

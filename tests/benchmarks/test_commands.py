@@ -1,6 +1,7 @@
 """The tiny version of each experiment."""
 
 import os
+import shutil
 
 import pytest
 import torch
@@ -79,7 +80,7 @@ def test_each_part_of_learning_is_weighed(tmp_path, weights, scenes):
         "By doubt alone",
         "and groups",
         "The page",
-        "The gate",
+        "No better",
         "No rounds",
         "OGD",
     } < rows.keys()
@@ -111,8 +112,31 @@ def test_two_replicas_on_postgresql_lose_no_model(tmp_path, services):
 
 @pytest.mark.slow
 def test_a_warm_station_beats_a_cold_one(tmp_path, weights, scenes):
-    rows = rows_of(tmp_path, weights, "warm", scenes)
-    assert rows["The fleet's model, no labels"] < rows["Cold, with labels"]
+    sites = shutil.copytree(scenes, tmp_path / "sites")
+    for number, path in enumerate(sorted(sites.glob("*.JPG"))):
+        os.renames(path, sites / f"site {number // 4 % 3}" / path.name)
+    rows = rows_of(tmp_path, weights, "warm", sites, "--detector", "none", "--teacher", "none")
+    assert rows["What serves after the rounds"][0] < rows["No release"][0]
+
+
+@pytest.mark.slow
+def test_every_contender_reads_dated_texts(tmp_path, text_encoder):
+    lines = [f"2020-01-{1 + n % 28:02},{'ab'[n % 2]} c d c,{n % 2}" for n in range(40)]
+    (tmp_path / "texts.csv").write_text("\n".join(["date,text,label", *lines]))
+    rows = rows_of(tmp_path, None, "text", tmp_path / "texts.csv", "--encoder", text_encoder)
+    assert rows.keys() == CONTENDERS.keys()
+
+
+@pytest.mark.slow
+def test_a_text_encoder_in_two_parts_gives_the_whole_ones_output(text_encoder):
+    from transformers import AutoModel, AutoTokenizer
+
+    from benchmarks.text_encoder import TextEncoder, Trunk
+
+    trunk, tokens = Trunk(text_encoder), AutoTokenizer.from_pretrained(text_encoder)
+    whole = AutoModel.from_pretrained(text_encoder)(**tokens(["a d b"], return_tensors="pt"))
+    expected = torch.nn.functional.normalize(whole.last_hidden_state[:, 0])
+    torch.testing.assert_close(TextEncoder(trunk.last_layer).tail(trunk.maps(["a d b"])), expected)
 
 
 @pytest.mark.slow

@@ -17,12 +17,13 @@ from edge_agoe.daemon import file_events
 from edge_agoe.daemon.signals import Signals
 from edge_agoe.daemon.watcher import Daemon
 from edge_agoe.ingest import inbox
+from edge_agoe.learn.schedule import learning_due
 from tests.backbones import serve_backbone
 from tests.site import picture, run, wait_until
 
 
 def test_the_station_learns_its_site_from_end_to_end(make_site, poor):
-    site = make_site(poor, round_labels=40)
+    site = make_site(poor)
     daemon = site.start_daemon()
     first = site.status()["model"]
     rows = site.put_scenes(1, 40)
@@ -32,11 +33,12 @@ def test_the_station_learns_its_site_from_end_to_end(make_site, poor):
 
     site.run("label", "--from", site.sheet(rows))
     wait_until(lambda: all(r.prediction != "unknown" for r in site.records()), "the head's labels")
-    wait_until(lambda: len(site.store.models.decisions()) == 2, "a candidate judged")
+    wait_until(lambda: site.store.models.serving().round, "a promotion")
+    wait_until(lambda: not learning_due(site.store, site.settings), "the last round")
 
     status = site.status()
     model = status["model"]
-    assert (status["rounds"], status["labelled"], status["daemon"]) == (4, 160, daemon.pid)
+    assert (status["labelled"], status["daemon"]) == (160, daemon.pid)
     assert model["id"] != first["id"]
     assert Path(model["onnx"]).read_bytes() != Path(first["onnx"]).read_bytes()
 

@@ -1,5 +1,6 @@
 import pytest
 
+from edge_agoe.accuracy.comparison import Evidence
 from edge_agoe.learn import gate
 from edge_agoe.learn.benefit import update_benefit
 from edge_agoe.learn.trainer import Trainer
@@ -68,11 +69,11 @@ def test_an_event_scores_once_and_only_if_the_candidate_has_not_learned_from_it(
     for part in later[::2], later[1::2]:
         site.label_rows(part)
         Trainer(site.station).catch_up()
-    evidence = gate.evidence_so_far(site.store).candidate
+    evidence = site.store.rounds.evidence().candidate
     assert (evidence.events, evidence.frames) == (8, 16)
 
 
 def test_a_rollback_ends_the_shadow(site):
     in_shadow(site, 1.01)
     roll_back(site.store, site.files.models, site.store.models.frozen().id)
-    assert gate.evidence_so_far(site.store) == gate.Evidence(None, None)
+    assert site.store.rounds.evidence() == Evidence(None, None)

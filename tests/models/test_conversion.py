@@ -1,11 +1,12 @@
 from dataclasses import replace
 
+import numpy as np
 import onnx
 import pytest
 import torch
 
 from edge_agoe.models.backbone import Backbone
-from edge_agoe.models.conversion import disagreement, to_onnx
+from edge_agoe.models.conversion import disagreement, embedding_of, to_onnx
 from edge_agoe.models.manifest import manifest_of, registry
 from edge_agoe.models.onnx_encoder import OnnxEncoder
 from edge_agoe.models.weights import read_weights
@@ -41,3 +42,22 @@ def test_a_backbone_becomes_one_file_that_jetpack_6_can_read(architecture):
     assert [opset.version for opset in model.opset_import] == [17]
     assert disagreement(backbone, OnnxEncoder(converted), [decode(picture(1)).small_copy]) < 1e-4
     assert to_onnx(backbone.to(memory_format=torch.channels_last)) == converted
+
+
+@pytest.mark.parametrize("architecture", registry())
+def test_an_adapted_backbone_adds_its_two_tails_and_holds_one_trunk(architecture):
+    manifest, start = (
+        replace(manifest_of(architecture), input_size=64),
+        random_weights(architecture),
+    )
+    plain, trained = (Backbone(manifest, start) for _ in range(2))
+    with torch.no_grad():
+        for param in trained.trained().values():
+            param.copy_((param + param.std() * torch.randn_like(param)).half())
+    adapted = Backbone(manifest, start | trained.as_adapted_tail())
+    frame, converted = decode(picture(1)).small_copy, to_onnx(adapted)
+    both = embedding_of(plain, frame) + embedding_of(trained, frame)
+    (embedding,) = OnnxEncoder(converted).embed([frame])
+    np.testing.assert_allclose(embedding, both * (2 / (both @ both)) ** 0.5, atol=1e-4)
+    more = 4 * sum(param.numel() for param in trained.trained().values())
+    assert 0 < len(converted) - len(to_onnx(plain)) < 1.05 * more

@@ -9,6 +9,7 @@ from edge_agoe.errors import Refusal
 from edge_agoe.models import assembly
 from edge_agoe.models.architectures import mobilenet
 from edge_agoe.models.assembly import assemble, read_start
+from edge_agoe.models.manifest import ADAPTED
 from edge_agoe.models.onnx_encoder import OnnxEncoder
 from tests.site import picture
 
@@ -30,12 +31,13 @@ def test_the_starting_weights_have_the_same_bytes_without_torch(
     assert first == second
 
 
-def test_a_release_gives_the_same_embeddings_and_trained_tensors_without_torch(monkeypatch, data):
+@pytest.mark.parametrize("prefix", [ADAPTED, ""], ids=["two tails", "of 351ea78"])
+def test_a_release_gives_the_same_embeddings_and_tensors_without_torch(monkeypatch, data, prefix):
     start = read_start(data / "weights/mobilenet_v2.safetensors")
     name = mobilenet.adapted_names(start.manifest)[3]
     adapted = (1.2 * safetensors.numpy.load(start.weights)[name]).astype(np.float16)
     tensors, manifest = (
-        {name: safetensors.numpy.save({name: adapted})},
+        {prefix + name: safetensors.numpy.save({prefix + name: adapted})},
         replace(start.manifest, input_size=96),
     )
     built = in_both_ways(monkeypatch, lambda: assemble(manifest, start.weights, tensors))

@@ -84,7 +84,10 @@ def test_a_station_with_no_labels_starts_from_the_release_at_once(server, site, 
     assert [each.prediction for each in site.records()] == ["red bird"] * 4
     species = running.refresh().classifier.species
     assert species == status.fleet_species == ["blue bird", "green bird", "red bird"]
-    assert to_onnx(run_of(site).backbone) == site.files.models.get(published.onnx)
+    run = run_of(site)
+    assert to_onnx(run.backbone_of(run.backbone.as_adapted_tail())) == site.files.models.get(
+        published.onnx
+    )
     assert sync(site.station, Choices()).release is None
     assert "adopted" in site.run("models", "list").stdout
 

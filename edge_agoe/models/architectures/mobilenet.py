@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from onnx import NodeProto, TensorProto, helper, numpy_helper
 
 from edge_agoe.errors import Refusal
-from edge_agoe.models.manifest import Manifest
+from edge_agoe.models.manifest import ADAPTED, Manifest, with_adapted_tail
 from edge_agoe.models.onnx_files import IR_VERSION, OPSET
 
 ARCHITECTURE = "mobilenet_v2"
@@ -64,10 +64,15 @@ def as_stored(given: Tensors) -> Tensors:
 
 
 def adapted_names(manifest: Manifest) -> list[str]:
+    parts, (_, tail) = ((0, "weight"), (1, "running_mean"), (1, "running_var")), _split(manifest)
+    return [f"{layer.stored[part]}.{name}" for layer in tail for part, name in parts]
+
+
+def _split(manifest: Manifest) -> tuple[list[_Layer], list[_Layer]]:
+    """The trunk and the tail."""
     layers = list(_layers())
     first = next(n for n, e in enumerate(layers) if e.timm[0].startswith(manifest.first_trained))
-    parts = (0, "weight"), (1, "running_mean"), (1, "running_var")
-    return [f"{layer.stored[part]}.{name}" for layer in layers[first:] for part, name in parts]
+    return layers[:first], layers[first:]
 
 
 def to_onnx(manifest: Manifest, tensors: Mapping[str, NDArray[Any]]) -> bytes:
@@ -78,34 +83,46 @@ def to_onnx(manifest: Manifest, tensors: Mapping[str, NDArray[Any]]) -> bytes:
         constants.append(numpy_helper.from_array(np.asarray(values, np.float32), name))
         return name
 
-    def node(kind: str, *inputs: str, output: str = "", **attributes: Any) -> str:
-        output = output or f"{kind}{len(nodes)}"
+    def node(kind: str, *inputs: str, **attributes: Any) -> str:
+        output = f"{kind}{len(nodes)}"
         nodes.append(helper.make_node(kind, inputs, [output], **attributes))
         return output
 
+    def through(layers: list[_Layer], weights: Mapping[str, NDArray[Any]], maps: str) -> str:
+        block_input = maps
+        for layer in layers:
+            gain, bias, centre, variance = (weights[f"{layer.stored[1]}.{part}"] for part in _NORM)
+            scale = gain / np.sqrt(variance + _EPSILON)
+            weight = weights[f"{layer.stored[0]}.weight"] * scale.reshape(-1, 1, 1, 1)
+            channels, reads, side, _ = layer.shape
+            maps = node(
+                *("Conv", maps, constant(weight), constant(bias - centre * scale)),
+                group=channels if reads == 1 else 1,
+                kernel_shape=[side] * 2,
+                pads=[side // 2] * 4,
+                strides=[layer.stride] * 2,
+            )
+            if layer.is_linear:
+                maps = block_input = node("Add", block_input, maps) if layer.has_shortcut else maps
+            else:
+                maps = node("Clip", maps, zero, six)
+        return maps
+
+    def unit(rows: str) -> str:
+        return node("Div", rows, node("Clip", node("ReduceL2", rows, axes=[1]), constant(1e-12)))
+
+    def pooled(maps: str) -> str:
+        halves = (node(kind, maps, axes=[2, 3], keepdims=0) for kind in ("ReduceMean", "ReduceMax"))
+        return node("Concat", *map(unit, halves), axis=1)
+
     mean, std = (constant(np.reshape(each, (3, 1, 1))) for each in (manifest.mean, manifest.std))
-    maps = block_input = node("Div", node("Sub", "pixels", mean), std)
-    zero, six = constant(0), constant(6)
-    for layer in _layers():
-        gain, bias, centre, variance = (tensors[f"{layer.stored[1]}.{part}"] for part in _NORM)
-        scale = gain / np.sqrt(variance + _EPSILON)
-        weight = tensors[f"{layer.stored[0]}.weight"] * scale.reshape(-1, 1, 1, 1)
-        channels, reads, side, _ = layer.shape
-        maps = node(
-            *("Conv", maps, constant(weight), constant(bias - centre * scale)),
-            group=channels if reads == 1 else 1,
-            kernel_shape=[side] * 2,
-            pads=[side // 2] * 4,
-            strides=[layer.stride] * 2,
-        )
-        if layer.is_linear:
-            maps = block_input = node("Add", block_input, maps) if layer.has_shortcut else maps
-        else:
-            maps = node("Clip", maps, zero, six)
-    halves = [node(kind, maps, axes=[2, 3], keepdims=0) for kind in ("ReduceMean", "ReduceMax")]
-    lengths = [node("Clip", node("ReduceL2", half, axes=[1]), constant(1e-12)) for half in halves]
-    units = (node("Div", half, length) for half, length in zip(halves, lengths, strict=True))
-    node("Concat", *units, axis=1, output="embedding")
+    zero, six, (trunk, tail) = constant(0), constant(6), _split(manifest)
+    maps = through(trunk, tensors, node("Div", node("Sub", "pixels", mean), std))
+    first = pooled(through(tail, tensors, maps))
+    if any(name.startswith(ADAPTED) for name in tensors):
+        second = pooled(through(tail, with_adapted_tail(tensors), maps))
+        node("Mul", unit(node("Add", first, second)), constant(np.sqrt(2)))
+    nodes[-1].output[0] = "embedding"
     side = manifest.input_size
     pixels = helper.make_tensor_value_info("pixels", TensorProto.FLOAT, ["batch", 3, side, side])
     embedding = helper.make_tensor_value_info("embedding", TensorProto.FLOAT, ["batch", 2 * _WIDTH])
