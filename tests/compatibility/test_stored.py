@@ -88,13 +88,14 @@ def assert_whole(state, told):
             {"camera_number": each["id"]} | {key: each[key] for key in OF_CAMERAS}
             for each in cameras
         ]
-    # Current predictions are made again, with today's calibration. They must name the same species.
+    # Current predictions are made again, and must name the same species. Their calibration now
+    # leaves out the events that an adapted backbone has learned from.
     for place, old, new in differences(now, then):
         if place == ("status", "warnings"):
             assert set(old) <= set(new)
         else:
             assert place[-1] == "confidence", (place, old, new)
-            assert float(new) == pytest.approx(float(old), abs=0.1), place
+            assert float(new) == pytest.approx(float(old), abs=0.25), place
 
 
 def tables(state):

@@ -31,8 +31,10 @@ def test_the_station_learns_its_site_from_end_to_end(make_site, poor):
     assert {row["prediction"] for row in site.export()} == {"unknown"}
     assert "edge-agoe label" in site.log.read_text()
 
-    site.run("label", "--from", site.sheet(rows))
+    site.run("label", "--from", site.sheet(rows[:64]))
     wait_until(lambda: all(r.prediction != "unknown" for r in site.records()), "the head's labels")
+    wait_until(site.store.models.in_shadow, "a candidate")
+    site.run("label", "--from", site.sheet(rows[64:]))
     wait_until(lambda: site.store.models.serving().round, "a promotion")
     wait_until(lambda: not learning_due(site.store, site.settings), "the last round")
 
