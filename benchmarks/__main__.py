@@ -100,9 +100,7 @@ def run_detection(
     only: Parts = None,
 ) -> None:
     """What motion, scenery and crops each add to the detector."""
-    settings = Settings(
-        weights=weights, detector=detector, teacher="none", input_size=_scale(tiny).input_size
-    )
+    settings = _settings(weights, detector, "none", _scale(tiny))
     parts = _among(only, detection.PARTS, "part")
     _write(detection.weigh_detection(read_dataset(data), settings, cache, parts), output)
 
@@ -120,9 +118,7 @@ def run_learning(
 ) -> None:
     """A cold start's answers, a ranger's actions, the gate, AGOE beside Adam, and peak memory."""
     scale, parts = _scale(tiny), _among(only, learning.PARTS, "part")
-    settings = Settings(
-        weights=weights, detector=detector, teacher=teacher, input_size=scale.input_size
-    )
+    settings = _settings(weights, detector, teacher, scale)
     _write(learning.weigh_learning(read_dataset(data), settings, cache, scale, parts), output)
 
 
@@ -137,9 +133,7 @@ def run_scenes(
 ) -> None:
     """How many unnamed cards are rightly suggested by their scene, and how many wrongly."""
     # No model has a say in this, so the backbone runs at its smallest.
-    settings = Settings(
-        weights=weights, detector="none", teacher="none", input_size=TINY.input_size
-    )
+    settings = _settings(weights, "none", "none", TINY)
     _write(scenes.deal_cards(list(map(read_dataset, data)), settings), output)
 
 
@@ -173,9 +167,7 @@ def run_warm(
 ) -> None:
     """A new station's first errors at unseen sites, with an adapted backbone and without."""
     scale = _scale(tiny)
-    settings = Settings(
-        weights=weights, detector=detector, teacher=teacher, input_size=scale.input_size
-    )
+    settings = _settings(weights, detector, teacher, scale)
     _write(warm.measure_warm_start(read_dataset(data), settings, cache, scale), output)
 
 
@@ -247,6 +239,12 @@ def _among(chosen: list[str] | None, known: Collection[str], kind: str) -> list[
     if unknown := set(chosen or ()).difference(known):
         raise Refusal(f"No {kind} is {min(unknown)}. They are {', '.join(known)}.")
     return chosen or list(known)
+
+
+def _settings(weights: str, detector: str, teacher: str, scale: Scale) -> Settings:
+    return Settings(
+        weights=weights, detector=detector, teacher=teacher, input_size=scale.input_size
+    )
 
 
 def _scale(tiny: bool) -> Scale:

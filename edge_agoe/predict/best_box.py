@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from edge_agoe.models.detector import best_box
-from edge_agoe.records.boxes import Box, Detection, Kind
-from edge_agoe.records.kinds import PEOPLE, VEHICLE
+from edge_agoe.models.detector import PRESENT, best_box
+from edge_agoe.records.boxes import WHOLE, Box, Detection, Kind
+from edge_agoe.records.kinds import ANIMAL, PEOPLE, VEHICLE
 from edge_agoe.store import Store
 
 
@@ -29,3 +29,11 @@ def best_box_of(store: Store, image: int, species: str | None = None) -> Box:
 
 def _kind_of(species: str) -> Kind:
     return "human" if species in PEOPLE else "vehicle" if species == VEHICLE else "animal"
+
+
+def animal_of(store: Store, image: int) -> Box | None:
+    """The best box if it counts as an animal's, or the frame if no detector has seen that."""
+    if (kept := store.detections.kept(image)) is None:
+        return WHOLE
+    is_animal = kept and kept[0].box.score >= PRESENT and kept[0].kind == ANIMAL
+    return kept[0].box if is_animal else None

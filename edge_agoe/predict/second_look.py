@@ -14,21 +14,21 @@ from hashlib import sha256
 import numpy as np
 
 from edge_agoe.errors import Refusal
-from edge_agoe.models.detector import PRESENT, SURE_CHECK, SUSPECT, Detector, detect, is_sure
+from edge_agoe.models.detector import is_sure
 from edge_agoe.models.model_files import flag_of
 from edge_agoe.models.teacher import Teacher, as_embedding
 from edge_agoe.online.ridge import Floats
 from edge_agoe.online.views import unit_length
-from edge_agoe.predict.best_box import best_box_of
+from edge_agoe.predict.best_box import animal_of, best_box_of
 from edge_agoe.predict.box_revision import BoxReviser
 from edge_agoe.predict.embeddings import Region
 from edge_agoe.predict.originals import crop_for_teacher, crop_of
+from edge_agoe.predict.people_check import check_for_people, due_for_check
 from edge_agoe.predict.teacher_labels import TeacherLabels
 from edge_agoe.predict.threads import one_blas_thread
 from edge_agoe.predict.zero_shot import sample_of
 from edge_agoe.progress import Progress, in_batches
 from edge_agoe.records.boxes import WHOLE, Box
-from edge_agoe.records.kinds import ANIMAL, HUMAN
 from edge_agoe.station.file_store import DamagedFile
 from edge_agoe.station.state import Station
 from edge_agoe.store.copies import LostCopy
@@ -73,24 +73,24 @@ class SecondLook:
 
     def finish(self, *, for_alerts: bool = False) -> int:
         """The events that alerts wait for always go first. `for_alerts` stops after those."""
-        table, progress, done = self._store.second_look, Progress("Took a second look at"), 0
-        total = 0
+        store, progress, done, total = self._store, Progress("Took a second look at"), 0, 0
+        table = store.second_look
         if not for_alerts:
             total = max(table.count_due(), self._check_all * table.count_unchecked())
         while True:
-            self._boxes.finish(self._store.alerts.candidates() if for_alerts else None)
+            self._boxes.finish(store.alerts.candidates() if for_alerts else None)
             if not (images := (urgent := table.due_for_alerts(BATCH))) and not for_alerts:
                 self._files.wait_for_inference()
                 images = self._next()
             if not images:
                 break
             with suppress(LostCopy):  # that image is then no longer due
-                every = self._check_all or bool(urgent)
-                while self._people and (unchecked := self._to_check(images, every)[:BATCH]):
-                    self._check_for_people(self._people, unchecked)
+                due = partial(due_for_check, store, images, every=self._check_all or bool(urgent))
+                while self._people and (unchecked := due()[:BATCH]):
+                    check_for_people(store, self._people, self._boxes, unchecked)
                 self._look_at(images, may_skip=not (urgent or self._labels))
             progress.update(done := done + len(images), max(done, total))
-        if not for_alerts and self._store.zero_shot.is_stale.get():
+        if not for_alerts and store.zero_shot.is_stale.get():
             self._look_at_sample()
         table.failure.set(None)
         return done
@@ -138,31 +138,6 @@ class SecondLook:
                 if output is not None:
                     store.embeddings.put(model.id, image, unit_length(output), box)
 
-    def _to_check(self, images: Sequence[int], every: bool = False) -> list[int]:
-        """Each segment's best animal, and then all of an event's if any may be something else."""
-        store, wanted = self._store, [*images] if every else []
-        for segments in map(store.events.segments, self._events_of(images)):
-            animals = [
-                [i for i in each if self._animal(i) not in (None, WHOLE)] for each in segments
-            ]
-            found = (box for each in segments for i in each for box in store.detections.checked(i))
-            is_suspect = any(box.kind != ANIMAL for box in found)
-            wanted += [i for each in animals for i in (each if is_suspect else each[:1])]
-        is_checked = store.second_look.is_checked
-        return [i for i in dict.fromkeys(wanted) if store.copies.has(i) and not is_checked(i)]
-
-    def _check_for_people(self, detector: Detector, images: Sequence[int]) -> None:
-        """If the detector fails on a frame, that may show anyone."""
-        store = self._store
-        found = list(workers.map(partial(detect, detector), list(map(store.copies.of, images))))
-        with store.transaction():
-            for image, boxes in zip(images, found, strict=True):
-                kept = [each for each in boxes or () if each.box.score >= SUSPECT]
-                person = any(each.kind == HUMAN and each.box.score >= SURE_CHECK for each in kept)
-                store.second_look.put_check(image, kept, person=person or boxes is None)
-                if kept:
-                    self._boxes.revise([image])
-
     def _look_at(self, images: Sequence[int], *, may_skip: bool) -> None:
         store, table = self._store, self._store.second_look
         images = sorted(table.due_among(images))
@@ -177,7 +152,7 @@ class SecondLook:
                         self._record(image, outputs[image])
                 table.frames_since_round.add(sum(not store.labels.of(image) for image in outputs))
         with store.transaction():
-            if self._to_embed(images) != boxes or (self._people and self._to_check(images)):
+            if self._to_embed(images) != boxes or (self._people and due_for_check(store, images)):
                 return  # another process has changed their events meanwhile
             if not skipped <= skippable():
                 return  # or has labelled one
@@ -189,11 +164,8 @@ class SecondLook:
                 store.heads.advance()  # one refit of the teacher's head, for earlier batches too
 
     def _segments(self, images: Sequence[int]) -> list[list[int]]:
-        events = self._store.events
-        return [each for event in self._events_of(images) for each in events.segments(event)]
-
-    def _events_of(self, images: Sequence[int]) -> list[int]:
-        return sorted(set(map(self._store.images.event_of, images)))
+        events = sorted(set(map(self._store.images.event_of, images)))
+        return [each for event in events for each in self._store.events.segments(event)]
 
     def _to_embed(self, images: Sequence[int]) -> dict[int, set[Box]]:
         """The key frames of their events. A teacher that knows names labels every frame."""
@@ -237,15 +209,8 @@ class SecondLook:
         """A classifier that can say `empty` also judges where the detector found little."""
         kept = self._store.detections.kept(image)
         if kept is None or (kept and is_sure(kept[0].box)):
-            return self._animal(image)
+            return animal_of(self._store, image)
         return (kept[0].box if kept else WHOLE) if labels.knows_empty else None
-
-    def _animal(self, image: int) -> Box | None:
-        """The best box if it counts as an animal's, or the frame if no detector has seen that."""
-        if (kept := self._store.detections.kept(image)) is None:
-            return WHOLE
-        is_animal = kept and kept[0].box.score >= PRESENT and kept[0].kind == ANIMAL
-        return kept[0].box if is_animal else None
 
 
 def _run(teacher: Teacher, jpeg: bytes, box: Box) -> Floats | None:

@@ -14,7 +14,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator, model_valida
 from edge_agoe.models.manifest import InputSize, Manifest, manifest_of, registry
 
 FORMAT = 1  # the oldest that can read a document
-REPORT_VERSION = 2  # rises when fields are added
+REPORT_VERSION = 3  # rises when fields or kinds of tensor are added
 MAX_BODY_BYTES = 2**20  # a document, or a piece of a file
 MAX_FILE_BYTES = 64 * 2**20  # ResNet-18's weights are 43 MiB
 MAX_MODELS = 32

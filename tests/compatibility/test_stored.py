@@ -149,6 +149,8 @@ def test_a_station_whose_downloads_failed_awaits_them_and_no_other_does(released
 def test_a_station_opens_whole(released, name):
     state = released.folder / name
     before = tables(state)
+    for each in before["rounds"]:
+        del each["random_state"]  # which now follows from the seed
     assert_whole(state, released.told[name])
     assert list(differences(tables(state), before)) == []
 

@@ -65,7 +65,7 @@ def test_a_restored_station_goes_on_as_the_first_would_and_keeps_its_server(
     for site in (adapted, twin):
         site.teach(13, 16)
         Trainer(site.station).catch_up()
-    assert twin.store.rounds.resume_point(0) == adapted.store.rounds.resume_point(0)
+    assert twin.store.rounds.checkpoint(0) == adapted.store.rounds.checkpoint(0) is not None
     assert sync(twin.station, Choices()).name == "north"
 
 

@@ -30,6 +30,7 @@ def older_database(site, version):
     for table in tables - {"sqlite_sequence", "heads", "cameras"}:
         names = (row[1] for row in db.execute(f"pragma main.table_info({table})"))
         renamed = {"camera": "deployment"} | ({"head": "version"} if table == "predictions" else {})
+        renamed["random_state"] = "null"
         columns = ", ".join(renamed.get(name, name) for name in names)
         db.execute(f"insert into main.{table} select {columns} from newer.{table}")
     db.execute("delete from main.facts where name = 'head_version'")
@@ -40,7 +41,7 @@ def older_database(site, version):
 def to_format_1(site):
     """Move all that the station holds into a database and a checkpoint of the first format."""
     checkpoints = site.files.checkpoints
-    tensors = unpack(checkpoints.get(site.store.rounds.resume_point(0).checkpoint))
+    tensors = unpack(checkpoints.get(site.store.rounds.checkpoint(0)))
     (group,) = json.loads(tensors["header"].numpy().tobytes())["param_groups"]
     del group["units"]
     for learner in group["learners"]:
@@ -68,8 +69,8 @@ def test_a_format_1_station_opens_whole_and_goes_on_learning(site):
     assert [r.novel for r in site.records()] == [r.novel for r in before]
     site.label_rows(rows)
     Trainer(site.station).catch_up()
-    (group,) = run_of(site).optimizer.param_groups
-    assert (group["step"], group["balanced"]) == (8, True)
+    (group,) = run_of(site).state.optimizer.param_groups
+    assert (group["step"], group["balanced"]) == (6, True)
 
 
 def test_a_format_2_station_opens_whole_and_sends_the_models_that_it_had(adapted, server):

@@ -177,7 +177,8 @@ def test_sync_creates_a_station_or_moves_a_blank_one_to_the_fleets_start(
                 64,
             )
             run = Run(station.store, station.files, choose_compute(settings))
-            assert to_onnx(run.backbone) == station.files.models.get(published.onnx)
+            start = run.backbone_of(run.backbone.as_adapted_tail())
+            assert to_onnx(start) == station.files.models.get(published.onnx)
             roll_back(station.store, station.files.models)
             with pytest.raises(Refusal, match="No model came before"):
                 roll_back(station.store, station.files.models)
