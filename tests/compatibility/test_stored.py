@@ -88,12 +88,12 @@ def assert_whole(state, told):
             {"camera_number": each["id"]} | {key: each[key] for key in OF_CAMERAS}
             for each in cameras
         ]
-    # Current predictions are made again, and must name the same species. Their calibration now
-    # leaves out the events that an adapted backbone has learned from.
+    # Current predictions are made again, and must name the same species. Their calibration and
+    # novelty now rest on key frames, and on events that an adapted backbone has not learned from.
     for place, old, new in differences(now, then):
         if place == ("status", "warnings"):
             assert set(old) <= set(new)
-        else:
+        elif place[-1] != "novel":
             assert place[-1] == "confidence", (place, old, new)
             assert float(new) == pytest.approx(float(old), abs=0.25), place
 
