@@ -5,9 +5,27 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from edge_agoe.api import DeploymentSummary, Record, Refusal, Result, Station, open_station
+    from edge_agoe.api import (
+        Activity,
+        DeploymentSummary,
+        Rate,
+        Record,
+        Refusal,
+        Result,
+        Station,
+        open_station,
+    )
 
-__all__ = ["DeploymentSummary", "Record", "Refusal", "Result", "Station", "open_station"]
+__all__ = [
+    "Activity",
+    "DeploymentSummary",
+    "Rate",
+    "Record",
+    "Refusal",
+    "Result",
+    "Station",
+    "open_station",
+]
 __version__ = "0.1.0"
 
 # From 1.29, ONNX Runtime on Linux reports to Microsoft unless this is set before it is imported.

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime
 from pathlib import Path
 
@@ -18,11 +18,23 @@ from edge_agoe.records.images import Identification, ImageRecord, Source
 from edge_agoe.records.species import SEPARATOR, UNKNOWN, require_species
 from edge_agoe.records.tags import STANDARD, Group, require_tags
 from edge_agoe.station import state
+from edge_agoe.store.selection import Selection
+from edge_agoe.survey.coverage import check_coverage
 from edge_agoe.survey.filters import choose
 from edge_agoe.survey.listing import DeploymentSummary, list_deployments
+from edge_agoe.survey.rates import Activity, Counts, Rate
 from edge_agoe.vision.decode import Unreadable
 
-__all__ = ["DeploymentSummary", "Record", "Refusal", "Result", "Station", "open_station"]
+__all__ = [
+    "Activity",
+    "DeploymentSummary",
+    "Rate",
+    "Record",
+    "Refusal",
+    "Result",
+    "Station",
+    "open_station",
+]
 
 PathLike = str | os.PathLike[str]
 Names = str | Sequence[str]
@@ -52,6 +64,7 @@ class Record:
     comment: str | None
     identified_by: str | None
     tags: dict[str, str]  # the user's own
+    best_guess: str
 
 
 @dataclass(frozen=True)
@@ -64,6 +77,7 @@ class Result:
     novel: bool | None
     boxes: list[tuple[float, float, float, float]]
     failure: str | None
+    best_guess: str | None = None
 
 
 class Station:
@@ -93,20 +107,46 @@ class Station:
         until: date | None = None,
         min_confidence: float | None = None,
         ranger_only: bool = False,
+        best_guess: bool = False,
     ) -> list[Record]:
         """In order of time. An image's species are its labels, or else its predictions."""
         store, days = self._station.store, (since, until)
         wanted = _listed(species), (), _listed(deployments), days, min_confidence, ranger_only
-        chosen = choose(store, *wanted)
+        chosen = replace(choose(store, *wanted), guesses=best_guess)
         images = list(store.records.select(complete(self._station, chosen)))
         places = {d.id: d for d in store.deployments.all().values() if not d.is_unassigned}
-        taxa, records = store.metadata.scientific_names(), []
+        taxa, records = store.metadata.all_taxa(), []
         for image in images:
             place = places.get(image.deployment)
             for said in image.best or [Identification(UNKNOWN, "prediction")]:
                 if said.species in chosen.species or not chosen.species:
                     records += _records(image, said, place, taxa.get(said.species))
         return records
+
+    def rates(
+        self,
+        *,
+        species: Names = (),
+        deployments: Names = (),
+        since: date | None = None,
+        until: date | None = None,
+        independence: float = 30,
+    ) -> list[Rate]:
+        """The commonest first. `independence` is in minutes."""
+        chosen, counts = self._counts(species, deployments, (since, until), independence)
+        return counts.rates(check_coverage(self._station.store, chosen)[0])
+
+    def activity(
+        self,
+        *,
+        species: Names = (),
+        deployments: Names = (),
+        since: date | None = None,
+        until: date | None = None,
+        independence: float = 30,
+    ) -> list[Activity]:
+        """For each species and hour of the day."""
+        return self._counts(species, deployments, (since, until), independence)[1].activity()
 
     def deployments(self) -> list[DeploymentSummary]:
         """With the cards that are still unassigned."""
@@ -135,7 +175,7 @@ class Station:
     ) -> list[Result]:
         """A result for each file or its bytes. Nothing is added to the station.
 
-        In a `burst`, the images are one event in order, and each is read with those before it.
+        In a `burst`, the images are one event in order, and get one answer.
         """
         given = [images] if isinstance(images, str | bytes | os.PathLike) else list(images)
         failures: dict[int, str] = {}
@@ -158,8 +198,18 @@ class Station:
                 results.append(Result(file, None, None, None, [], failures.get(place, said.cause)))
             else:
                 boxes = [each.box[:4] for each in said.observations]
-                results.append(Result(file, said.species, said.confidence, said.novel, boxes, None))
+                answer = said.rollup or said.species, said.confidence, said.novel, boxes
+                results.append(Result(file, *answer, None, said.species))
         return results
+
+    def _counts(
+        self, species: Names, places: Names, days: tuple[date | None, date | None], minutes: float
+    ) -> tuple[Selection, Counts]:
+        if not minutes >= 0:
+            raise Refusal(f"independence must be 0 minutes or more, not {minutes}.")
+        store = self._station.store
+        chosen = choose(store, _listed(species), (), _listed(places), days, None, False)
+        return chosen, Counts.read(store, complete(self._station, chosen), minutes)
 
 
 def open_station(path: PathLike) -> Station:
@@ -192,6 +242,7 @@ def _records(
             prediction=image.prediction.species if image.prediction else UNKNOWN,
             **{name: tags.get(name) for name in STANDARD},
             tags={name: value for name, value in tags.items() if name not in STANDARD},
+            best_guess=said.best_guess,
         )
         for count, tags in groups
     ]

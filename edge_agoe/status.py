@@ -29,7 +29,7 @@ class ServingModel:
 
 @dataclass(frozen=True)
 class Accuracy:
-    """First predictions against the labels that came later."""
+    """The best guesses that stood before their labels, against those."""
 
     right: int
     checked: int

@@ -33,7 +33,7 @@ from edge_agoe.setup.choices import Choice, install
 from edge_agoe.setup.initialisation import initialise
 from edge_agoe.station.settings import Settings
 from edge_agoe.station.state import open_station
-from edge_agoe.store.selection import EVERYTHING
+from edge_agoe.store.selection import EVERYTHING, Selection
 from edge_agoe.survey.deployment_edits import import_rows
 from edge_agoe.survey.export import ExportOptions, export
 from edge_agoe.survey.listing import list_deployments
@@ -128,8 +128,8 @@ def create_station(folder, weights, detector="none"):
 
 
 def records_of(store):
-    """The rows of the CSV export, before they become text."""
-    records = store.records.select(by_arrival=True)
+    """The rows of the CSV export with --best-guess, before they become text."""
+    records = store.records.select(Selection(guesses=True), by_arrival=True)
     rows = records_csv.rows(records, store.records.failures(), store.deployments.all())
     return [SimpleNamespace(**row) for row in rows]
 

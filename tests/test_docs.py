@@ -11,6 +11,7 @@ from edge_agoe.formats import effort
 from edge_agoe.formats.records_csv import COLUMNS
 from edge_agoe.replay.first_day import FirstDay
 from edge_agoe.replay.protocol import Report
+from edge_agoe.replay.survey import Answers, SurveyFigures
 from edge_agoe.server.catalogue import Listing
 from edge_agoe.station.settings import Settings
 from edge_agoe.status import ServingModel, Status, Sync, UnassignedCard
@@ -42,7 +43,7 @@ def test_every_command_is_in_its_section_with_all_its_flags():
 
 def test_every_setting_column_and_key_is_in_the_reference():
     kinds = Status, ServingModel, Sync, Report, FirstDay, Summary, Listing, Finding
-    kinds += DeploymentSummary, UnassignedCard
+    kinds += DeploymentSummary, UnassignedCard, SurveyFigures, Answers
     names = [
         *Settings.model_fields,
         *COLUMNS,
@@ -82,7 +83,10 @@ def test_the_apis_example_runs_and_its_page_has_every_field(site, monkeypatch):
     (site.folder / "new.jpg").write_bytes(picture(2, tint="blue"))
     monkeypatch.chdir(site.folder)
     names = run_example("docs/research/python.md")
-    assert (names["rates"]["red fox"], names["result"].species) == (5, "blue bird")
+    assert (names["rates"].set_index("species").rate["red fox"], names["result"].best_guess) == (
+        5,
+        "blue bird",
+    )
     page = (ROOT / "docs/research/python.md").read_text("utf-8")
     assert [
         f.name for kind in (Record, Result) for f in fields(kind) if f"`{f.name}`" not in page

@@ -146,7 +146,7 @@ def test_a_changed_species_list_or_keyword_gives_only_names(tmp_path, data):
     path, text = tmp_path / "list.csv", "genus,species,common name\nVulpes,vulpes,fox\n,,bird"
     path.write_text(changed_text(data, text), "utf-8", "surrogatepass")
     with suppress(Refusal):
-        assert all(read_species_list(path))
+        assert all(read_species_list(path).taxa)
     packet = changed_text(data, xmp("digiKam:TagsList", "Species/fox", "Count/2").decode())
     keywords = read_keywords(path, packet.encode(errors="surrogatepass"))
     assert all(row.file == "a.jpg" for row in label_rows(keywords, "a.jpg", {"fox"}))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from edge_agoe.disk import write_durably
 from edge_agoe.errors import Refusal
-from edge_agoe.records.kinds import CANT_TELL, EMPTY
+from edge_agoe.records.kinds import ANIMAL, CANT_TELL, EMPTY
 from edge_agoe.station.files import ALERT_RULES
 from edge_agoe.station.state import Station
 from edge_agoe.store import Store
@@ -97,21 +97,29 @@ def raise_alerts(station: Station, settle: Callable[[Sequence[int]], None]) -> N
 def apply_rule(
     store: Store, rule: Rule, images: Sequence[int], hidden: frozenset[str], state: State
 ) -> None:
-    """An event raises one alert, and one more for each other species that a ranger names in it."""
+    """An event raises one alert, and one more for each other species that a ranger names in it.
+
+    A rule for a species also takes a best guess of it, because a rare one may never be sure.
+    """
     wanted = wanted_species(store, rule)
-    for record in list(store.records.select(Selection(images=images))) if images else ():
+    for record in (
+        list(store.records.select(Selection(images=images, guesses=True))) if images else ()
+    ):
         if hidden.intersection(each.species for each in record.best):
             continue
+        answers = store.records.get(record.image, guesses=False).best
         for said in record.best:
             confidence = 1 if said.confidence is None else said.confidence
-            is_wanted = said.species in wanted if wanted else said.species not in (EMPTY, CANT_TELL)
+            answer = next((e.species for e in answers if e.best_guess == said.species), ANIMAL)
+            names = {answer, answer if record.novel else said.species}
+            is_wanted = names & wanted if wanted else said.species not in (EMPTY, CANT_TELL)
             if not is_wanted or confidence < rule.min_confidence:
                 continue
             alerted = store.alerts.species_in_event(rule.id, record.event)
-            is_new = said.species not in alerted if said.source == "ranger" else not alerted
-            quiet = 60 * rule.quiet_minutes
-            if is_new and not store.alerts.is_quiet(rule.id, record.image, said.species, quiet):
-                alert = Alert(record.image, said.species, confidence)
+            species, quiet = said.species, 60 * rule.quiet_minutes
+            is_new = species not in alerted if said.source == "ranger" else not alerted
+            if is_new and not store.alerts.is_quiet(rule.id, record.image, species, quiet):
+                alert = Alert(record.image, species, confidence)
                 store.alerts.add(rule.id, alert, state, MOST_WAITING)
 
 

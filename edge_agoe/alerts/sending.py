@@ -9,6 +9,7 @@ import apprise
 from edge_agoe.alerts.rules import Rule, read_rules, wanted_species
 from edge_agoe.errors import Refusal
 from edge_agoe.locks import exclusive
+from edge_agoe.records.kinds import ANIMAL
 from edge_agoe.station.people import PeopleFilter
 from edge_agoe.store import Store
 from edge_agoe.store.alerts import Alert
@@ -71,12 +72,15 @@ def send_test(state: Path) -> int:
 
 
 def _send(store: Store, people: PeopleFilter, rule: Rule, alert: Alert) -> bool:
-    record = store.records.get(alert.image)
+    record = store.records.get(alert.image, guesses=False)
     site = " ".join(store.deployments.all()[record.deployment].site_name.split())
     when = f"at {record.taken}" if record.dated else "with no capture time"
     boxes = [(box, each.species) for each in record.best for box in each.boxes]
-    count = sum(species == alert.species for _, species in boxes)
-    what = f"{alert.species} ×{count}" if count > 1 else alert.species
+    # The answer may have changed while the alert waited.
+    name = next((each.species for each in record.best if each.best_guess == alert.species), ANIMAL)
+    count = sum(species == name for _, species in boxes)
+    what = f"{name} ×{count}" if count > 1 else name
+    what += f" (best guess: {alert.species})" * (name != alert.species)
     body = f"{what}, {alert.confidence:.0%} sure, {when}. Event {record.event}, {record.file}"
     # A picture of a person goes only by a rule that names people.
     names_people = wanted_species(store, rule) & store.metadata.people()
@@ -87,7 +91,7 @@ def _send(store: Store, people: PeopleFilter, rule: Rule, alert: Alert) -> bool:
         if picture:
             copy = store.copies.of(alert.image)
             picture.write_bytes(as_small_copy(with_boxes(copy, boxes)) if boxes else copy)
-        return _notify(rule, f"{alert.species} at {site}", body, picture)
+        return _notify(rule, f"{name} at {site}", body, picture)
 
 
 def _notify(rule: Rule, title: str, body: str, picture: Path | None = None) -> bool:

@@ -1,11 +1,12 @@
 """export and report."""
 
+from dataclasses import replace
 from datetime import datetime
 from enum import Enum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from edge_agoe.cli.options import SPECIES, Reading
+from edge_agoe.cli.options import OCCASION_DAYS, OCCASIONS_FROM, SPECIES, Origin, Reading
 from edge_agoe.cli.parameters import flag, option
 from edge_agoe.disk import replacing
 
@@ -27,13 +28,12 @@ class Format(str, Enum):
     camtrapr_stations = "camtrapr-stations"
     effort = "effort"
     detection_history = "detection-history"
+    detection_states = "detection-states"
     detection_effort = "detection-effort"
+    sites = "sites"
+    rates = "rates"
+    activity = "activity"
     folders = "folders"
-
-
-class Origin(str, Enum):
-    survey = "survey"
-    site = "site"
 
 
 def _filters(
@@ -45,11 +45,13 @@ def _filters(
     until: datetime | None = option("DATE", "The last day.", formats=["%Y-%m-%d"]),
     min_confidence: float | None = option("F", "Leave out what is less sure.", min=0, max=1),
     ranger_only: bool = flag("--ranger-only", "Only what a ranger labelled."),
+    best_guess: bool = flag("--best-guess", "Name every best guess, however unsure."),
 ) -> "Selection":
     from edge_agoe.survey.filters import choose
 
     days = since, until
-    return choose(station.store, species, camera, deployment, days, min_confidence, ranger_only)
+    chosen = choose(station.store, species, camera, deployment, days, min_confidence, ranger_only)
+    return replace(chosen, guesses=best_guess)
 
 
 Chosen = Annotated["Selection", _filters]
@@ -61,8 +63,8 @@ def export(
     format_: Format = option(None, "The file's format.", Format.csv, "--format"),
     output: Path | None = option("PATH", "Write there, not to standard output."),
     independence: float = INDEPENDENCE,
-    occasion_days: int = option("N", "For a detection history.", 7, min=1, max=3660),
-    occasions_from: Origin = option(None, "Whose first day the occasions start on.", Origin.survey),
+    occasion_days: int = OCCASION_DAYS,
+    occasions_from: Origin = OCCASIONS_FROM,
     new_project: bool = flag("--new-project", "Timelapse has no work in it: fill in its columns."),
     with_people: bool = WITH_PEOPLE,
     exact_positions: bool = EXACT_POSITIONS,

@@ -7,7 +7,7 @@ from pathlib import Path
 from shlex import join
 from typing import TYPE_CHECKING
 
-from edge_agoe.cli.options import Opened, Sheet
+from edge_agoe.cli.options import OCCASION_DAYS, OCCASIONS_FROM, Opened, Origin, Sheet
 from edge_agoe.cli.parameters import argument, flag, option
 from edge_agoe.errors import Refusal
 from edge_agoe.formats.label_files import read_labels, table_in
@@ -41,13 +41,21 @@ def label(
     change: int | None = option("N", "With --undo: that change, not the latest."),
     history: bool = flag("--history", "List the changes."),
     in_order: bool = flag("--in-order", "Prompt in order of arrival, not the most useful first."),
+    confirm: str | None = option("SPECIES", "Prompt for what settles its detection history."),
+    occasion_days: int = OCCASION_DAYS,
+    occasions_from: Origin = OCCASIONS_FROM,
+    rates: bool = flag("--rates", "Prompt for the random sample that tightens the rates."),
 ) -> None:
     """Label images by name, from a sheet, or with no arguments by prompts."""
     from edge_agoe.labelling import changes
 
     store, said = station.store, bool(species or tag or count is not None)
-    if sum([bool(files or said), sheet is not None, undo, history, in_order]) > 1:
-        raise Refusal("Choose one of FILE --as SPECIES, --from, --undo, --history and --in-order.")
+    prompts = in_order, confirm is not None, rates
+    if sum([bool(files or said), sheet is not None, undo, history, *prompts]) > 1:
+        raise Refusal(
+            "Choose one of FILE --as SPECIES, --from, --undo, --history, --in-order, --confirm "
+            "and --rates."
+        )
     if bool(files) != said:
         raise Refusal("Give both the files and --as, as in: label IMG_0001.JPG --as bobcat")
     if change is not None and not undo:
@@ -74,8 +82,18 @@ def label(
         print(f"Undid change {taken.id} ({taken.description}), of {taken.images} image(s).")
     else:
         from edge_agoe.cli.prompts import Prompts
+        from edge_agoe.goals import Goal
+        from edge_agoe.predict.completion import complete
+        from edge_agoe.survey.filters import one_species
 
-        print(f"Labelled {Prompts(station, in_order=in_order).run()} image(s).")
+        goal = Goal("rates" if rates else "teach")
+        if confirm is not None:
+            goal = Goal(
+                "confirm", one_species(store, confirm), occasion_days, occasions_from is Origin.site
+            )
+        if goal.kind != "teach":
+            complete(station)
+        print(f"Labelled {Prompts(station, goal, in_order=in_order).run()} image(s).")
 
 
 def place_named_images(store: "Store", read: LabelFile, path: Path) -> None:

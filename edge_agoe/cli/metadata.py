@@ -54,7 +54,8 @@ def import_species(
     from edge_agoe.formats.species_list import read_species_list
     from edge_agoe.setup.default_models import fetch_lacking
 
-    station.store.metadata.list_species(taxa := read_species_list(sheet, encoding))
+    taxa, families = read_species_list(sheet, encoding)
+    station.store.metadata.list_species(taxa, families)
     print(f"Listed {len(taxa)} species, {sum(map(bool, taxa.values()))} with a scientific name.")
     fetch_lacking(station)
 

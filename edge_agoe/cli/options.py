@@ -2,6 +2,7 @@
 
 import json
 from contextlib import AbstractContextManager
+from enum import Enum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -20,6 +21,15 @@ JSON = flag("--json", "Print JSON.")
 DAY = option("DATE", "2026-03-01, or 2026-03-01T14:30.")
 ENCODING = option("NAME", "The sheet's encoding, if not Unicode.")
 SPECIES = option("NAME", "Only this. Repeat it.")
+
+
+class Origin(str, Enum):
+    survey = "survey"
+    site = "site"
+
+
+OCCASION_DAYS = option("N", "For a detection history.", 7, min=1, max=3660)
+OCCASIONS_FROM = option(None, "Whose first day the occasions start on.", Origin.survey)
 
 
 def opened(

@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from edge_agoe.errors import Refusal
+from edge_agoe.goals import Goal
 from edge_agoe.labelling.changes import Species, label_images, undo
 from edge_agoe.labelling.queue import LabelQueue, Query
 from edge_agoe.predict.originals import original_of
@@ -30,12 +31,14 @@ WHY = {
     "random": "; drawn at random to measure accuracy, so please do not skip it",
     "earliest": "",
     "marked": "; a ranger says that it is not empty",
+    "cell": "; the likeliest to settle a cell of the history",
+    "before": "; it came just before a random check, and may be the same visit",
 }
 
 
 class Prompts:
-    def __init__(self, station: Station, *, in_order: bool = False) -> None:
-        self._store = station.store
+    def __init__(self, station: Station, goal: Goal, *, in_order: bool = False) -> None:
+        self._store, self._goal = station.store, goal
         self._settler = Settler(station)
         self._queue = LabelQueue(self._store, self._settler, in_order=in_order)
         self._again: list[Query] = []
@@ -46,7 +49,7 @@ class Prompts:
         _say(HELP)
         with tempfile.TemporaryDirectory(prefix="edge-agoe-") as previews:
             try:
-                while query := self._again.pop() if self._again else self._queue.next():
+                while query := self._again.pop() if self._again else self._next():
                     guesses = self._show(query, Path(previews))
                     answer = _ask(f"Species [{_summary(guesses)}]: " if guesses else "Species: ")
                     if answer.lower() == "q":
@@ -56,10 +59,15 @@ class Prompts:
                     else:
                         self._handle(answer, query)
                 else:
-                    _say("No unlabelled event is left.")
+                    _say("No unlabelled event is left to ask about.")
             except (EOFError, KeyboardInterrupt):
                 _say("")
         return sum(len(query.images) for _, query in self._answered)
+
+    def _next(self) -> Query | None:
+        if self._goal.kind != "teach" or not self._answered:
+            _say(self._goal.progress(self._store))
+        return self._goal.next(self._store, self._settler, self._queue)
 
     def _show(self, query: Query, previews: Path) -> dict[int, str]:
         """List the frames, and return what Enter would call each: empty, or one animal."""

@@ -10,6 +10,7 @@ from edge_agoe.replay.budget import Choice, LabelBudget
 
 if TYPE_CHECKING:
     from edge_agoe.replay.protocol import Report
+    from edge_agoe.replay.survey import SurveyFigures
     from edge_agoe.station.settings import Settings
 
 DEMO_EVENTS = 64
@@ -32,6 +33,7 @@ def replay(
     label_choice: Choice = option(None, "Who chooses them: the queue, or chance.", Choice.queue),
     cache: Path | None = option("DIR", "Keep the frozen models' outputs here, between runs."),
     cold_start: bool = option(None, "Also measure the first day, and the learning curve.", True),
+    draws: int = option("N", "Also measure the tables, on so many samples.", 0, min=0),
     picture: Path | None = PICTURE,
     as_json: bool = JSON,
 ) -> None:
@@ -43,7 +45,14 @@ def replay(
     from edge_agoe.replay import protocol
 
     report = protocol.replay(
-        data, settings, offline_rounds, budget, cache=cache, picture=picture, cold_start=cold_start
+        data,
+        settings,
+        offline_rounds,
+        budget,
+        cache=cache,
+        picture=picture,
+        cold_start=cold_start,
+        draws=draws,
     )
     _print_report(report, as_json, synthetic=False)
 
@@ -92,6 +101,8 @@ def _print_report(report: "Report", as_json: bool, *, synthetic: bool) -> None:
         f"\nSpecies seen for the first time put a floor of {report.floor:.1f}% under the error.\n"
         f"The station's expected calibration error: {report.calibration_error:.3f}.\n"
         f"Animal events in which it called every frame empty: {report.missed_events:.1f}%.\n"
+        f"Animal events named: {_percent(report.named_events)}, and {_percent(report.named_right)} "
+        "of the names were right.\n"
         f"Adapted backbones promoted: {report.promotions} of {report.exports} candidates.\n"
         f"Over the last third, the error is {report.last_third.error:.1f}%, and "
         f"{report.unadapted_last_third.error:.1f}% with no rounds."
@@ -105,6 +116,8 @@ def _print_report(report: "Report", as_json: bool, *, synthetic: bool) -> None:
         print(f"\n{'From a cold start':<19}{'Events':>8}{'Error':>8}")
         for point in report.learning_curve:
             print(f"{f'{point.answers} answers':<19}{point.labelled_events:>8}{point.error:>7.1f}%")
+    if report.survey:
+        _print_survey(report.survey)
     if report.first_day and report.first_day_revised:
         print(f"\n{'With no labels':<28}{'At arrival':>11}{'Revised':>9}")
         for name, key in (
@@ -117,3 +130,21 @@ def _print_report(report: "Report", as_json: bool, *, synthetic: bool) -> None:
             first, revised = (getattr(d, key) for d in (report.first_day, report.first_day_revised))
             if first is not None:
                 print(f"{name:<28}{first:>10.1f}%{revised:>8.1f}%")
+
+
+def _print_survey(survey: "SurveyFigures") -> None:
+    print(f"\n{'Labelled events':<16}{'Named':>8}{'Right':>8}{'False 1s':>10}{'Open cells':>12}")
+    for each in survey.by_labels:
+        named, right = _percent(each.named), _percent(each.named_right)
+        cells = f"{_percent(each.false_ones):>10}{_percent(each.open_cells):>12}"
+        print(f"{each.labelled_events:<16}{named:>8}{right:>8}{cells}")
+    print(
+        f"With {survey.sample} events checked, {_percent(survey.intervals_holding)} of the "
+        f"intervals hold, at {_percent(survey.interval_width)} of the width from those alone.\n"
+        f"Confirming takes {_percent(survey.answers_to_confirm)} of the answers in order of time.\n"
+        f"A species that is left out takes another's name in {_percent(survey.left_out_named)}."
+    )
+
+
+def _percent(share: float | None) -> str:
+    return "-" if share is None else f"{share:.1f}%"

@@ -66,7 +66,7 @@ def status(station: Reading, as_json: bool = JSON) -> None:
     for heading, value in lines:
         print(f"{heading:<10}{value}")
     if now.by_species:
-        print(f"\n{'Precision':>9}{'Recall':>8}{'Frames':>8}  of first predictions")
+        print(f"\n{'Precision':>9}{'Recall':>8}{'Frames':>8}  of guesses before their labels")
     for name, score in now.by_species.items():
         shares = score.precision, score.recall
         precision, recall = ("-" if each is None else f"{each:.0%}" for each in shares)
@@ -97,7 +97,7 @@ def _season(season: "SeasonAccuracy") -> str:
         return "The season has no random sample or fully labelled period yet."
     part = "the season" if season.coverage > 0.995 else f"{season.coverage:.0%} of the season"
     return (
-        f"About {season.share:.1%} of first predictions were right in {part} (95% interval: "
+        f"About {season.share:.1%} of best guesses were right in {part} (95% interval: "
         f"{season.low:.0%} to {season.high:.0%})."
     )
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
 
 from edge_agoe.formats.cells import Cell, Sheet
+from edge_agoe.formats.effort import at_site, covariates, headings
 from edge_agoe.records.deployment import SECOND
 from edge_agoe.records.effort import Effort, are_days, by_site, joined, running_at, without
 from edge_agoe.records.tags import names_in_use
@@ -12,7 +13,7 @@ from edge_agoe.records.visits import Visit
 _RECORDS = (
     *("Station", "Species", "DateTimeOriginal", "Date", "Time"),
     *(f"delta.time.{unit}" for unit in ("secs", "mins", "hours", "days")),
-    *("Directory", "FileName", "n_images", "Count", "LabelSource", "Confidence"),
+    *("Directory", "FileName", "n_images", "Count", "LabelSource", "Confidence", "BestGuess"),
 )
 _PROJECTED = "utm_y", "utm_x"
 
@@ -45,8 +46,12 @@ def station_table(efforts: Sequence[Effort]) -> tuple[Sheet, str]:
     columns = ["Station", "latitude", "longitude", *projected, "Setup_date", "Retrieval_date"]
     for number in range(1, 1 + (max(map(len, rows), default=0) - len(columns)) // 2):
         columns += [f"Problem{number}_from", f"Problem{number}_to"]
-    padded = [row + [None] * (len(columns) - len(row)) for row in rows]
-    return (columns, padded), "ymd" if in_days else "ymd HMS"
+    names = [name for name in covariates(efforts) if name not in projected]
+    padded = [
+        [*row, *[None] * (len(columns) - len(row)), *at_site(group, names)]
+        for row, group in zip(rows, sites.values(), strict=True)
+    ]
+    return ([*columns, *headings(names, columns)], padded), "ymd" if in_days else "ymd HMS"
 
 
 def _records(visits: Sequence[Visit], root: str, tags: Sequence[str]) -> Iterator[tuple[Cell, ...]]:
@@ -61,5 +66,5 @@ def _records(visits: Sequence[Visit], root: str, tags: Sequence[str]) -> Iterato
             *(visit.site, what.species, when, *when.split()),
             *(seconds, round(seconds / 60), f"{seconds / 3600:.1f}", f"{seconds / 86400:.1f}"),
             *(str(path.parent), path.name, len(visit.records), what.number, what.source),
-            *(what.confidence, *map(what.tags.get, tags)),
+            *(what.confidence, what.best_guess, *map(what.tags.get, tags)),
         )

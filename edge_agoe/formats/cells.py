@@ -23,7 +23,7 @@ def unprotect(cell: str) -> str:
 
 def write_csv(columns: Iterable[str], rows: Iterable[Iterable[Cell]], output: TextIO) -> None:
     writer = csv.writer(output)
-    writer.writerow(columns)
+    writer.writerow(map(protect, columns))
     writer.writerows((protect(c) if isinstance(c, str) else c for c in row) for row in rows)
 
 

@@ -146,7 +146,8 @@ def _image(record: ImageRecord, survey: Survey) -> dict[str, Any]:
     if record.dated:
         image["datetime"] = record.taken.isoformat(" ")
     if guess := record.prediction:
-        image |= {"prediction": guess.species, "confidence": guess.confidence}
+        image |= {"prediction": guess.species, "best_guess": guess.best_guess}
+        image["confidence"] = guess.confidence
     if guess and (record.detected or guess.boxes):
         image["detections"] = [
             {"bbox": _in_pixels(box, record), "score": box.score, "prediction": each.species}

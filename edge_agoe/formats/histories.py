@@ -7,7 +7,7 @@ from datetime import date, datetime, time
 from edge_agoe.errors import Refusal
 from edge_agoe.formats.cells import Cell, Sheet
 from edge_agoe.formats.effort import rounded
-from edge_agoe.records.deployment import DAY, SECOND
+from edge_agoe.records.deployment import DAY, SECOND, from_moment
 from edge_agoe.records.effort import (
     Doubt,
     Effort,
@@ -18,7 +18,7 @@ from edge_agoe.records.effort import (
     whole_days,
     without,
 )
-from edge_agoe.records.visits import Visit, is_a_species
+from edge_agoe.records.visits import Visit
 
 MAX_OCCASIONS = 4000
 NOT_SURVEYED = "NA"
@@ -86,22 +86,32 @@ class Occasions:
                     cells[site, doubt.species].update(self._numbers(site, span))
         return cells
 
-    def seen(self, visits: Iterable[Visit]) -> Cells:
-        cells: Cells = defaultdict(set)
-        for visit in (each for each in visits if each.site in self._origins):
-            for record in visit.records:
-                effort = self._efforts.get(record.deployment)
-                if effort and record.dated and effort.holds(record.taken):
-                    number = (record.taken - self._origins[visit.site]) // self._length
-                    cells[visit.site, visit.what.species].add(number)
-        return cells
+    def cells(self, deployment: int, moments: Iterable[float]) -> set[tuple[str, int]]:
+        """The site and the occasion of each moment at which that camera was running."""
+        effort = self._efforts.get(deployment)
+        if not (effort and (site := effort.deployment.site_name) in self._origins):
+            return set()
+        times = filter(effort.holds, map(from_moment, set(moments)))
+        return {(site, (taken - self._origins[site]) // self._length) for taken in times}
 
-    def history_rows(self, species: str, seen: Cells, doubted: Cells) -> Iterator[list[Cell]]:
+    def seen(self, visits: Iterable[Visit]) -> Cells:
+        found: Cells = defaultdict(set)
+        for visit in visits:
+            for record in (each for each in visit.records if each.dated):
+                for site, number in self.cells(record.deployment, [record.moment]):
+                    found[site, visit.what.species].add(number)
+        return found
+
+    def history_rows(
+        self, species: str, levels: Sequence[Cells], doubted: Cells
+    ) -> Iterator[list[Cell]]:
+        """A cell's value is the number of the `levels` that have it."""
         for site in self._sites:
-            ones, unknown = seen[site, species], doubted[site, species] | doubted[site, None]
+            unknown = doubted[site, species] | doubted[site, None]
+            values = (sum(n in each[site, species] for each in levels) for n in range(self.count))
             cells = (
-                int(n in ones) if ran and (n in ones or n not in unknown) else NOT_SURVEYED
-                for n, ran in enumerate(self.nights(site))
+                value if ran and (value or n not in unknown) else NOT_SURVEYED
+                for n, (ran, value) in enumerate(zip(self.nights(site), values, strict=True))
             )
             yield [site, *cells]
 
@@ -111,12 +121,15 @@ class Occasions:
 
 
 def table(
-    occasions: Occasions, visits: Sequence[Visit], doubted: Cells, species: Sequence[str]
+    occasions: Occasions,
+    species: Sequence[str],
+    levels: Sequence[Cells],
+    doubted: Cells,
+    *,
+    one: bool,
 ) -> Sheet:
-    """With any number of species but one, the first column names them."""
-    seen = occasions.seen(visits)
-    if len(species) == 1:
-        return occasions.columns, occasions.history_rows(species[0], seen, doubted)
-    names = species or sorted({each.what.species for each in visits if is_a_species(each.what)})
-    rows = ([name, *row] for name in names for row in occasions.history_rows(name, seen, doubted))
+    """Unless `one` species was asked for, the first column names them."""
+    if one:
+        return occasions.columns, occasions.history_rows(species[0], levels, doubted)
+    rows = ([s, *row] for s in species for row in occasions.history_rows(s, levels, doubted))
     return ["species", *occasions.columns], rows

@@ -16,8 +16,12 @@ COLUMNS = (
     *("first_prediction", "first_confidence", "first_model", "time_source", "folder", "sha256"),
     *("novel", "label_source", "count", "camera", "clip_frame", "camera_time"),
     *("detections", "other_predictions", "label_model", "deployment", "site", *STANDARD),
+    "best_guess",
 )
-_CURRENT = "prediction", "confidence", "novel", "other_predictions", "detections", "model"
+_CURRENT = (
+    *("prediction", "best_guess", "confidence", "novel"),
+    *("other_predictions", "detections", "model"),
+)
 _UNKNOWN = Identification(UNKNOWN, "prediction")
 _NEW = Deployment(state="unassigned")  # for one that the daemon makes during the export
 
@@ -67,6 +71,7 @@ def _row(record: ImageRecord, deployment: Deployment) -> Row:
         "captured_at": record.captured_at,
         "event": record.event,
         "prediction": now.species,
+        "best_guess": now.best_guess,
         "confidence": now.confidence,
         "label": joined(each.species for each in labels) or None,
         "model": record.model,

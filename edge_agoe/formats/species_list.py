@@ -1,8 +1,9 @@
-"""A list of species with their scientific names."""
+"""A list of species with their scientific names and families."""
 
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from edge_agoe.errors import Refusal, prefixed
 from edge_agoe.formats import text_table, workbook
@@ -19,33 +20,43 @@ _LINE = re.compile(
 )
 _MOST_LINES = 20 * MAX_SPECIES
 
-_Row = tuple[str, str, str]  # its place, a common name and a scientific one
+_FAMILY = re.compile(r"\b[a-z]+idae\b")  # as every family of animals is called
+
+_Row = tuple[str, str, str, str]  # its place, a common name, a scientific one and the family
 
 
-def read_species_list(path: Path, encoding: str | None = None) -> dict[str, str]:
-    """The scientific names, by species. Beside a common name, `species` is the scientific one."""
-    taxa, data = dict[str, str](), read_bytes(path)
+class SpeciesList(NamedTuple):
+    taxa: dict[str, str]  # the scientific names, by species
+    families: dict[str, str]
+
+
+def read_species_list(path: Path, encoding: str | None = None) -> SpeciesList:
+    """Beside a common name, `species` is the scientific one."""
+    taxa, families, data = dict[str, str](), dict[str, str](), read_bytes(path)
     try:
         tables = find_tables(path, data, encoding, _known_columns, "species,scientific_name")
         rows = [row for table in tables for row in _rows_of(table)]
     except NoHeader:
         if not (rows := _plain_lines(path, data, encoding)):
             raise
-    for place, common, taxon in rows:
+    for place, common, taxon, family in rows:
         with prefixed(f"{path}, {place}: "):
             _add(taxa, common or taxon, " ".join(as_seen(as_text(taxon)).split()))
-    return taxa
+        if found := _FAMILY.search(family[:MAX_LENGTH].lower()):
+            families |= dict.fromkeys(parse_species(common or taxon), found[0])
+    return SpeciesList(taxa, families)
 
 
 def _rows_of(table: Table) -> Iterator[_Row]:
-    columns = [table.column(keys) for keys in (_COMMON, TAXON_HEADERS, ["genus"], ["species"])]
+    headings = _COMMON, TAXON_HEADERS, ["genus"], ["species"], ["family", "familyname"]
+    columns = list(map(table.column, headings))
     for place, cells in table.rows():
-        common, taxon, genus, epithet = (
+        common, taxon, genus, epithet, family = (
             "" if column is None or cells[column] == "NA" else cells[column] for column in columns
         )
         if not taxon and columns[0] != columns[3]:
             taxon = epithet if " " in epithet or not genus else binomial(genus, epithet)
-        yield place, common, taxon
+        yield place, common, taxon, family
 
 
 def _plain_lines(path: Path, data: bytes, encoding: str | None) -> list[_Row]:
@@ -63,9 +74,8 @@ def _plain_lines(path: Path, data: bytes, encoding: str | None) -> list[_Row]:
         if (key := heading_key(parts["name"])) in (*_COMMON, *TAXON_HEADERS):
             rows, are_taxa = [], key in TAXON_HEADERS  # what came before the heading was a title
         else:
-            rows.append(
-                (f"line {number}", parts["name"], parts["taxon"] or parts["name"] * are_taxa)
-            )
+            taxon = parts["taxon"] or parts["name"] * are_taxa
+            rows.append((f"line {number}", parts["name"], taxon, ""))
     return rows
 
 
@@ -84,4 +94,6 @@ def _add(taxa: dict[str, str], common: str, taxon: str) -> None:
 
 def _known_columns(keys: list[str]) -> int:
     common = next((key for key in _COMMON if key in keys), None)
-    return bool(common) + any(key in keys for key in {*TAXON_HEADERS, "species"} - {common})
+    return bool(common) + any(
+        key in keys for key in {*TAXON_HEADERS, "species", "family"} - {common}
+    )

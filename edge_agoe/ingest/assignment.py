@@ -9,10 +9,9 @@ from pathlib import Path
 from edge_agoe.ingest.evidence import Evidence, When, is_present
 from edge_agoe.ingest.inbox import SourceFile
 from edge_agoe.ingest.scene_matching import SceneMatcher
-from edge_agoe.records.deployment import Card, Deployment
+from edge_agoe.records.deployment import Card, Deployment, as_moment
 from edge_agoe.records.names import as_text, camera_folder
 from edge_agoe.store import Store
-from edge_agoe.store.events import as_moment
 from edge_agoe.store.images import Place
 from edge_agoe.vision.decode import Frame
 

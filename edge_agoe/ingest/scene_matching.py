@@ -9,10 +9,9 @@ import numpy as np
 
 from edge_agoe.ingest.evidence import clashes, is_present
 from edge_agoe.online.ridge import Floats
-from edge_agoe.records.deployment import Card, Deployment
+from edge_agoe.records.deployment import Card, Deployment, from_moment
 from edge_agoe.store import Store
 from edge_agoe.store.copies import LostCopy
-from edge_agoe.store.events import from_moment
 from edge_agoe.vision.scenes import SAME_SCENE, likeness, texture
 from edge_agoe.vision.thumbnails import thumbnail
 

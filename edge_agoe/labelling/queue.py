@@ -7,8 +7,8 @@ from typing import Literal
 
 from edge_agoe.labelling.look_alikes import LookAlikes
 from edge_agoe.predict.settle import Settler
-from edge_agoe.records.kinds import ANIMAL, EMPTY
-from edge_agoe.records.prediction import Prediction
+from edge_agoe.records.kinds import ANIMAL
+from edge_agoe.records.prediction import Prediction, is_novel
 from edge_agoe.records.species import UNKNOWN
 from edge_agoe.store import Store
 from edge_agoe.store.queue import DISPUTE
@@ -27,7 +27,9 @@ SURE = 0.5
 MARKED = 200
 
 
-Reason = Literal["doubtful", "disputed", "novel", "random", "typical", "earliest", "marked"]
+Reason = Literal[
+    "doubtful", "disputed", "novel", "random", "typical", "earliest", "marked", "cell", "before"
+]
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,21 @@ class LabelQueue:
         if query:
             self._passed.add(query.event)
         return query
+
+    def first_of(self, events: Iterable[int], reason: Reason) -> Query | None:
+        queries = (self._query(event, reason) for event in events if event not in self._passed)
+        if query := next(filter(None, queries), None):
+            self._passed.add(query.event)
+        return query
+
+    def draw(self) -> Query | None:
+        """The next event of the random sample."""
+        with self._store.transaction():
+            event = self._store.queue.draw(self._passed, self._offset)
+        return self.first_of([event] if event else [], "random")
+
+    def has_passed(self, event: int) -> bool:
+        return event in self._passed
 
     def next_group(self) -> dict[int, list[int]]:
         """The most useful event that others look like, and those, with the frames to show of each.
@@ -109,12 +126,12 @@ class LabelQueue:
 
     def _marked(self) -> Query | None:
         events = map(self._store.images.event_of, self._store.queue.marked(MARKED))
-        return self._query(next((e for e in events if e not in self._passed), None), "marked")
+        return self.first_of(events, "marked")
 
     def _best(self) -> Query | None:
         typical, known = self._typical(), len(self._settler.loader.refresh().classifier.species)
         if known < 2:  # there is no confidence to rank by yet
-            return typical or (self._drawn() if known else self.earliest())
+            return typical or (self.draw() if known else self.earliest())
         if typical and is_novel(self._settler.answers(typical.images)):
             return replace(typical, reason="novel")
         query = self._most_useful()
@@ -122,7 +139,7 @@ class LabelQueue:
         if typical and not urgent:
             return typical
         if self._store.queue.labelled_since_draw() >= RANDOM_EVERY + urgent * RANDOM_PATIENCE:
-            return self._drawn()
+            return self.draw()
         return query
 
     def earliest(self) -> Query | None:
@@ -137,10 +154,6 @@ class LabelQueue:
             return None
         return self._query(LookAlikes(self._store).most_typical(self._passed), "typical")
 
-    def _drawn(self) -> Query | None:
-        with self._store.transaction():
-            return self._query(self._store.queue.draw(self._passed, self._offset), "random")
-
     def _most_useful(self) -> Query | None:
         best, most = None, -1.0
         weights = self._store.queue.least_certain(self._passed, SHORTLIST)
@@ -153,12 +166,6 @@ class LabelQueue:
             if images and (worth := weight * mistakes) > most:
                 best, most = Query(event, images, _reason(predictions)), worth
         return best
-
-
-def is_novel(event: Sequence[Prediction]) -> bool:
-    """Half of the frames that show anything are."""
-    flags = [bool(each.novel) for each in event if each.novel or each.species != EMPTY]
-    return 2 * sum(flags) >= len(flags) > 0
 
 
 def _reason(event: Sequence[Prediction]) -> Reason:

@@ -1,9 +1,9 @@
 """A whole model: an encoder, and a head that was fitted on its embeddings."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cache
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property, partial
 
 import numpy as np
 
@@ -18,10 +18,13 @@ from edge_agoe.models.detector import (
     sigmoid,
 )
 from edge_agoe.models.encoder import EMBEDDING_TYPE, Encoder, embed, embed_crops
+from edge_agoe.models.heads.cross_validation import CrossValidation, cross_validate
 from edge_agoe.models.heads.head import Head, Labelled, classes
+from edge_agoe.models.heads.held_out import HeldOut
 from edge_agoe.models.heads.prior_tracker import PriorTracker
 from edge_agoe.models.heads.teacher_head import KeyFrame, TeacherHead
 from edge_agoe.models.motion import Motion
+from edge_agoe.models.naming import Naming
 from edge_agoe.online.calibration import event_weights
 from edge_agoe.online.ridge import Floats
 from edge_agoe.online.sketch import Sketch
@@ -29,7 +32,7 @@ from edge_agoe.online.views import frame_view, join
 from edge_agoe.records.boxes import Box, Detection
 from edge_agoe.records.kinds import ANIMAL, EMPTY, HUMAN, PEOPLE
 from edge_agoe.records.prediction import CONTEXT_FRAMES, Observation, Prediction
-from edge_agoe.records.species import UNKNOWN
+from edge_agoe.records.species import UNKNOWN, Taxonomy
 from edge_agoe.vision.crops import crop, side_needed
 from edge_agoe.vision.decode import Frame, Unreadable, decode, upright
 from edge_agoe.vision.thumbnails import is_night, thumbnail
@@ -61,6 +64,8 @@ class Classifier:
     frames_head: Callable[[], Head] | None = None
     teacher_head: TeacherHead | None = None
     misses: float = 0  # what the labels add to the detector's log odds, until some are of `empty`
+    trained: Collection[int] = ()  # the events that the encoder has learned from
+    taxonomy: Taxonomy = field(default_factory=Taxonomy)
 
     @classmethod
     def fit(
@@ -90,11 +95,25 @@ class Classifier:
 
         return cls(encoder, species, head, frames_head, misses=misses)
 
+    @cached_property
+    def first_look(self) -> CrossValidation:
+        return self._cross_validation(self.head.held_out if self.head else None)
+
+    @cached_property
+    def second_look(self) -> CrossValidation:
+        return self._cross_validation(self.teacher_head.held_out if self.teacher_head else None)
+
+    def _cross_validation(self, held_out: HeldOut | None) -> CrossValidation:
+        if not (self.head and held_out):
+            return CrossValidation(Naming(self.taxonomy))
+        return cross_validate(self.head, held_out, self.misses, self.trained, self.taxonomy)
+
     def predict(
         self, images: Iterable[bytes], detector: Detector | None = None, *, burst: bool = False
     ) -> list[Prediction | Unreadable]:
-        """For each image file's bytes. In a `burst`, the frames before each one are its context."""
+        """For each image file's bytes. The frames of a `burst` get one answer."""
         results: list[Prediction | Unreadable] = []
+        answer, at_night = self.first_look.naming.answer, False
         earlier: list[Floats] = []
         seen: list[tuple[Floats, Sequence[Detection] | None]] = []  # thumbnails, and their boxes
         for data in images:
@@ -106,20 +125,25 @@ class Classifier:
             if found is not None and seen:
                 others, their_boxes = zip(*seen, strict=True)
                 candidates = Motion(own, np.array(others)).candidates(found, their_boxes)
-            alone = bool(candidates) and len(seen) < 2 and is_night(frame.small_copy)
+            at_night = bool(candidates) and is_night(frame.small_copy)
+            alone = at_night and len(seen) < 2
             kept = None if candidates is None else select(candidates, alone_at_night=alone)
             subject = self._subject(data, frame, kept)
-            results.append(self.classify(subject, earlier))
+            guesses = [self.classify(subject, earlier)]
+            results += guesses if burst else answer(guesses, partial(bool, at_night))
             if burst:
                 features = subject.features(best_box(subject.detections))
                 earlier = [features, *earlier][:CONTEXT_FRAMES]
                 seen = [(own, found), *seen][:CONTEXT_FRAMES]
-        return results
+        if not burst:
+            return results
+        answers = iter(answer([r for r in results if isinstance(r, Prediction)], lambda: at_night))
+        return [each if isinstance(each, Unreadable) else next(answers) for each in results]
 
     def classify(
         self, subject: Subject, earlier: Sequence[Floats] = (), tracker: PriorTracker | None = None
     ) -> Prediction:
-        """A `tracker` adjusts the prediction to the current class prior, and learns from it."""
+        """The frame's own guess. A `tracker` adjusts it to the class prior, and learns from it."""
         best = best_box(subject.detections)
         if self.frames_head and subject.detections is None:
             head, frame = self.frames_head(), frame_view(subject.features(best))
@@ -139,7 +163,8 @@ class Classifier:
         else:
             chance = sigmoid(presence(best) + self.misses)
             species = ANIMAL if chance >= 0.5 else EMPTY
-            prediction = Prediction(species, max(chance, 1 - chance), without_head=True)
+            sureness, chances = max(chance, 1 - chance), {ANIMAL: chance}
+            prediction = Prediction(species, sureness, without_head=True, chances=chances)
         return self._with_observations(prediction, subject) if subject.detections else prediction
 
     def _with_observations(self, prediction: Prediction, subject: Subject) -> Prediction:
@@ -160,6 +185,8 @@ class Classifier:
         if not seen:
             return prediction
         species, confidence = seen[0].species, seen[0].confidence
+        if (species, confidence) != (prediction.species, prediction.confidence):
+            prediction = replace(prediction, chances={species: confidence or 0})
         return replace(prediction, species=species, confidence=confidence, observations=(*seen,))
 
     def _other_species(self, subject: Subject, box: Box, same: Prediction) -> Prediction:

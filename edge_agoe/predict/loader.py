@@ -113,5 +113,6 @@ def _load(station: Station, last: LoadedModel | None, model: Model | None = None
         labelled = labelled.without_features()  # with the teacher's, they would be the peak
         teacher, head = store.second_look.teacher_model(), classifier.head
         teacher_head = fit_teacher_head(store, embeddings, teacher, labelled, head, named)
-    classifier = replace(classifier, teacher_head=teacher_head)
+    trained, taxonomy = labelled.trained, store.metadata.taxonomy()
+    classifier = replace(classifier, teacher_head=teacher_head, trained=trained, taxonomy=taxonomy)
     return LoadedModel(wanted, version, rename, classifier, teacher, time.monotonic() - start)

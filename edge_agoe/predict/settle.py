@@ -1,10 +1,10 @@
 """The one path from evidence to answer.
 
-An image's answer is a function of its boxes, its embeddings, the second look at its key frame, the
-frames before it in its event, and the heads. It is current if its stored version is the heads'.
+An event's answers are a function of its frames' boxes and embeddings, the second look at its key
+frames, and the heads. An answer is current if its stored version is the heads'.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
 from functools import cache, partial
@@ -19,12 +19,17 @@ from edge_agoe.predict.loader import LoadedModel, ModelLoader
 from edge_agoe.predict.threads import one_blas_thread
 from edge_agoe.predict.trackers import PriorTrackers
 from edge_agoe.progress import in_batches
+from edge_agoe.records.kinds import EMPTY
 from edge_agoe.records.prediction import CONTEXT_FRAMES, Prediction
+from edge_agoe.records.visits import appearances
 from edge_agoe.station.state import Station
 from edge_agoe.store.copies import LostCopy
+from edge_agoe.vision.thumbnails import is_night
 
 # To a transaction. After a promotion each needs a new embedding, and a fresh image waits meanwhile.
 BATCH = 32
+
+Stored = Callable[..., Floats | None]  # a model's features of an image, if it has made them
 
 
 class Settler:
@@ -58,8 +63,12 @@ class Settler:
         images = store.predictions.outdated(store.heads.version(), None, BATCH)
         if not images or self.loader.refresh().head_version != store.heads.version():
             return False
-        model = self.loader.current.model
-        embedded = [image for image in images if store.embeddings.get(model.id, image) is not None]
+        has_embedding = partial(store.embeddings.get, self.loader.current.model.id)
+        embedded = [
+            image
+            for image in images
+            if all(has_embedding(f) is not None for f in self._burst(image))
+        ]
         images = images if embedded == images or may_embed() else embedded
         self.settle(images)
         return bool(images)
@@ -74,7 +83,9 @@ class Settler:
         for image, embedding in embeddings.items():
             store.embeddings.put(loaded.model.id, image, embedding)
             store.predictions.outdate(image)
-        self._write(loaded, self._embed(loaded, list(embeddings), context=False), first=True)
+        stored = cache(self.loader.embeddings.stored)
+        for image in embeddings:
+            self._write(loaded, self._embed(loaded, [image]), stored, first=True)
         self._trackers.save()
 
     def _answer(self, images: Sequence[int] | None) -> None:
@@ -84,15 +95,32 @@ class Settler:
         loaded = self.loader.refresh()
         due = store.images.in_order(store.predictions.outdated(loaded.head_version, images))
         for few in in_batches(due, BATCH, "Settled"):
-            frames = self._embed(loaded, few, context=True)
+            frames = [image for burst in self._bursts(loaded, few) for image in burst]
+            models, stored = self._embed(loaded, frames), cache(self.loader.embeddings.stored)
             # The evidence is read again under the lock, as another process may be adding to it.
             with store.transaction():
-                still = store.predictions.outdated(loaded.head_version, few)
-                self._write(loaded, {image: frames[image] for image in still}, first=False)
+                for burst in self._bursts(loaded, few):
+                    models |= self._embed(loaded, [image for image in burst if image not in models])
+                    self._write(loaded, {image: models[image] for image in burst}, stored)
 
-    def _embed(
-        self, loaded: LoadedModel, images: Sequence[int], *, context: bool
-    ) -> dict[int, LoadedModel | None]:
+    def _bursts(self, loaded: LoadedModel, images: Sequence[int]) -> Iterator[list[int]]:
+        """Those that have an outdated answer among these images."""
+        due = dict.fromkeys(self._store.predictions.outdated(loaded.head_version, images))
+        while due:
+            yield (burst := self._burst(next(iter(due))))
+            due = {image: None for image in due if image not in burst}
+
+    def _burst(self, image: int) -> list[int]:
+        """An undated event may be any files that were copied together, so each stands alone."""
+        events = self._store.events
+        is_dated = self._store.images.is_dated(image)
+        return (
+            [*events.before(image, -1)[::-1], image, *events.after(image, -1)]
+            if is_dated
+            else [image]
+        )
+
+    def _embed(self, loaded: LoadedModel, images: Sequence[int]) -> dict[int, LoadedModel | None]:
         """Make the embeddings that are missing, and return the model that answers for each image.
 
         A crop is cut even if no head reads it yet, as the card may be gone by then.
@@ -102,8 +130,7 @@ class Settler:
         own = [image for image in images if models[image] is loaded]
         boxes = {image: (boxes_of(store, image) or ())[:MOST_CROPS] for image in own}
         embeddings.of(model, [(image, each.box) for image in own for each in boxes[image][1:]])
-        frames = {*own, *(other for image in own if context for other in self._context(image))}
-        embeddings.of_images(model, [f for f in frames if embeddings.can_make(model, f)])
+        embeddings.of_images(model, own)
         return models
 
     def _model_for(self, loaded: LoadedModel, image: int) -> LoadedModel | None:
@@ -114,41 +141,71 @@ class Settler:
         return self.loader.frozen() if has_frozen else None
 
     def _write(
-        self, serving: LoadedModel, models: Mapping[int, LoadedModel | None], *, first: bool
+        self,
+        serving: LoadedModel,
+        burst: Mapping[int, LoadedModel | None],
+        stored: Stored,
+        *,
+        first: bool = False,
     ) -> None:
-        store, stored = self._store, cache(self.loader.embeddings.stored)
+        store, version = self._store, 0 if first else serving.head_version
+        models = {image: loaded for image, loaded in burst.items() if loaded}
         # A species may have been renamed since these heads were fitted.
         known = serving.classifier.species
         names = dict(zip(known, store.renames.present(known, serving.last_rename), strict=True))
-        for image, loaded in models.items():
+        judged = dict(self._judge(serving, models, stored, first))
+        for image, loaded in burst.items():
             if loaded:
-                prediction, model = self._classify(loaded, image, stored, first), loaded.model.id
+                answer, model = judged[image], loaded.model.id
             else:  # nothing of it is left to score, until its card returns
-                prediction, model = store.predictions.current(image)
-            renamed = replace(prediction, species=names.get(prediction.species, prediction.species))
-            store.predictions.put(image, renamed, model, 0 if first else serving.head_version)
+                answer, model = store.predictions.current(image)
+            renamed = replace(answer, species=names.get(answer.species, answer.species))
+            store.predictions.put(image, renamed, model, version)
+
+    def _judge(
+        self, serving: LoadedModel, models: Mapping[int, LoadedModel], stored: Stored, first: bool
+    ) -> Iterator[tuple[int, Prediction]]:
+        store = self._store
+        keys = {image: self._key_frame(each, image, stored) for image, each in models.items()}
+        guesses = {i: self._classify(m, i, keys[i], stored, first) for i, m in models.items()}
+        classifier = next(iter(models.values()), serving).classifier
+        look = classifier.second_look if any(keys.values()) else classifier.first_look
+        held_out = next((look.chances[image] for image in models if image in look.chances), None)
+        runs = appearances(guesses, store.images.moment_of, lambda i: guesses[i].species == EMPTY)
+        empties = [image for image in guesses if guesses[image].species == EMPTY]
+        for run in filter(None, [*runs, empties]):
+            at_night = partial(self._is_night, run[0])
+            answers = look.naming.answer([guesses[image] for image in run], at_night)
+            for image, answer in zip(run, answers, strict=True):
+                yield image, answer if held_out is None else replace(answer, chances=held_out)
+
+    def _is_night(self, image: int) -> bool:
+        """One that has no picture left may have been."""
+        copies = self._store.copies
+        picture = copies.of(image) if copies.has(image) else copies.thumbnail(image)
+        return not picture or is_night(picture)
 
     def _classify(
-        self, loaded: LoadedModel, image: int, stored: Callable[..., Floats | None], first: bool
+        self, loaded: LoadedModel, image: int, key: KeyFrame | None, stored: Stored, first: bool
     ) -> Prediction:
         """Just after a swap, an earlier frame may have no embedding yet, and is left out."""
         store, classifier = self._store, loaded.classifier
-        frames = self._context(image) if classifier.head else ()
+        has_context = classifier.head and store.images.is_dated(image)
+        frames = store.events.before(image, CONTEXT_FRAMES) if has_context else ()
         earlier = [each for f in frames if (each := stored(loaded.model, f)) is not None]
-        key_frame = None
-        if classifier.teacher_head:
-            key_frame = self._key_frame(image, partial(stored, loaded.teacher))
         subject = Subject(
             lambda box: self.loader.embeddings.of(loaded.model, [(image, box)])[0],
             boxes_of(store, image),
-            key_frame,
+            key,
         )
         tracker = self._trackers.of(loaded, store.deployments.of_image(image)) if first else None
         return classifier.classify(subject, earlier, tracker)
 
-    def _key_frame(self, image: int, stored: Callable[[int], Floats | None]) -> KeyFrame | None:
+    def _key_frame(self, loaded: LoadedModel, image: int, vectors: Stored) -> KeyFrame | None:
         """Until the teacher has seen it, the next best that it has seen stands in."""
-        store = self._store
+        if not loaded.classifier.teacher_head:
+            return None
+        store, stored = self._store, partial(vectors, loaded.teacher)
         segments = store.events.segments(store.images.event_of(image))
         place = next(place for place, frames in enumerate(segments) if image in frames)
         first = max(0, place - CONTEXT_FRAMES * store.images.is_dated(image))
@@ -161,11 +218,6 @@ class Settler:
         boxes, features = boxes_of(store, key), [stored(f) for f in (key, *earlier[::-1]) if f]
         own, *before = (each for each in features if each is not None)
         return KeyFrame(own, None if boxes is None else best_box(boxes), key == image, before)
-
-    def _context(self, image: int) -> list[int]:
-        """An undated event may be any files that were copied together."""
-        is_dated = self._store.images.is_dated(image)
-        return self._store.events.before(image, CONTEXT_FRAMES) if is_dated else []
 
 
 def settle_all(station: Station) -> None:

@@ -149,3 +149,11 @@ def time_zone(name: str) -> tzinfo:
 
 def _ends_by(end: str | None, start: str | None) -> bool:
     return bool(end and start and first_second(end) <= last_second(start))
+
+
+def as_moment(taken: datetime) -> float:
+    return taken.replace(tzinfo=timezone.utc).timestamp()
+
+
+def from_moment(moment: float) -> datetime:
+    return datetime(1970, 1, 1) + timedelta(seconds=int(moment))

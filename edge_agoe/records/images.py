@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Literal, NamedTuple
 
 from edge_agoe.records import kinds
 from edge_agoe.records.boxes import Box
-from edge_agoe.records.deployment import Deployment
+from edge_agoe.records.deployment import Deployment, from_moment
 from edge_agoe.records.tags import Groups, Tags, flattened
 
 Source = Literal["ranger", "machine", "prediction"]
@@ -32,6 +32,11 @@ class Identification:
     model: str | None = None  # of a machine's label
     groups: Groups = ()
     coarse: bool = False  # a machine could name only a group, such as a family
+    guess: str | None = None  # the species that the confidence is of, where it has been rolled up
+
+    @property
+    def best_guess(self) -> str:
+        return self.guess or self.species
 
     @property
     def tags(self) -> Tags:
@@ -103,7 +108,8 @@ class ImageRecord:
     novel: bool | None = None
     in_sample: bool = False  # of the random sample that accuracy is measured on
     detected: bool = False  # a detector has seen it
-    checkable: bool = False  # its first prediction counts towards accuracy
+    checkable: bool = False  # its guess counts towards accuracy
+    before_label: Identification | None = None  # the answer that stood when a ranger came to it
     dated_by_name: bool = False
     also_predicted: tuple[Identification, ...] = ()  # the species of other boxes than the best
 
@@ -117,7 +123,7 @@ class ImageRecord:
 
     @property
     def taken(self) -> datetime:
-        return datetime(1970, 1, 1) + timedelta(seconds=int(self.moment))
+        return from_moment(self.moment)
 
     @property
     def best(self) -> tuple[Identification, ...]:

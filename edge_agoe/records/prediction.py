@@ -1,11 +1,17 @@
 """The results of inference that are stored. Reading them needs no numpy."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, TypedDict
 
 from edge_agoe.records.boxes import Box
+from edge_agoe.records.kinds import EMPTY
 
 CONTEXT_FRAMES = 10  # the frames before one in its event that have a say in its prediction
+
+# Probabilities by species. `unknown` is for one that the head lacks, and `animal` for any at all.
+# What they leave of 1 is for `empty`.
+Chances = Mapping[str, float]
 
 
 @dataclass(frozen=True)
@@ -14,11 +20,12 @@ class Observation:
     species: str
     confidence: float | None
     source: str  # of the box
+    rollup: str | None = None
 
 
 @dataclass(frozen=True)
 class Prediction:
-    """The species is that of the best box. A frame that is called empty has no observations."""
+    """The species is the best guess for the best box. An empty frame has no observations."""
 
     species: str
     confidence: float | None = None  # None if it is unknown
@@ -26,6 +33,15 @@ class Prediction:
     observations: tuple[Observation, ...] = ()
     without_head: bool = False  # from the detector alone
     disputed: bool = False  # the teacher's head names another species than the backbone's
+    rollup: str | None = None  # the group that is the answer, where the guess is not sure enough
+    chances: Chances = field(default_factory=dict, compare=False)
+    unlike: frozenset[str] = field(default=frozenset(), compare=False)  # these species' labels
+
+
+def is_novel(event: Sequence[Prediction]) -> bool:
+    """Half of the frames that show anything are."""
+    flags = [bool(each.novel) for each in event if each.novel or each.species != EMPTY]
+    return 2 * sum(flags) >= len(flags) > 0
 
 
 @dataclass(frozen=True)

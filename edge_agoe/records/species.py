@@ -3,11 +3,11 @@
 import difflib
 import re
 import unicodedata
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from edge_agoe.errors import Refusal
-from edge_agoe.records.kinds import CANT_TELL, EMPTY
+from edge_agoe.records.kinds import CANT_TELL, EMPTY, PEOPLE
 from edge_agoe.records.names import as_seen
 
 UNKNOWN = "unknown"  # the prediction of a station with no labels; never a label
@@ -40,6 +40,11 @@ class Taxon(NamedTuple):
         ranks = ";".join((class_, order, family, genus)).lower().rstrip(";").split(";")
         name = binomial(genus, epithet) or ranks[-1].capitalize()
         return cls(name, ";".join(ranks) if all(ranks) else "", bool(name) and " " not in name)
+
+
+class Taxonomy(NamedTuple):
+    groups: Mapping[str, Sequence[str]] = {}  # by species: "canis species", then "canidae family"
+    people: frozenset[str] = PEOPLE
 
 
 def binomial(genus: str, epithet: str) -> str:

@@ -2,8 +2,10 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from operator import attrgetter
+from typing import TypeVar
 
 from edge_agoe.records.deployment import Deployment
 from edge_agoe.records.images import Identification, ImageRecord
@@ -13,6 +15,8 @@ from edge_agoe.records.tags import Group, flattened, gathered
 # Where a camera goes on taking empty frames for this long, the next animal is judged by itself.
 _EMPTY_SECONDS = 60
 _TRUST = {"ranger": 2, "machine": 1, "prediction": 0}
+
+Frame = TypeVar("Frame")
 
 
 @dataclass(frozen=True)
@@ -43,18 +47,25 @@ def identify(records: Sequence[ImageRecord]) -> list[Identification]:
     return list(map(_most, by_species.values()))
 
 
-def _appearances(records: Sequence[ImageRecord]) -> list[Sequence[ImageRecord]]:
-    """The runs of frames that show anything."""
-    runs: list[list[ImageRecord]] = []
+def appearances(
+    frames: Iterable[Frame], moment: Callable[[Frame], float], is_empty: Callable[[Frame], bool]
+) -> list[Sequence[Frame]]:
+    """The runs of an event's frames that show anything."""
+    runs: list[list[Frame]] = []
     was_empty = False
-    for record in records:
-        is_empty = all(each.species == EMPTY for each in record.best)
-        if not is_empty:
-            if not runs or (was_empty and record.moment - runs[-1][-1].moment > _EMPTY_SECONDS):
+    for frame in frames:
+        is_after_gap, was_empty = was_empty, is_empty(frame)
+        if not was_empty:
+            if not runs or (is_after_gap and moment(frame) - moment(runs[-1][-1]) > _EMPTY_SECONDS):
                 runs.append([])
-            runs[-1].append(record)
-        was_empty = is_empty
+            runs[-1].append(frame)
     return [*runs]
+
+
+def _appearances(records: Sequence[ImageRecord]) -> list[Sequence[ImageRecord]]:
+    return appearances(
+        records, attrgetter("moment"), lambda record: all(e.species == EMPTY for e in record.best)
+    )
 
 
 def _identify(records: Sequence[ImageRecord]) -> list[Identification]:

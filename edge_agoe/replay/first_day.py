@@ -1,7 +1,7 @@
 """What a station with no labels makes of a labelled folder: its empties, boxes and counts."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,8 +18,10 @@ from edge_agoe.predict.settle import Settler, settle_all
 from edge_agoe.records.boxes import Box
 from edge_agoe.records.images import ImageRecord
 from edge_agoe.records.kinds import EMPTY
+from edge_agoe.replay.measures import percent
 from edge_agoe.station.state import Station
 from edge_agoe.store import Store
+from edge_agoe.store.selection import Selection
 from edge_agoe.store.taxa import NOT_TAXA
 from edge_agoe.vision.crops import with_boxes
 
@@ -58,7 +60,7 @@ def species_errors(settler: Settler, labels: Mapping[int, Species]) -> list[floa
     answers = [each.species for each in settler.answers(list(animals))]
     commonest = [max(sorted(counts), key=counts.__getitem__, default="")] * len(animals)
     return [
-        _share(name not in truth for name, truth in zip(guesses, animals.values(), strict=True))
+        percent(name not in truth for name, truth in zip(guesses, animals.values(), strict=True))
         for guesses in (answers, commonest)
     ]
 
@@ -77,7 +79,9 @@ def _measure(
     store: Store, labels: Mapping[int, Species], boxes: Mapping[int, Sequence[Box]]
 ) -> FirstDay:
     """Of the predictions as they stand. A frame is kept unless it is called empty."""
-    records = [record for record in store.records.select() if record.image in labels]
+    records = [
+        record for record in store.records.select(Selection(guesses=True)) if record.image in labels
+    ]
     shows = {record.image: labels[record.image] != {EMPTY} for record in records}
     kept = {r.image: not (r.prediction and r.prediction.species == EMPTY) for r in records}
     noticed = {record.event for record in records if kept[record.image]}
@@ -85,14 +89,14 @@ def _measure(
     right = [kept[image] == shows[image] for image in shows]
     pairs = [(_boxes(record), boxes[record.image]) for record in records if record.image in boxes]
     return FirstDay(
-        _share(event in noticed for event in {r.event for r in records if shows[r.image]}),
-        _share(kept[image] for image in shows if shows[image]),
-        _share(not kept[image] for image in shows if not shows[image]),
+        percent(event in noticed for event in {r.event for r in records if shows[r.image]}),
+        percent(kept[image] for image in shows if shows[image]),
+        percent(not kept[image] for image in shows if not shows[image]),
         calibration_error(np.array(confidences), np.array(right)),
-        _share(
+        percent(
             any(top.overlap(b) >= _HIT for top in ours[:1] for b in true) for ours, true in pairs
         ),
-        _share(len(ours) == len(true) for ours, true in pairs),
+        percent(len(ours) == len(true) for ours, true in pairs),
     )
 
 
@@ -111,7 +115,3 @@ def contact_sheet(store: Store, settler: Settler, images: Sequence[int]) -> Imag
 
 def _boxes(record: ImageRecord) -> list[Box]:
     return [box for each in record.best for box in each.boxes]
-
-
-def _share(outcomes: Iterable[bool]) -> float | None:
-    return 100 * sum(listed) / len(listed) if (listed := list(outcomes)) else None

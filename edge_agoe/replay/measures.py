@@ -1,6 +1,6 @@
 """How good a run of predictions was."""
 
-from collections.abc import Sequence, Set
+from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass
 
 from edge_agoe.accuracy.species_scores import species_scores
@@ -32,3 +32,7 @@ def missed_events(
     occupied = {event for event, species in zip(events, truth, strict=True) if species - {EMPTY}}
     noticed = {event for event, guess in zip(events, guesses, strict=True) if guess != EMPTY}
     return 100 * len(occupied - noticed) / max(len(occupied), 1)
+
+
+def percent(outcomes: Iterable[bool]) -> float | None:
+    return 100 * sum(listed) / len(listed) if (listed := list(outcomes)) else None

@@ -13,18 +13,22 @@ import numpy as np
 from edge_agoe.errors import Refusal
 from edge_agoe.ingest.ingester import Ingester
 from edge_agoe.labelling.dataset import Dataset, ingest
-from edge_agoe.labelling.queue import is_novel
 from edge_agoe.online.calibration import calibration_error
 from edge_agoe.predict.second_look import SecondLook
 from edge_agoe.predict.settle import Settler
+from edge_agoe.records.kinds import ANIMAL, EMPTY
+from edge_agoe.records.prediction import is_novel
+from edge_agoe.records.species import UNKNOWN
 from edge_agoe.replay.budget import ALL_LABELS, LabelBudget
 from edge_agoe.replay.cache import scratch_stations
 from edge_agoe.replay.first_day import FirstDay, contact_sheet, play_first_day, species_errors
 from edge_agoe.replay.learning_curve import Point, learning_curve
-from edge_agoe.replay.measures import Measure, missed_events
+from edge_agoe.replay.measures import Measure, missed_events, percent
 from edge_agoe.replay.stream import Scored, Stream, measure_of, play
+from edge_agoe.replay.survey import SurveyFigures, measure_survey
 from edge_agoe.station.settings import Settings
 from edge_agoe.station.state import Station
+from edge_agoe.store.taxa import NOT_TAXA
 from edge_agoe.vision.decode import capture_time
 
 log = logging.getLogger(__name__)
@@ -60,6 +64,8 @@ class Report:
     labelled_frames: int
     calibration_error: float
     missed_events: float
+    named_events: float | None  # after the second look, in per cent of those with an animal
+    named_right: float | None
     new_species_flagged: float | None  # as novel, in per cent of their events, like the next
     other_events_flagged: float | None
     exports: int  # the candidates that the gate judged
@@ -71,6 +77,7 @@ class Report:
     learning_curve: list[Point] | None = None
     zero_shot_error: float | None = None  # on animal frames, with a list and no label
     commonest_species_error: float | None = None  # of always guessing that, on the same frames
+    survey: SurveyFigures | None = None
 
 
 def replay(
@@ -82,6 +89,7 @@ def replay(
     cache: Path | None = None,
     picture: Path | None = None,
     cold_start: bool = True,
+    draws: int = 0,
 ) -> Report:
     """`cache` keeps the frozen models' outputs between runs. `picture` gets a contact sheet."""
     if picture and (picture.is_dir() or not picture.parent.is_dir()):
@@ -108,6 +116,11 @@ def replay(
             log.info("Playing it again from a cold start.")
             with new_station() as station:
                 report = _with_cold_start(report, station, stream)
+        if draws:
+            log.info("Playing it again as a survey whose cards are read first.")
+            with new_station() as station:
+                truth = ingest(station.store, Ingester(station), dataset, [*chain(*stream.rounds)])
+                report = replace(report, survey=measure_survey(station, truth, draws))
     return report
 
 
@@ -165,7 +178,18 @@ def novel_shares(frames: Sequence[Scored]) -> list[float | None]:
     for event in events.values():
         is_new = any(frame.unforeseeable for frame in event)
         flags[is_new].append(is_novel([frame.final for frame in event]))
-    return [100 * sum(each) / len(each) if each else None for each in flags.values()]
+    return list(map(percent, flags.values()))
+
+
+def named_shares(frames: Sequence[Scored]) -> list[float | None]:
+    """The per cent of the animal events that are named, and of those names that are right."""
+    truth, names = defaultdict[int, set[str]](set), defaultdict[int, set[str]](set)
+    for frame in frames:
+        truth[frame.event] |= frame.truth
+        if not frame.final.rollup and frame.final.species not in (ANIMAL, EMPTY, UNKNOWN):
+            names[frame.event].add(frame.final.species)
+    named = (bool(names[event]) for event in truth if truth[event] - NOT_TAXA)
+    return [percent(named), percent(name in truth[e] for e in truth for name in names[e])]
 
 
 def _last_third(frames: Sequence[Scored]) -> Measure:
@@ -181,7 +205,7 @@ def _report(station: Station, stream: Stream, frames: Sequence[Scored]) -> Repor
     labelled = [each.event for each in frames if store.records.get(each.image).by_ranger]
     right = [each.first.species in each.truth for each in frames]
     outcomes = Counter(decision.outcome for decision in store.models.decisions()[1:])
-    counts, novel = store.images.counts(), novel_shares(frames)
+    counts, novel, named = store.images.counts(), novel_shares(frames), named_shares(frames)
     return Report(
         architecture=store.models.manifest.require().architecture,
         provider=store.models.provider.require(),
@@ -206,6 +230,8 @@ def _report(station: Station, stream: Stream, frames: Sequence[Scored]) -> Repor
         labelled_frames=len(labelled),
         calibration_error=calibration_error(np.array(confidences), np.array(right)),
         missed_events=missed_events(answers, guesses, events),
+        named_events=named[0],
+        named_right=named[1],
         new_species_flagged=novel[0],
         other_events_flagged=novel[1],
         exports=outcomes["shadow"],

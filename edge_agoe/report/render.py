@@ -2,7 +2,7 @@
 
 import base64
 import io
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Container, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
@@ -11,26 +11,24 @@ from itertools import islice, pairwise
 import jinja2
 
 from edge_agoe.accuracy.benefit import describe
-from edge_agoe.accuracy.season import EventTally, accuracy_interval, season_accuracy, week_of
-from edge_agoe.accuracy.species_scores import species_scores
 from edge_agoe.predict.completion import complete
 from edge_agoe.records.boxes import Box
 from edge_agoe.records.deployment import Deployment, time_zone
 from edge_agoe.records.images import Identification, ImageRecord
-from edge_agoe.records.kinds import CANT_TELL
-from edge_agoe.records.visits import Visit, find_visits, in_events
-from edge_agoe.report.sites import draw_map, find_sites, operation, rate
+from edge_agoe.records.visits import Visit, find_visits
+from edge_agoe.report.accuracy import score
+from edge_agoe.report.sites import draw_map, find_sites, operation
 from edge_agoe.report.sun import sun_time
 from edge_agoe.station.state import Station
 from edge_agoe.store.copies import Copies
 from edge_agoe.store.selection import Selection
 from edge_agoe.survey.coverage import check_coverage
 from edge_agoe.survey.metadata import read_project
+from edge_agoe.survey.rates import Activity, Counts, Rate
 from edge_agoe.vision.crops import with_boxes
 
 BEST_FRAMES = 3
 PICTURED_SPECIES = 60
-MOST_CONFUSIONS = 20
 # A longer run of weeks with no image is drawn as a break, as a wrong clock leaves decades.
 LONGEST_GAP_WEEKS, GAP_WEEKS = 26, 4
 
@@ -50,17 +48,9 @@ class _Species:
     weeks: list[Split]  # for the report's weeks, with its gaps
     hours: list[Split]
     sun_hours: list[Split]
-    rate: float | None
+    rate: Rate | None
+    activity: list[Activity]
     pictures: list[tuple[str, ImageRecord, Visit]]
-
-
-@dataclass(frozen=True)
-class _Accuracy:
-    share: float
-    low: float
-    high: float
-    checked: int
-    events: int
 
 
 def render_report(
@@ -75,7 +65,7 @@ def render_report(
     selection = complete(station, selection, check_all=station.people.hide and not with_people)
     hidden = None if with_people else station.people.hidden()
     records = list(store.records.select(replace(selection, species=(), hidden=hidden)))
-    deployments, taxa = store.deployments.all(), store.metadata.scientific_names()
+    deployments, taxa = store.deployments.all(), store.metadata.all_taxa()
     visits = defaultdict(list)
     for visit in find_visits(records, deployments, independence):
         if not selection.species or visit.what.species in selection.species:
@@ -88,6 +78,11 @@ def render_report(
     sites = find_sites(efforts, (visit for each in visits.values() for visit in each))
     dated = [record.taken.date() for record in records if record.dated]
     weeks = _weeks(dated)
+    counts = Counts.read(store, selection, independence)
+    rates = {each.species: each for each in counts.rates(efforts)}
+    for name in rates.keys() - set(hidden.species if hidden else ()):
+        visits.setdefault(name, [])
+    activity = counts.activity()
     species = [
         _Species(
             name,
@@ -96,23 +91,14 @@ def render_report(
             _binned([(_monday(v.records[0].taken.date()), v) for v in each], weeks),
             _binned([(v.records[0].taken.hour, v) for v in each], range(24)),
             _binned([(_sun_hour(v.records[0], deployments), v) for v in each], range(24)),
-            rate(sites, name),
-            _pictures(store.copies, each, pictured) if place < PICTURED_SPECIES else [],
+            rates.get(name),
+            [hour for hour in activity if hour.species == name],
+            _pictures(store.copies, each, pictured) if each and place < PICTURED_SPECIES else [],
         )
-        for place, (name, each) in enumerate(sorted(visits.items(), key=lambda i: -len(i[1])))
+        for place, (name, each) in enumerate(
+            sorted(visits.items(), key=lambda i: (-len(i[1]), i[0]))
+        )
     ]
-    checkable = [record for record in chosen if record.checkable and _is_named(record)]
-    checked = [record for record in checkable if record.by_ranger]
-    outcomes = [
-        (first.species, {label.species for label in record.labels}, 1)
-        for record in checked
-        if (first := record.first_prediction)
-    ]
-    confusions = Counter(
-        ("; ".join(label.species for label in record.labels), first.species)
-        for record in checked
-        if (first := record.first_prediction) and not _is_right(record)
-    )
     return _templates.get_template("report.html").render(
         title=read_project(store).title or "Camera trap report",
         span=dated and (min(dated), max(dated)),
@@ -132,11 +118,8 @@ def render_report(
         people_hidden=hidden is not None,
         weeks=weeks,
         species=species,
-        season=season_accuracy([_tally(event) for event in _by_arrival(checkable)]),
-        by_species=species_scores(outcomes),
+        scores=score(chosen),
         benefit=describe(store.rounds.current_benefit(), store.skipping.saving()),
-        checked=_accuracy(checked),
-        confusions=confusions.most_common(MOST_CONFUSIONS),
     )
 
 
@@ -151,6 +134,7 @@ def _describe(selection: Selection, deployments: Mapping[int, Deployment]) -> li
         selection.until and f"until {selection.until}",
         least is not None and f"with a confidence of {least:g} or more",
         selection.by_ranger and "labelled by a ranger",
+        selection.guesses and "with every best guess named",
     )
     return [each for each in said if isinstance(each, str) and each]
 
@@ -223,30 +207,3 @@ def _inline(small_copy: bytes, boxes: Sequence[Box]) -> str:
         image.thumbnail((_PICTURE_SIDE, _PICTURE_SIDE))
         image.save(file, "JPEG", quality=80)
     return f"data:image/jpeg;base64,{base64.b64encode(file.getvalue()).decode()}"
-
-
-def _is_named(record: ImageRecord) -> bool:
-    return [label.species for label in record.labels] != [CANT_TELL]
-
-
-def _is_right(record: ImageRecord) -> bool:
-    first = record.first_prediction
-    return any(first and label.species == first.species for label in record.labels)
-
-
-def _by_arrival(records: Sequence[ImageRecord]) -> list[list[ImageRecord]]:
-    return sorted(in_events(records), key=lambda event: event[0].event)
-
-
-def _tally(event: Sequence[ImageRecord]) -> EventTally:
-    checked = [record for record in event if record.by_ranger]
-    counts = len(event), len(checked), sum(map(_is_right, checked))
-    return EventTally(week_of(event[0].moment), *counts, any(each.in_sample for each in event))
-
-
-def _accuracy(records: Sequence[ImageRecord]) -> _Accuracy | None:
-    if not records:
-        return None
-    events = [(sum(map(_is_right, event)), len(event)) for event in in_events(records)]
-    share = sum(right for right, _ in events) / len(records)
-    return _Accuracy(share, *accuracy_interval(events), len(records), len(events))

@@ -52,13 +52,6 @@ def find_sites(efforts: Sequence[Effort], visits: Iterable[Visit]) -> list[Site]
     return list(sites.values())
 
 
-def rate(sites: Iterable[Site], species: str | None = None) -> float | None:
-    """Independent events in 100 trap-nights, of one species or of all."""
-    counted = [each for each in sites if each.trap_nights]
-    events = sum(each.events[species] if species else each.events.total() for each in counted)
-    return 100 * events / sum(each.trap_nights for each in counted) if counted else None
-
-
 def operation(efforts: Sequence[Effort]) -> Operation | None:
     periods = [(each, period) for each in efforts if (period := each.period)]
     if not periods:
@@ -89,7 +82,7 @@ def draw_map(sites: Sequence[Site]) -> Map | None:
         (side - 2 * _MARGIN) / max(max(metres) - min(metres), _LEAST_METRES)
         for side, metres in ((MAP_WIDTH, xs), (MAP_HEIGHT, ys))
     )
-    rates = [rate([site]) or 0 for site, *_ in placed]
+    rates = [s.events.total() / s.trap_nights if s.trap_nights else 0 for s, *_ in placed]
     points = [
         (
             site,

@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Collection
 from concurrent.futures import Executor
 from contextlib import asynccontextmanager
 from datetime import date
+from functools import partial
 from importlib import resources
 from typing import Annotated, Literal
 
@@ -16,6 +17,7 @@ from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 
 from edge_agoe.errors import Refusal, first_problem
+from edge_agoe.goals import Goal
 from edge_agoe.labelling.queue import SHEET_EVENTS
 from edge_agoe.protocol.listening import BodyLimit
 from edge_agoe.records.species import require_species
@@ -26,13 +28,28 @@ from edge_agoe.review.rangers import Rangers
 from edge_agoe.review.views import View, Views
 from edge_agoe.station.locks import daemon_pid
 from edge_agoe.station.state import Station
+from edge_agoe.store import Store
 from edge_agoe.store.selection import Selection
+from edge_agoe.survey.filters import one_species
 
 # With no daemon, the page settles the archive whenever no request has come for so long.
 IDLE_SECONDS = 1.0
 
 
+class Aim(BaseModel):
+    kind: Literal["teach", "confirm", "rates"] = "teach"
+    species: Name = ""
+    occasion_days: Annotated[int, Field(ge=1, le=3660)] = 7
+    from_site: bool = False
+
+    def goal(self, store: Store) -> Goal:
+        if self.kind != "confirm":
+            return Goal(self.kind)
+        return Goal(self.kind, one_species(store, self.species), self.occasion_days, self.from_site)
+
+
 class Asking(BaseModel):
+    aim: Aim = Aim()
     page: Name = ""  # a random name for one open page
     ranger: Name = ""
     skipped: list[Number] = []
@@ -112,7 +129,11 @@ def create_app(station: Station, loader: Executor, *, guarded: bool) -> FastAPI:
 
     @app.post("/api/next")
     async def next_event(asking: Asking) -> View:
-        return give(asking, views.next_event)
+        return give(asking, partial(views.next_event, goal=asking.aim.goal(store)))
+
+    @app.post("/api/goal")
+    async def goal(aim: Aim) -> View:
+        return views.goal(aim.goal(store))
 
     @app.post("/api/sheet")
     async def next_sheet(asking: Asking) -> View:

@@ -14,6 +14,7 @@ from edge_agoe.accuracy.benefit import describe
 from edge_agoe.accuracy.season import season_accuracy
 from edge_agoe.accuracy.species_scores import species_scores
 from edge_agoe.errors import Refusal
+from edge_agoe.goals import TEACH, Goal
 from edge_agoe.labelling.queue import LabelQueue
 from edge_agoe.predict.best_box import best_box_of
 from edge_agoe.predict.fleet_head import known_species
@@ -44,7 +45,7 @@ View = dict[str, Any]
 
 
 class Views:
-    """Each view settles the answers that it shows, and `outdated` counts any that it could not."""
+    """Each view settles the guesses that it shows, and `outdated` counts any that it could not."""
 
     def __init__(self, station: Station, loader: Executor | None = None) -> None:
         self._store, self._people, self._state = station.store, station.people, station.folder
@@ -55,14 +56,15 @@ class Views:
             return self._settler.step()
         return False
 
-    def next_event(self, passed: Collection[int]) -> View:
+    def next_event(self, passed: Collection[int], goal: Goal = TEACH) -> View:
         queue, hidden = self._queue(passed)
-        query = None
+        query, progress = None, None if goal == TEACH else goal.progress(self._store)
         with self._despite_failure():
-            query = queue.next()
-        query = query or queue.earliest()
-        # At first each answer changes what to ask next, so the page should not ask ahead.
-        view = {"reason": query and query.reason, "ahead": not queue.is_cold()}
+            query = goal.next(self._store, self._settler, queue)
+        query = query or (queue.earliest() if goal == TEACH else None)
+        # The page should not ask ahead while each answer changes what to ask next.
+        ahead = goal == TEACH and not queue.is_cold()
+        view = {"reason": query and query.reason, "ahead": ahead, "progress": progress}
         return view | hidden | self._open_frames([query.event] if query else [])
 
     def next_sheet(self, passed: Collection[int]) -> View:
@@ -82,7 +84,10 @@ class Views:
     def browse(self, selection: Selection, start: int | None, count: int = 0) -> View:
         """The latest first. `next` starts the following page, on which an event may come again."""
         view, hidden = self._settle_archive(), self._people.hidden()
-        selection, count = replace(selection, hidden=hidden), max(count, EVENTS_A_PAGE)
+        selection, count = (
+            replace(selection, hidden=hidden, guesses=True),
+            max(count, EVENTS_A_PAGE),
+        )
         found = self._store.records.latest_events(selection, start, count + 1)
         page, sites = list(found)[:count], self._sites()
         events = in_events(self._settled(Selection(events=page, hidden=hidden))) if page else []
@@ -120,6 +125,9 @@ class Views:
             },
             "unassigned": sum(each.is_unassigned for each in deployments),
         }
+
+    def goal(self, goal: Goal) -> View:
+        return self._settle_archive() | {"progress": goal.progress(self._store)}
 
     def progress(self) -> View:
         store = self._store
@@ -197,7 +205,7 @@ class Views:
     def _settled(self, selection: Selection) -> list[ImageRecord]:
         with self._despite_failure():
             self._settler.settle(self._store.records.newest_images(selection, None, -1))
-        return list(self._store.records.select(selection))
+        return list(self._store.records.select(replace(selection, guesses=True)))
 
     def _open_frames(self, events: Sequence[int]) -> View:
         images = [i for event in events for i in self._store.queue.unlabelled(event)[:MOST_FRAMES]]

@@ -29,10 +29,11 @@ def initialise(station: Station, input_size: int = 0, *, is_plain: bool = False)
     settings, is_new = station.settings, not station.store.models.exist()
     named = settings.weights, settings.backbone, settings.detector, settings.teacher_choice
     is_retry = is_plain and station.store.models.lacking.get() and not station.has_new_choice()
-    taxa = read_species_list(Path(settings.species)) if settings.species and not is_retry else {}
+    listed = settings.species and not is_retry and read_species_list(Path(settings.species))
     if is_new or ((any(named) or settings.image_text) and not is_retry):
         is_new = _apply_settings(station, _start(settings, input_size) if is_new else None)
-    station.store.metadata.list_species(taxa)
+    if listed:
+        station.store.metadata.list_species(*listed)
     fetch_lacking(station)
     return is_new
 

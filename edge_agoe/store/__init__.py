@@ -27,6 +27,7 @@ from edge_agoe.store.renames import Renames
 from edge_agoe.store.rounds import Rounds
 from edge_agoe.store.second_look import SecondLookState
 from edge_agoe.store.skipping import Skipping
+from edge_agoe.store.summaries import Summaries
 from edge_agoe.store.waiting import Waiting
 from edge_agoe.store.zero_shot import ZeroShot
 
@@ -68,6 +69,7 @@ class Store:
         self.renames = Renames(database)
         self.rounds = Rounds(database)
         self.skipping = Skipping(database)
+        self.summaries = Summaries(database)
         self.sync = SyncState(database)
         self.waiting = Waiting(database)
         self.zero_shot = ZeroShot(database)

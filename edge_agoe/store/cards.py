@@ -6,9 +6,8 @@ from dataclasses import astuple, replace
 from datetime import date
 from typing import NamedTuple
 
-from edge_agoe.records.deployment import Card
+from edge_agoe.records.deployment import Card, from_moment
 from edge_agoe.store.database import Table
-from edge_agoe.store.events import from_moment
 
 _SELECT = "select id, root, folder, body, model, serial from cards"
 _DATED = """

@@ -6,10 +6,9 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
-from edge_agoe.records.deployment import Contents, Deployment, first_second, last_second
+from edge_agoe.records.deployment import Contents, Deployment, as_moment, first_second, last_second
 from edge_agoe.store.cards import Cards
 from edge_agoe.store.database import AMONG, Table
-from edge_agoe.store.events import as_moment
 
 _COLUMNS = (
     *("id", "state", "name", "camera", "camera_name", "serial", "model", "site", "folder"),

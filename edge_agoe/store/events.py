@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from datetime import datetime, timedelta, timezone
 from typing import NamedTuple
 
 from edge_agoe.store.database import Database, Table
@@ -27,14 +26,6 @@ class Span(NamedTuple):
     deployment: int
     start: float
     end: float
-
-
-def as_moment(taken: datetime) -> float:
-    return taken.replace(tzinfo=timezone.utc).timestamp()
-
-
-def from_moment(moment: float) -> datetime:
-    return datetime(1970, 1, 1) + timedelta(seconds=int(moment))
 
 
 class Events(Table):

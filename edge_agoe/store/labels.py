@@ -334,7 +334,9 @@ class Labels(Table):
                     and species in (select value from json_each(?)) where image = ?
             """
             self._db.write(sql, change, label.machine, label.species, image)
-            Predictions(self._db).note_label(image)
+            Predictions(self._db).note_label(
+                image, by_ranger=bool(label.species) and not label.machine
+            )
         Heads(self._db).advance()
 
     def _refined(self, label: Label, earlier: Label) -> Label:

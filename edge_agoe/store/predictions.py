@@ -3,15 +3,16 @@
 import json
 import math
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from edge_agoe.accuracy.season import WEEK_SECONDS, EventTally, week_of, week_start
 from edge_agoe.records.boxes import Box
 from edge_agoe.records.kinds import ANIMAL, CANT_TELL
 from edge_agoe.records.prediction import Observation, Prediction, Sighting
+from edge_agoe.records.species import UNKNOWN
 from edge_agoe.store.alerts import Alerts
 from edge_agoe.store.database import AMONG, Table, quoted
 from edge_agoe.store.detections import Detections
-from edge_agoe.store.events import SEGMENT_FRAMES, Events
 from edge_agoe.store.heads import Heads
 from edge_agoe.store.second_look import SecondLookState
 from edge_agoe.store.selection import COARSE
@@ -20,25 +21,40 @@ from edge_agoe.store.skipping import Skipping
 _CHECKED = f"""
     from labels join predictions using (image) join images on images.id = image
     where current and not machine and checkable and labels.species != {quoted(CANT_TELL)}
+        and checked_species != {quoted(ANIMAL)}
 """
-_TALLY = "count(*) filter (where labels.species = first_species), count(distinct image)"
+_TALLY = "count(*) filter (where labels.species = checked_species), count(distinct image)"
+_IN_EVENT = "image in (select id from images where event = (select event from images where id = ?))"
 
 
 class Predictions(Table):
     def put(self, image: int, prediction: Prediction, model: str, version: int) -> None:
-        """`predict.settle` is the only caller. An image's first one is also kept for good."""
+        """`predict.settle` is the only caller. An image's first one is also kept for good.
+
+        One with no chances leaves those that the image has.
+        """
+        rounded = ((name, round(chance, 3)) for name, chance in prediction.chances.items())
+        chances = {name: chance for name, chance in sorted(rounded) if chance}
         self._db.write(
             """
             insert into predictions (
-                image, first_species, first_confidence, first_model, first_without_head,
-                species, confidence, model, version, novel
-            ) values (?1, ?2, ?3, ?4, ?7, ?2, ?3, ?4, ?5, ?6)
+                image, first_species, first_confidence, first_model,
+                species, confidence, model, version, novel, rollup, chances
+            ) values (?1, ?2, ?3, ?4, ?2, ?3, ?4, ?5, ?6, ?8, ?9)
             on conflict (image) do update
-            set species = ?2, confidence = ?3, model = ?4, version = ?5, novel = ?6, disputed = ?8
+            set species = ?2, confidence = ?3, model = ?4, version = ?5, novel = ?6, disputed = ?7,
+                rollup = ?8, chances = coalesce(?9, chances)
             """,
-            *(image, prediction.species, prediction.confidence),
-            *(model, version, prediction.novel, prediction.without_head, prediction.disputed),
+            *(image, prediction.species, prediction.confidence, model, version, prediction.novel),
+            *(prediction.disputed, prediction.rollup, chances if prediction.chances else None),
         )
+        # Accuracy is about species. Counting the detector's `empty` alone would bias it.
+        sql = """
+            update images set checkable = ?2 where id = ?1 and checkable is not ?2
+            and (select checked_species from predictions where image = ?1) is null
+        """
+        is_about_species = prediction.species not in (ANIMAL, UNKNOWN)
+        self._db.write(sql, image, is_about_species and not prediction.without_head)
         self._db.write("delete from observations where image = ?", image)
         for each in prediction.observations:
             self._db.insert("observations", image=image, **vars(each))
@@ -46,13 +62,17 @@ class Predictions(Table):
         Skipping(self._db).reconsider(image)
 
     def outdate(self, image: int) -> None:
-        """For when its evidence has changed, which bears on its segment and on later frames."""
-        events = Events(self._db)
-        images = [*events.before(image, SEGMENT_FRAMES), image, *events.after(image, -1)]
-        self._db.write(f"update predictions set version = 0 where image {AMONG}", images)
+        """For when its evidence has changed, which bears on all of its event."""
+        self._db.write(f"update predictions set version = 0 where version and {_IN_EVENT}", image)
 
-    def note_label(self, image: int) -> None:
+    def note_label(self, image: int, *, by_ranger: bool) -> None:
         """A label bears on what is scenery, and its boxes take the place of the detector's."""
+        sql = f"""
+            update predictions set checked_species = species, checked_rollup = rollup
+            where checked_species is null and {_IN_EVENT}
+        """
+        if by_ranger:
+            self._db.write(sql, image)
         Detections(self._db).mark_new(image)
         Alerts(self._db).offer(image)
         Skipping(self._db).reopen_event_of(image)
@@ -79,12 +99,14 @@ class Predictions(Table):
 
     def current(self, image: int) -> tuple[Prediction, str]:
         """With the backbone that made it."""
-        sql = "select box, species, confidence, source from observations where image = ?"
+        sql = "select box, species, confidence, source, rollup from observations where image = ?"
         rows = self._db.rows(f"{sql} order by id", image)
         boxes = tuple(Observation(Box(*json.loads(box)), *rest) for box, *rest in rows)
-        sql = "select species, confidence, novel, disputed, model from predictions where image = ?"
-        species, confidence, novel, disputed, model = self._db.rows(sql, image)[0]
-        return Prediction(species, confidence, novel, boxes, disputed=bool(disputed)), model
+        sql = "select species, confidence, novel, disputed, rollup, model from predictions"
+        ((*said, disputed, rollup, model),) = self._db.rows(f"{sql} where image = ?", image)
+        return replace(
+            Prediction(*said), observations=boxes, disputed=bool(disputed), rollup=rollup
+        ), model
 
     def first(self, image: int) -> Prediction:
         sql = "select first_species, first_confidence from predictions where image = ?"
@@ -115,12 +137,12 @@ class Predictions(Table):
         return int(self._db.value(sql))
 
     def accuracy(self) -> tuple[int, int]:
-        """How many first predictions a ranger's later label confirmed, and how many it checked."""
+        """How many guesses a ranger's later label confirmed, and how many it checked."""
         right, checked = self._db.rows(f"select {_TALLY} {_CHECKED}")[0]
         return right, checked
 
     def tallies(self) -> list[EventTally]:
-        """Of the frames whose first prediction could be checked, in their events' order of arrival.
+        """Of the frames whose guess could be checked, in their events' order of arrival.
 
         The unlabelled events between two labelled ones make one tally, counted in an index alone.
         """
@@ -141,10 +163,10 @@ class Predictions(Table):
         return [*tallies, *self._between(events[-1], math.inf)]
 
     def outcomes(self) -> list[tuple[str, frozenset[str], int]]:
-        """Each first prediction with the ranger's labels that checked it, and how often."""
+        """Each guess with the ranger's labels that checked it, and how often."""
         sql = f"""
-            select first_species, truth, count(*) from (
-                select first_species, json_group_array(labels.species) as truth {_CHECKED}
+            select checked_species, truth, count(*) from (
+                select checked_species, json_group_array(labels.species) as truth {_CHECKED}
                 group by image
             ) group by 1, 2
         """

@@ -1,11 +1,13 @@
 """The events that a ranger can be asked about: those with frames that no ranger has labelled."""
 
+import json
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Collection
 
 from edge_agoe.records.kinds import ANIMAL, EMPTY
 from edge_agoe.store.database import AMONG, Table
-from edge_agoe.store.facts import Counter
+from edge_agoe.store.facts import Counter, Fact
 from edge_agoe.store.selection import BY_RANGER
 
 # A frame that a ranger says is not empty gets the label "animal" from this model, as it were. Like
@@ -28,6 +30,8 @@ _RECENCY = "1 + 3 / (1 + age * age / 225.0)"
 
 class Queue(Table):
     _labelled_at_last_draw = Counter("labelled_events_at_last_draw")
+    # Each one's last image. Later cards are a stratum apart until the draws have caught up on them.
+    strata: Fact[list[int]] = Fact("sample_strata", json.loads, json.dumps)
 
     def unlabelled(self, event: int) -> list[int]:
         sql = f"""
@@ -116,13 +120,19 @@ class Queue(Table):
         uncertain events, which are labelled first.
         """
         self._labelled_at_last_draw.set(len(self.labelled_events()))
-        sql = f"select event from images where event > 0 group by event order by {_SAMPLING_ORDER}"
-        events: list[int] = self._db.column(sql, offset)
-        for count, event in enumerate(events, 1):
+        sql = f"""
+            select event, min(id), max(drawn) from images where event > 0
+            group by event order by {_SAMPLING_ORDER}
+        """
+        events, strata = self._db.rows(sql, offset), self.strata.get() or []
+        for count, (event, *_) in enumerate(events, 1):
             if event not in skipped and self.unlabelled(event):
-                sql = f"update images set drawn = 1 where event {AMONG}"
-                self._db.write(sql, events[:count])
-                return event
+                sql = f"update images set drawn = 1 where not drawn and event {AMONG}"
+                self._db.write(sql, [each for each, *_ in events[:count]])
+                ahead = {bisect_left(strata, first) for _, first, drawn in events[count:] if drawn}
+                last = self._db.value("select max(id) from images")
+                self.strata.set(sorted({last, *(b for n, b in enumerate(strata) if n in ahead)}))
+                return int(event)
         return None
 
     def labelled_since_draw(self) -> int:

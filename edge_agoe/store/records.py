@@ -1,7 +1,7 @@
 """Images with all that is known of them, for the page, the report and the exports."""
 
 import json
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
 from operator import attrgetter
@@ -14,7 +14,7 @@ from edge_agoe.records.kinds import EMPTY, PEOPLE, VEHICLE
 from edge_agoe.records.species import UNKNOWN
 from edge_agoe.records.tags import as_groups
 from edge_agoe.store.database import Table
-from edge_agoe.store.selection import BY_RANGER, COARSE, EVERYTHING, FINER, REFINEMENTS, Selection
+from edge_agoe.store.selection import BY_RANGER, COARSE, EVERYTHING, Selection
 
 WALKED_FRAMES = 5000
 
@@ -27,10 +27,9 @@ _LABELS = f"""(
     )) from labels where image = images.id and current
 )"""
 _OBSERVATIONS = """(
-    select json_group_array(json_array(id, json(box), seen.species, seen.confidence))
+    select json_group_array(json_array(id, json(box), seen.species, seen.confidence, seen.rollup))
     from observations as seen where image = images.id
 )"""
-_REFINEMENTS = f"(select json_group_array(json_array(vague.species, {FINER})) {REFINEMENTS})"
 
 
 class Records(Table):
@@ -43,19 +42,23 @@ class Records(Table):
             select images.id, images.sha256, folder, file, width, height, deployment, event,
                 moment, captured_at, camera_time, dated_by_name, drawn, checkable,
                 species, confidence, model, novel, first_species, first_confidence, first_model,
+                rollup, checked_species, checked_rollup,
                 clips.sha256 as clip, frame_rate, clip_frame,
                 exists (
                     select 1 from detections where image = images.id and kept is not null
                 ) as detected,
                 {_LABELS} as labels, {_OBSERVATIONS} as observed,
-                iif({refine:d}, {_REFINEMENTS}, '[]') as refinements
+                iif({refine:d}, (
+                    select json_group_array(json_array(coarser, finer))
+                    from ({selection.refinements()})
+                ), '[]') as refinements
             from {_IMAGES} left join clips on clips.id = clip
             where failure is null and {where} order by {"" if by_arrival else "moment,"} images.id
         """
-        return map(_record, self._db.named_rows(sql, *parameters))
+        return (_record(row, selection.guesses) for row in self._db.named_rows(sql, *parameters))
 
-    def get(self, image: int) -> ImageRecord:
-        (record,) = self.select(Selection(images=[image]))
+    def get(self, image: int, *, guesses: bool = True) -> ImageRecord:
+        (record,) = self.select(Selection(images=[image], guesses=guesses))
         return record
 
     def failures(self, selection: Selection = EVERYTHING) -> list[FailedFile]:
@@ -120,13 +123,18 @@ class Records(Table):
         return set(self._db.column(sql, species))
 
 
-def _record(row: Row) -> ImageRecord:
-    predicted = _observed(_parsed(row["observed"]))
+def _record(row: Row, guesses: bool) -> ImageRecord:
+    predicted = _observed(observed := _parsed(row["observed"]))
     if not predicted and (whole := _prediction(row["species"], row["confidence"])):
         predicted = [whole]
     labels = sorted((_label(**each) for each in _parsed(row["labels"])), key=attrgetter("species"))
     if refinements := _parsed(row["refinements"]):
         labels, predicted = [], _refined(predicted, labels, refinements)
+    labels = [each if each.own_boxes else _boxed(each, labels, predicted) for each in labels]
+    if not guesses:
+        rollups = {row["species"]: row["rollup"]} | {each[2]: each[-1] for each in observed}
+        predicted = _rolled_up(predicted, rollups)
+    checked = _prediction(row["checked_species"], None)
     return ImageRecord(
         image=row["id"],
         sha256=row["sha256"],
@@ -138,9 +146,7 @@ def _record(row: Row) -> ImageRecord:
         event=row["event"],
         moment=row["moment"],
         captured_at=row["captured_at"],
-        labels=tuple(
-            each if each.own_boxes else _boxed(each, labels, predicted) for each in labels
-        ),
+        labels=tuple(labels),
         prediction=predicted[0] if predicted else None,
         also_predicted=tuple(predicted[1:]),
         first_prediction=_prediction(row["first_species"], row["first_confidence"]),
@@ -152,6 +158,7 @@ def _record(row: Row) -> ImageRecord:
         in_sample=bool(row["drawn"]),
         detected=bool(row["detected"]),
         checkable=bool(row["checkable"]),
+        before_label=checked and _as_group(checked, row["checked_rollup"]),
         dated_by_name=bool(row["dated_by_name"]),
     )
 
@@ -188,10 +195,24 @@ def _refined(
 def _observed(rows: list[Any]) -> list[Identification]:
     """One for each species, in the order of their best boxes."""
     species: dict[str, Identification] = {}
-    for _, box, name, confidence in sorted(rows):
+    for _, box, name, confidence, _ in sorted(rows):
         if known := species.get(name) or _prediction(name, confidence):
             species[name] = replace(known, boxes=(*known.boxes, Box(*box)))
     return list(species.values())
+
+
+def _rolled_up(
+    guesses: Sequence[Identification], rollups: Mapping[str, str | None]
+) -> list[Identification]:
+    answers: dict[str, Identification] = {}
+    for each in (_as_group(guess, rollups.get(guess.species)) for guess in guesses):
+        known = answers.get(each.species)
+        answers[each.species] = replace(known, boxes=known.boxes + each.boxes) if known else each
+    return list(answers.values())
+
+
+def _as_group(said: Identification, group: str | None) -> Identification:
+    return replace(said, species=group, guess=said.species, coarse=True) if group else said
 
 
 def _boxed(

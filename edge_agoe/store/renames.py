@@ -7,7 +7,7 @@ from edge_agoe.store.database import Table
 
 _COLUMNS = (
     *(("predictions", "first_species"), ("predictions", "species")),
-    *(("observations", "species"), ("alerts", "species")),
+    *(("observations", "species"), ("alerts", "species"), ("predictions", "checked_species")),
 )
 
 

@@ -1,7 +1,7 @@
 """Which images an export or a page is about, as SQL over `images` and `predictions`."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 
 from edge_agoe.store.database import AMONG
@@ -11,23 +11,6 @@ _LABELS = "from labels where image = images.id and current"
 BY_RANGER = f"exists (select 1 {_LABELS} and not machine)"
 # Of a row of `labels`. A ranger who uses such a name means it as a class.
 COARSE = "(machine and labels.species in coarse_names)"
-# Each of an image's coarse machine labels, as `vague`, with each predicted species within it.
-# If there is any, the image's answer is its prediction.
-FINER = "coalesce(seen.species, predictions.species)"
-REFINEMENTS = f"""
-    from labels as vague left join observations as seen using (image)
-    where vague.image = images.id and vague.current and vague.machine
-    and {lies_within(FINER, "vague.species")}
-    and not exists (select 1 {_LABELS} and {is_taxon("labels.species")} and not {COARSE})
-"""
-_IS_PREDICTED = f"(not exists (select 1 {_LABELS}) or exists (select 1 {REFINEMENTS}))"
-_OBSERVED = f"""exists (
-    select 1 from observations where image = images.id and +observations.species {AMONG}
-)"""
-_CONFIDENCE = f"""iif(
-    {_IS_PREDICTED},
-    coalesce(predictions.confidence, 0), (select min(coalesce(labels.confidence, 1)) {_LABELS})
-)"""
 
 
 @dataclass(frozen=True)
@@ -53,30 +36,62 @@ class Selection:
     images: Collection[int] = ()
     hidden: Hidden | None = None
     with_copy: bool = False
+    guesses: bool = False  # each prediction is its best guess, however unsure
     through: int | None = None  # the last image. Later ones came after the output was asked for.
+
+    def of_effort(self) -> "Selection":
+        """With no filter on what an image shows."""
+        unfiltered = replace(self, species=(), by_ranger=None, hidden=None)
+        return replace(unfiltered, min_confidence=None, max_confidence=None)
+
+    def answer(self, table: str) -> str:
+        """SQL for the species that a row of `predictions` or `observations` gives."""
+        return f"{table}.species" if self.guesses else f"coalesce({table}.rollup, {table}.species)"
+
+    def refinements(self) -> str:
+        """SQL for each of an image's coarse machine labels, with each named species within it.
+
+        If there is any, the image's answer is its prediction.
+        """
+        finer = "coalesce(seen.species, predictions.species)"
+        return f"""
+            select vague.species as coarser, {finer} as finer
+            from labels as vague left join observations as seen using (image)
+            where vague.image = images.id and vague.current and vague.machine
+            and ({self.guesses:d} or iif(seen.id, seen.rollup, predictions.rollup) is null)
+            and {lies_within(finer, "vague.species")}
+            and not exists (select 1 {_LABELS} and {is_taxon("labels.species")} and not {COARSE})
+        """
 
     def where(self) -> tuple[str, list[object]]:
         """A condition, and its parameters."""
         tests: list[tuple[str, list[object]]] = []
         among = {"images.id": self.images, "event": self.events, "+deployment": self.deployments}
         tests += [(f"{column} {AMONG}", [ids]) for column, ids in among.items() if ids]
+        is_predicted = f"(not exists (select 1 {_LABELS}) or exists ({self.refinements()}))"
+        confidence = f"""iif(
+            {is_predicted}, coalesce(predictions.confidence, 0),
+            (select min(coalesce(labels.confidence, 1)) {_LABELS})
+        )"""
         bounds = {
             "+images.id <= ?": self.through,
             "evicted = ?": False if self.with_copy else None,
             "moment >= ?": self.since and _seconds(self.since),
             "moment < ?": self.until and _seconds(self.until) + 86400,
             f"{BY_RANGER} = ?": self.by_ranger,
-            f"{_CONFIDENCE} >= ?": self.min_confidence,
-            f"{_CONFIDENCE} <= ?": self.max_confidence,
+            f"{confidence} >= ?": self.min_confidence,
+            f"{confidence} <= ?": self.max_confidence,
         }
         tests += [(sql, [bound]) for sql, bound in bounds.items() if bound is not None]
         if self.species:
             sql = f"""
                 exists (
                     select 1 {_LABELS} and +labels.species {AMONG}
-                    and labels.species not in (select vague.species {REFINEMENTS})
-                )
-                or (predictions.species {AMONG} or {_OBSERVED}) and {_IS_PREDICTED}
+                    and labels.species not in (select coarser from ({self.refinements()}))
+                ) or {is_predicted} and ({self.answer("predictions")} {AMONG} or exists (
+                    select 1 from observations
+                    where image = images.id and +{self.answer("observations")} {AMONG}
+                ))
             """
             tests.append((sql, [self.species] * 3))
         if self.hidden:
@@ -89,7 +104,7 @@ class Selection:
         return _all_of(tests)
 
     def shortlist(self) -> tuple[str, list[object]]:
-        """A condition that holds for all that is selected, and that indexes can answer."""
+        """A condition that indexes can answer, and that holds for all the selected guesses."""
         tests: list[tuple[str, list[object]]] = []
         if self.species:
             tests.append((f"species {AMONG}", [self.species]))

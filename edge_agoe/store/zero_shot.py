@@ -34,6 +34,10 @@ class ZeroShot(Table):
     def want(self, name: str) -> None:
         self._db.write("insert or ignore into name_vectors values (?, null)", name)
 
+    def forget(self, name: str) -> None:
+        self._db.write("delete from name_vectors where name = ?", name)
+        Heads(self._db).advance()
+
     def count_wanted(self) -> int:
         return int(self._db.value("select count(*) from name_vectors"))
 

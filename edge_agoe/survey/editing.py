@@ -15,13 +15,13 @@ from edge_agoe.records.deployment import (
     MAX_DEPLOYMENTS,
     Clock,
     Deployment,
+    as_moment,
     first_second,
     last_second,
 )
 from edge_agoe.store import Store
 from edge_agoe.store.deployment_changes import DeploymentChange
 from edge_agoe.store.deployments import Member
-from edge_agoe.store.events import as_moment
 
 _PLACE = "site", "latitude", "longitude", "timezone"
 

@@ -3,7 +3,7 @@
 import logging
 import sys
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, fields, replace
 from pathlib import Path
 from typing import TextIO
 
@@ -28,8 +28,9 @@ from edge_agoe.station.state import Station
 from edge_agoe.store import Store
 from edge_agoe.store.selection import Selection
 from edge_agoe.survey.coverage import check_coverage
+from edge_agoe.survey.detection_tables import history_table
 from edge_agoe.survey.folders import copy_into_folders
-from edge_agoe.survey.records import read_detections, read_survey
+from edge_agoe.survey.records import read_survey
 
 log = logging.getLogger(__name__)
 
@@ -37,8 +38,11 @@ _FOLDERS = {
     "camtrap-dp": "A Camtrap DP is a folder of four files",
     "folders": "The images go into a folder",
 }
-_OF_EFFORT_ALONE = "effort", "detection-effort", "camtrapr-stations"
-_FOR_RATES = *_OF_EFFORT_ALONE, "detection-history", "camtrapr", "camtrap-dp"
+_OF_EFFORT_ALONE = "effort", "detection-effort", "camtrapr-stations", "sites"
+_FOR_RATES = (
+    *(*_OF_EFFORT_ALONE, "detection-history", "detection-states"),
+    *("rates", "activity", "camtrapr", "camtrap-dp"),
+)
 
 
 @dataclass(frozen=True)
@@ -117,7 +121,11 @@ def _sheet(
     if format_ == "camtrapr":
         return _record_table(store, selection, options.independence)
     if format_ == "effort":
-        return effort.COLUMNS, effort.rows(efforts)
+        return effort.table(efforts)
+    if format_ == "sites":
+        return effort.site_table(efforts)
+    if format_ in ("rates", "activity"):
+        return _estimates(store, format_, efforts, selection, options.independence)
     if format_ == "camtrapr-stations":
         sheet, date_format = camtrapr.station_table(efforts)
         log.info('Give camtrapR dateFormat = "%s".', date_format)
@@ -128,10 +136,21 @@ def _sheet(
     log.info("Occasion o1 starts on %s.", first_day)
     if format_ == "detection-effort":
         return occasions.columns, occasions.effort_rows()
-    visits, doubts = read_detections(store, selection, options.independence)
-    unassigned = {id_ for id_, each in store.deployments.all().items() if each.is_unassigned}
-    doubted = occasions.in_doubt(doubts, unassigned)
-    return histories.table(occasions, visits, doubted, [*selection.species])
+    return history_table(store, selection, occasions, three_states=format_ == "detection-states")
+
+
+def _estimates(
+    store: Store, format_: str, efforts: list[Effort], selection: Selection, independence: float
+) -> Sheet:
+    from edge_agoe.survey.rates import Activity, Counts, Rate  # the other tables need no numpy
+
+    counts = Counts.read(store, selection, independence)
+    kind, rows = (
+        (Rate, counts.rates(efforts)) if format_ == "rates" else (Activity, counts.activity())
+    )
+    if any(each.events is None for each in rows):
+        log.warning("Some estimates need a random sample. Run `edge-agoe label --rates`.")
+    return [each.name for each in fields(kind)], map(astuple, rows)
 
 
 def _record_table(store: Store, selection: Selection, independence: float) -> Sheet:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from datetime import date
 
 from edge_agoe.errors import Refusal
+from edge_agoe.records.kinds import ANIMAL, CANT_TELL, EMPTY
 from edge_agoe.records.species import near_name, require_species
 from edge_agoe.store import Store
 from edge_agoe.store.selection import Selection
@@ -19,11 +20,7 @@ def choose(
     min_confidence: float | None,
     ranger_only: bool,
 ) -> Selection:
-    names = tuple(dict.fromkeys(n for text in species or () for n in sorted(require_species(text))))
-    known = {*store.records.species(), *store.metadata.species_list()} if names else set()
-    for name in (name for name in names if name not in known):
-        hint = f"Did you mean {near}?" if (near := near_name(name, known)) else "See `status`."
-        raise Refusal(f"No image is labelled or predicted as {name}. {hint}")
+    names = _known_species(store, species or ())
     since, until = (day and date(day.year, day.month, day.day) for day in days)
     if since and until and since > until:
         raise Refusal("--since is after --until. Swap them.")
@@ -31,3 +28,20 @@ def choose(
     chosen = [find_deployment(everywhere, name) for name in deployments or ()]
     numbers = tuple(each.id for each in [*chosen, *find_by_camera(everywhere, cameras or ())])
     return Selection(names, numbers, since, until, min_confidence, by_ranger=ranger_only or None)
+
+
+def one_species(store: Store, text: str) -> str:
+    name, *others = _known_species(store, [text])
+    if others or name in (ANIMAL, CANT_TELL, EMPTY):
+        raise Refusal(f"A detection history is of one species, and {text[:60]!r} is not one.")
+    return name
+
+
+def _known_species(store: Store, given: Sequence[str]) -> tuple[str, ...]:
+    names = tuple(dict.fromkeys(name for text in given for name in sorted(require_species(text))))
+    listed = ANIMAL, *store.metadata.species_list(), *store.metadata.all_taxa()
+    known = {*listed, *(store.records.species() if names else ())}
+    for name in (name for name in names if name not in known):
+        hint = f"Did you mean {near}?" if (near := near_name(name, known)) else "See `status`."
+        raise Refusal(f"No image is labelled or predicted as {name}. {hint}")
+    return names

@@ -2,7 +2,7 @@
 
 import posixpath
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import replace
 
 from edge_agoe.records.effort import Doubt
@@ -28,17 +28,20 @@ def read_survey(store: Store, selection: Selection) -> Survey:
         ],
         failures={posixpath.join(inside[f.folder], f.file): f.cause for f in failures},
         deployments=store.deployments.all(),
-        scientific_names=store.metadata.scientific_names(),
+        scientific_names=store.metadata.all_taxa(),
         people=store.metadata.people(),
         project=read_project(store),
     )
 
 
 def read_detections(
-    store: Store, selection: Selection, independence: float
+    store: Store, selection: Selection, unsure: Container[int]
 ) -> tuple[list[Visit], set[Doubt]]:
-    """For a history: the visits that pass the filters, and all that may hide another."""
-    whole = Selection(through=selection.through)
+    """For a history: the best guess at the visits that pass the filters, and all that may hide one.
+
+    The `unsure` events may show any species, which matters where they fall in no one cell.
+    """
+    whole = Selection(through=selection.through, guesses=True)
     trusted = replace(whole, min_confidence=selection.min_confidence, by_ranger=selection.by_ranger)
     records = list(store.records.select(whole))
     kept = records if trusted == whole else list(store.records.select(trusted))
@@ -55,11 +58,12 @@ def read_detections(
     for record in unresolved(records, {each.image for each in kept}):
         doubts.update(doubts_of(record, None))
     deployments = store.deployments.all()
-    visits = find_visits(kept, deployments, independence)
+    visits = find_visits(kept, deployments, 0)
     for visit in (each for each in visits if is_a_species(each.what)):
         for record in visit.records:
             if not record.dated or deployments[record.deployment].is_unassigned:
-                doubts.update(doubts_of(record, visit.what.species))
+                species = None if record.event in unsure else visit.what.species
+                doubts.update(doubts_of(record, species))
     return visits, doubts
 
 

@@ -13,8 +13,8 @@ from edge_agoe.alerts.sending import send_waiting
 from edge_agoe.errors import Refusal
 from edge_agoe.predict.second_look import finish_second_look
 from edge_agoe.predict.settle import Settler, settle_all
+from edge_agoe.records.deployment import as_moment, from_moment
 from edge_agoe.status import read_status
-from edge_agoe.store.events import as_moment, from_moment
 from edge_agoe.survey.metadata import name_species
 from tests.detectors import LEFT, PERSON, RIGHT, detector_file, scene, see
 from tests.site import picture, wait_until
@@ -110,7 +110,8 @@ def test_an_alert_arrives_once_at_a_webhook_that_was_down_when_the_animal_came(s
     wait_until(lambda: not read_status(site.station).warnings, "the delivery")
     assert send_waiting(site.store, site.state, site.station.people) == 0
     (alert,) = webhook.received
-    assert (alert["title"], alert["attachments"]) == ("red bird at inbox (1)", [])
+    assert (alert["title"], alert["attachments"]) == ("animal at inbox (1)", [])
+    assert alert["message"].startswith("animal (best guess: red bird), ")
     assert f"at {from_moment(NEW_YEAR + now)}. Event 10, red.jpg" in alert["message"]
     assert "secret" not in site.log.read_text()
 
@@ -150,7 +151,7 @@ def test_a_dead_service_holds_up_no_other_and_no_person_is_sent(make_site, webho
         with pytest.raises(Refusal, match="rule 1 did not go"):
             send_waiting(site.store, site.state, site.station.people)
     (alert,) = webhook.received
-    assert (alert["title"][:9], len(alert["attachments"])) == ("blue bird", 1)
+    assert ("blue bird" in alert["message"], len(alert["attachments"])) == (True, 1)
 
 
 def test_damaged_rules_hold_up_no_image(site):
@@ -188,7 +189,7 @@ def test_rules_wait_for_the_check_and_only_one_for_people_sends_a_persons_pictur
     with_people_check(site)
     for species in ["person"], ["animal"], []:
         rule_for(site, *species, url=webhook.url, with_image=True)
-    see(site, (0, (PERSON, LEFT)), (5000, ("red", RIGHT)))
+    see(site, (0, (PERSON, (0.1, 0.2, 0.2, 0.6))), (5000, ("red", RIGHT)))
     apply_rules(site)
     assert not site.store.alerts.waiting_images()
     finish_second_look(site.station, for_alerts=True)

@@ -99,7 +99,7 @@ def test_labels_and_undo_reach_the_export_with_no_daemon(site):
     site.ingest()
     site.run("label", "a.jpg", "--as", "Red Fox")
     site.run("label", site.inbox / "b.jpg", "--as", "deer")
-    assert [row["prediction"] for row in site.export()] == ["red fox", "deer"]
+    assert [row["best_guess"] for row in site.export()] == ["red fox", "deer"]
     site.run("label", "--undo")
     assert [(row["prediction"], row["label"]) for row in site.export()] == [
         ("unknown", "red fox"),

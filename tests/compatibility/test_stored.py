@@ -55,7 +55,7 @@ def rows(text):
 
 
 def by_file(state):
-    return {row["file"]: row for row in rows(output(state, "export"))}
+    return {row["file"]: row for row in rows(output(state, "export", "--best-guess"))}
 
 
 def differences(new, old, place=()):
@@ -73,8 +73,8 @@ def differences(new, old, place=()):
 def assert_whole(state, told):
     now = {
         "status": as_json(state, "status"),
-        "csv": rows(output(state, "export")),
-        "coco": json.loads(output(state, "export", "--format", "coco")),
+        "csv": rows(output(state, "export", "--best-guess")),
+        "coco": json.loads(output(state, "export", "--format", "coco", "--best-guess")),
         "models": as_json(state, "models", "list"),
         "deployments": as_json(state, "deployments", "list"),
     }

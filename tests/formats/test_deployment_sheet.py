@@ -163,7 +163,7 @@ def test_any_cells_give_a_named_row_or_a_refusal(read, cells):
 )
 def test_a_species_list_has_common_and_scientific_names(tmp_path, content):
     (tmp_path / "list.csv").write_text(content)
-    assert read_species_list(tmp_path / "list.csv") == {
+    assert read_species_list(tmp_path / "list.csv").taxa == {
         "red fox": "Vulpes vulpes",
         "small bird": "",
     }

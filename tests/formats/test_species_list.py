@@ -23,7 +23,7 @@ WITH_TAXA = {"red fox": "Vulpes vulpes", "roe deer": "Capreolus capreolus"}
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_list_needs_no_table(tmp_path, text, expected, encoding):
     (path := tmp_path / "list.txt").write_bytes(text.encode(encoding))
-    assert read_species_list(path) == expected
+    assert read_species_list(path).taxa == expected
 
 
 def test_a_workbook_may_have_one_column(tmp_path):
@@ -31,7 +31,7 @@ def test_a_workbook_may_have_one_column(tmp_path):
     for name in PLAIN:
         book.active.append([name])
     book.save(path := tmp_path / "list.xlsx")
-    assert read_species_list(path) == PLAIN
+    assert read_species_list(path).taxa == PLAIN
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ from edge_agoe.store.queue import NOT_EMPTY
 from edge_agoe.store.selection import Selection
 from tests.site import picture, table
 
+GUESSES = Selection(guesses=True)
 BOXES = [0, 0, 0.99, 0.99], [0.01, 0.01, 0.99, 0.99]
 FOX = "mammalia;carnivora;canidae;vulpes;vulpes;red fox"
 DOGS, MAMMAL, BIRD = (
@@ -81,19 +82,23 @@ def test_a_detectors_animal_takes_the_predicted_species_in_every_reader(taught):
     assert [label.species for label in given.labels] == ["animal"]
 
     def chosen(*species, **filters):
-        selection = Selection(species, images=range(25, 33), **filters)
+        selection = Selection(species, images=range(25, 33), guesses=True, **filters)
         return [each.image for each in taught.store.records.select(selection)]
 
     assert chosen("red bird") == chosen(min_confidence=0.61) == [25, 26, 27, 28]
     assert chosen("animal") == chosen(max_confidence=0.61) == [29, 30, 31, 32]
-    rows = table(taught.exported("csv"))[24:]
+    unsure = table(taught.exported("csv"))[24]
+    assert (unsure["label"], unsure["best_guess"]) == ("animal", "red bird")
+    rows = table(taught.exported("csv", GUESSES))[24:]
     assert [row["label"] or row["prediction"] for row in rows] == ["red bird"] * 4 + ["animal"] * 4
     assert taught.views().browse(Selection(["red bird"]), None)["events"][0]["event"] == 7
-    exported = json.loads(taught.exported("megadetector").read_text())
+    exported = json.loads(taught.exported("megadetector", GUESSES).read_text())
     assert all("classifications" in box for box in exported["images"][24]["detections"])
     assert len(json.loads(taught.exported("coco").read_text())["images"][24]["detections"]) == 2
     with open_station(taught.state) as station:
-        said = [(r.species, r.count) for r in station.records() if r.file in files[:4]]
+        said = [
+            (r.species, r.count) for r in station.records(best_guess=True) if r.file in files[:4]
+        ]
     assert said == [("red bird", 2)] * 4
 
 

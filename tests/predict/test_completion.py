@@ -26,7 +26,7 @@ def with_people_check(site):
 
 
 def predictions(site):
-    return [row["prediction"] for row in table(site.exported("csv"))]
+    return [row["best_guess"] for row in table(site.exported("csv"))]
 
 
 def test_an_export_beside_a_daemon_that_does_nothing_is_current(site):

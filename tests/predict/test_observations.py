@@ -57,7 +57,7 @@ def test_two_species_in_one_frame_are_predicted_found_and_alerted(detecting):
     places = {each.species: [box.x > 0.5 for box in each.boxes] for each in record.best}
     assert places == {"red deer": [False], "yellow deer": [True]}
     second, store = record.also_predicted[0].species, detecting.store
-    assert record.image in store.records.newest_images(Selection(species=[second]), None, 1)
+    assert record.image in store.records.newest_images(Selection([second], guesses=True), None, 1)
     rule = add_rule(store, detecting.state, Rule("json://host", [second], 0.5, 0, False))
     with store.transaction():
         apply_rule(store, rule, [record.image], frozenset(), "waiting")

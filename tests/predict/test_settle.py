@@ -66,19 +66,14 @@ def test_images_are_learned_from_after_their_card_has_left(site):
     assert [species for species, _ in predictions(site)] == [species for _, species in rows]
 
 
-def test_a_frame_is_read_with_earlier_frames_of_its_event_and_no_others(site):
+def test_a_frame_is_read_with_the_frames_of_its_event_and_no_others(site):
     times = {"late": 2, "first": 0, "second": 1, "next event": 500, "undated": None, "too": None}
     paths = [site.put(f"{name}.jpg", picture(name, seconds)) for name, seconds in times.items()]
     site.ingest(paths)
     names = dict(enumerate(times, 1))
-    before = {
-        name: [names[i] for i in Settler(site.station)._context(image)]
-        for image, name in names.items()
-    }
-    assert before == {name: [] for name in times} | {
-        "late": ["second", "first"],
-        "second": ["first"],
-    }
+    bursts = {names[i]: [names[f] for f in Settler(site.station)._burst(i)] for i in names}
+    together = ["first", "second", "late"]
+    assert bursts == {name: together if name in together else [name] for name in times}
 
 
 def test_a_later_frame_never_changes_a_first_prediction(make_site):

@@ -34,7 +34,7 @@ def visit(site, first, last, colours=COLOURS):
 def answers(site):
     site.look()
     settle_all(site.station)
-    return [record.prediction.species for record in site.store.records.select()]
+    return [record.prediction.best_guess for record in site.store.records.select()]
 
 
 def twice(names):
@@ -60,7 +60,7 @@ def test_a_list_names_species_with_no_label_and_then_at_arrival(site, teacher):
 
 def test_an_export_waits_for_the_names(listed):
     visit(listed, 0, 8)
-    assert [row["prediction"] for row in listed.export()] == twice(NAMES * 2)
+    assert [row["best_guess"] for row in listed.export()] == twice(NAMES * 2)
 
 
 def test_one_label_leaves_the_other_names_and_labels_overrule_a_name(listed):

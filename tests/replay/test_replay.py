@@ -134,3 +134,13 @@ def test_it_reports_what_the_teacher_the_rounds_and_each_answer_bought(scenes, p
     assert (first.answers, last.answers, last.labelled_events) == (2, 27, 27)
     assert first.labelled_events > 2
     assert last.error < first.error
+
+
+def test_the_survey_is_measured_on_samples_that_leave_no_label_behind(scenes, weights):
+    settings = Settings(weights=str(weights), input_size=INPUT_SIZE, round_labels=96)
+    survey = replay(read_dataset(scenes), settings, cold_start=False, draws=21).survey
+    assert [(each.labelled_events, each.trials) for each in survey.by_labels] == [
+        (size, 2) for size in (8, 13, 16, 32)
+    ]
+    assert survey.by_labels[0].named == 0 < survey.by_labels[-1].named
+    assert survey.intervals_holding > 90

@@ -45,8 +45,14 @@ def test_the_report_stands_alone_and_tells_rangers_from_machines(site, read):
     site.label_rows([(file, MARKUP) for file, _ in rows[:4]] + rows[4:8])
     site.run("deployments", "edit", "1", "--site", MARKUP, "--latitude", "1", "--longitude", "2")
     page = read()
-    assert column(page, 2) == {"red bird": 2, "green bird": 3, "blue bird": 2, MARKUP: 1}
-    assert sum(column(page, 3).values()) == 4
+    assert column(page, 2) == {
+        "red bird": 2,
+        "green bird": 3,
+        "blue bird": 2,
+        MARKUP: 1,
+        "animal": 0,
+    }
+    assert sum(column(page, 3).values()) == column(page, 3)["animal"] == 4
     assert page.locator("svg rect.machine").count() > 0
     assert page.evaluate("[...document.images].map((each) => each.naturalWidth)")[0] == 96
     expect(page.locator("#accuracy tbody tr").last.locator("td")).to_contain_text(

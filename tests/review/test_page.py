@@ -59,7 +59,7 @@ def test_a_ranger_labels_corrects_undoes_adds_a_species_and_sees_predictions_cha
     assert (shown(page), labels_of(site, second)) == (second, [(None, None)] * 4)
 
     go(page, "Browse")
-    page.locator("[name=species]").select_option(MARKUP)
+    page.locator("#filters [name=species]").select_option(MARKUP)
     expect(page.locator("#cards b")).to_have_text([MARKUP] * 3)
     settled(page).locator("[name=checked]").select_option("yes")
     expect(page.locator("#cards b")).to_have_count(1)
@@ -75,7 +75,7 @@ def test_a_ranger_labels_corrects_undoes_adds_a_species_and_sees_predictions_cha
     go(page, "Progress")
     expect(page.locator("#progress")).to_contain_text("rangers have labelled 40")
     expect(page.locator("#checks")).to_contain_text(
-        "40 labelled images, 4 checked a first prediction. The other 36"
+        "40 labelled images, 4 checked a guess. The other 36"
     )
     expect(page.locator("#months tr")).to_contain_text(["2025-01"])
 

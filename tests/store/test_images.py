@@ -3,9 +3,8 @@ from itertools import count
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from edge_agoe.records.deployment import Card, Deployment
+from edge_agoe.records.deployment import Card, Deployment, from_moment
 from edge_agoe.store import Store
-from edge_agoe.store.events import from_moment
 from edge_agoe.store.images import Place
 from edge_agoe.vision.decode import Frame
 from edge_agoe.vision.exif import Capture

@@ -1,6 +1,7 @@
 """What nobody looked at, or could not name, is neither effort nor an absence."""
 
 import os
+import re
 from datetime import date, datetime
 
 import pytest
@@ -135,7 +136,7 @@ def test_no_rate_rests_on_dates_that_nobody_gave(site, caplog):
         history(site)
     report = render_report(site.station, EVERYTHING, 30)
     assert remedy in report
-    assert "<td>4</td><td>–</td>" in report
+    assert "<td>4</td><td>–</td><td>–</td>" in re.sub(r">\s+<", "><", report)
     deployment_edits.describe(site.store, "1", {"start": "2025-03-01"})
     assert nights(site) == nights(site, Selection(until=date(2025, 3, 30))) == [""]
     assert nights(site, Selection(until=date(2025, 3, 10))) == ["9.5"]
@@ -172,8 +173,8 @@ def test_a_frame_that_a_filter_leaves_out_is_not_an_absence(march, filters):
     for number, (moment, species) in enumerate(frames.items()):
         images = add_frame(march, f"north/{number}.jpg", moment)
         label(march, images, species, machine=True, confidence=0.6)
-    assert history(march)["A"] == "1100"
-    assert history(march, Selection(["fox"], **filters)) == {"A": "1-0-", "B": "1000"}
+    assert history(march, Selection(["fox"], guesses=True))["A"] == "1100"
+    assert history(march, Selection(["fox"], guesses=True, **filters)) == {"A": "1-0-", "B": "1000"}
 
 
 @pytest.mark.parametrize(

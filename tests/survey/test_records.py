@@ -16,7 +16,7 @@ from edge_agoe.errors import Refusal
 from edge_agoe.labelling.changes import label_images, rename_species, undo
 from edge_agoe.online.sketch import Sketch
 from edge_agoe.predict.settle import Settler
-from edge_agoe.store.events import as_moment
+from edge_agoe.records.deployment import as_moment
 from edge_agoe.store.labels import Label
 from edge_agoe.store.selection import Selection
 from edge_agoe.survey.deployment_edits import describe
@@ -152,7 +152,8 @@ def test_the_api_reads_labels_and_predicts_with_no_daemon(site, scenes):
         )
         assert pd.DataFrame(station.deployments()).trap_nights.tolist() == [10]
         results = station.predict([scenes / "028.jpg", b"text", site.folder / "absent.jpg"])
-        assert [each.species for each in results] == ["green bird", None, None]
+        assert [each.best_guess for each in results] == ["green bird", None, None]
+        assert results[0].species == "animal"
         assert "No such file" in results[2].failure
         assert len(station.records()) == 24
     with pytest.raises(edge_agoe.Refusal, match="No station"):

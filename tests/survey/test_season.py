@@ -1,10 +1,13 @@
 """Twelve deployments, from a sheet and three monthly bags of cards to an analysis."""
 
+import re
+import shlex
 import shutil
 import subprocess
 from contextlib import closing
 from datetime import date, timedelta
 from itertools import pairwise
+from pathlib import Path
 
 import pytest
 
@@ -53,12 +56,13 @@ def sightings(camera):
 
 
 def sheet():
-    lines = ["Deployment,Site,Camera,Lat,Long,Start date,End date,Timezone,Downtime"]
+    lines = ["Deployment,Site,Camera,Lat,Long,Start date,End date,Timezone,Downtime,Habitat,Slope"]
     for site, (start, end) in PERIODS.items():
         number = int(site[1:])
         down = "{}/{}".format(*DEAD) if number == FAILED else ""
         place = f"{60 + number % 4 / 100},{8 + number // 4 / 50}"
-        lines.append(f"D{number},{site},SN{number % 11},{place},{start},{end},+01:00,{down}")
+        more = f"{down},{'forest' if number <= 6 else 'meadow'},{number - 3}"
+        lines.append(f"D{number},{site},SN{number % 11},{place},{start},{end},+01:00,{more}")
     return "\n".join(lines)
 
 
@@ -187,7 +191,7 @@ def test_the_report_has_the_rates_the_sites_and_their_charts(season, browser):
         page.goto(path.as_uri())
         deer = {c: sum(name == "deer" for _, name in sightings(c)) for c in CAMERAS}
         totals = page.locator("#totals tbody tr").first.locator("td").all_inner_texts()
-        assert totals[2:] == [str(sum(deer.values())), f"{100 * sum(deer.values()) / 976:.1f}"]
+        assert totals[2:4] == [str(sum(deer.values())), f"{100 * sum(deer.values()) / 976:.1f}"]
         row = page.locator("#sites tbody tr").nth(FAILED - 1).locator("td").all_inner_texts()
         assert row == ["76", f"{deer[FAILED]} ({100 * deer[FAILED] / 76:.1f})", "0"]
         assert page.locator("#operation rect.running").count() == 13
@@ -198,29 +202,48 @@ def test_the_report_has_the_rates_the_sites_and_their_charts(season, browser):
         assert page.evaluate("document.documentElement.scrollWidth") == 360
 
 
-OCCUPANCY = """
-suppressMessages(library(unmarked))
-y <- read.csv("detection-history", row.names = 1)
-nights <- read.csv("detection-effort", row.names = 1)
-frame <- unmarkedFrameOccu(y, obsCovs = list(nights = nights))
-cat(plogis(coef(occu(~1 ~1, frame))), occu(~nights ~1, frame)@opt$convergence)
-"""
+def test_the_sheets_other_columns_reach_each_table_of_sites(season):
+    for format_ in "sites", "effort", "camtrapr-stations":
+        rows = table(season.exported(format_))
+        assert [(row["habitat"], row["Slope"]) for row in rows[::11]] == [
+            ("forest", "-2"),
+            ("meadow", "9"),
+        ]
+    assert list(by_site(season.exported("sites"))) == list(
+        by_site(season.exported("detection-effort"))
+    )
+
+
+def run_example(season, package, more):
+    """The manual's exports, and then its block of R that loads that package."""
+    rscript = shutil.which("Rscript")
+    if not rscript or subprocess.run([rscript, "-e", f"library({package})"]).returncode:
+        pytest.skip(f"R and its package {package} are not installed: see `make test-r`")
+    page = (Path(__file__).parents[2] / "docs/ranger/analysis.md").read_text("utf-8")
+    for command in re.findall(r"^edge-agoe (export .*)", page, re.M):
+        season.run(*shlex.split(command), cwd=season.folder)
+    blocks = re.findall(r"```r\n(.*?)```", page, re.S)
+    script = "".join(each for each in blocks if f"library({package})" in each)
+    (season.folder / "example.R").write_text(f"{script}\ncat('\\n', {more})")
+    done = subprocess.run([rscript, "example.R"], cwd=season.folder, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return list(map(float, done.stdout.splitlines()[-1].split()))
 
 
 @pytest.mark.slow
-def test_r_fits_an_occupancy_model_on_the_history(season):
-    if not (rscript := shutil.which("Rscript")):
-        pytest.skip("R and its package unmarked are not installed: run `make test-r`")
-    season.exported("detection-history", Selection(species=["fox"]))
-    season.exported("detection-effort")
-    done = subprocess.run(
-        [rscript, "-e", OCCUPANCY], cwd=season.folder, capture_output=True, text=True
+def test_r_fits_the_manuals_occupancy_models(season):
+    figures = "predict(model, 'state', habitats)$Predicted, model@opt$convergence, "
+    figures += "sum(states == 2, na.rm = TRUE)"
+    forest, meadow, failure, confirmed = run_example(season, "unmarked", figures)
+    cells = history("fox", 7)
+    occupied = ["1" in each for each in cells.values()]
+    assert (forest, meadow) == pytest.approx(
+        (sum(occupied[:6]) / 6, sum(occupied[6:]) / 6), abs=0.02
     )
-    assert done.returncode == 0, done.stderr
-    occupancy, detection, failure = map(float, done.stdout.split())
-    occupied = [cells for cells in history("fox", 7).values() if "1" in cells]
-    surveyed = [int(cell) for cells in occupied for cell in cells if cell != "NA"]
-    assert (len(occupied), failure) == (7, 0)
-    assert (occupancy, detection) == pytest.approx(
-        (7 / 12, sum(surveyed) / len(surveyed)), abs=0.01
-    )
+    assert (failure, confirmed) == (0, sum(each.count("1") for each in cells.values()))
+
+
+@pytest.mark.slow
+def test_r_makes_the_same_detections_with_camtrapr(season):
+    (ones,) = run_example(season, "camtrapR", "sum(made$detection_history, na.rm = TRUE)")
+    assert ones == sum(each.count("1") for each in history("fox", 7).values())

@@ -123,7 +123,7 @@ def test_labels_get_out_of_a_station_that_cannot_finish_its_work(site):
     site.ingest()
     site.label_rows(rows[:8])
     add_labels(site.store, {9: Label(frozenset(["animal"]), {"animal": 2}, machine=True)}, "test")
-    assert site.export()[8]["label"] == ""
+    assert site.export("--best-guess")[8]["label"] == ""
     for model in site.files.models.paths():
         model.unlink()
     (site.state / "station.damaged").write_text("a fault")

@@ -228,7 +228,7 @@ def _about(
             "count": count,
             "classificationMethod": "human" if what.source == "ranger" else "machine",
             "classifiedBy": author.get(what.source, f"{PROGRAM} {__version__}"),
-            "classificationProbability": what.confidence,
+            "classificationProbability": None if what.guess else what.confidence,
             "observationTags": "|".join(marks + others),
         }
 

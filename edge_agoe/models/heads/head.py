@@ -29,6 +29,7 @@ from edge_agoe.records.boxes import Box
 from edge_agoe.records.examples import Example, balanced_sample
 from edge_agoe.records.kinds import ANIMAL, EMPTY, PEOPLE, VEHICLE
 from edge_agoe.records.prediction import CONTEXT_FRAMES, Prediction
+from edge_agoe.records.species import UNKNOWN
 
 # The work of leaving events out grows with the cube of this.
 _MOST_HELD_OUT = 2048
@@ -45,6 +46,7 @@ class Posterior:
     place: int  # how many earlier frames of its event were its context
     has_duplicate: bool = False  # among the labelled frames
     presence: float | None = None  # the detector's log odds that the frame shows anything
+    unlike: frozenset[str] = frozenset()  # species whose labels resemble each other more than it
 
 
 @dataclass(frozen=True)
@@ -78,6 +80,7 @@ class Head:
     ) -> None:
         memory, embeddings = labelled.examples, labelled.features
         self.species, targets = classes(memory, fleet)
+        self._outcomes = [*self.species, UNKNOWN]
         self._reads_crops = labelled.boxes is not None
         self.empty = self.species.index(EMPTY) if EMPTY in self.species else None
         self._context = partial(event_context, background=self.empty, crops=self._reads_crops)
@@ -115,33 +118,43 @@ class Head:
         """`earlier` has the embeddings of the frames just before this one in its event."""
         logits = self._linear.logits(np.array([*earlier, embedding], dtype=np.float32))
         odds = None if box is None else presence(box)
-        novelty: Floats = np.zeros(1)
+        novelty, unlike = 0.0, frozenset[str]()
         novel, has_duplicate = False if self.is_calibrated else None, False
         if self._novelty and (subject := self._subject(embedding, box)) is not None:
-            novelty = self._novelty.of(subject[None].astype(np.float32))
-            novel = bool(novelty > self._novelty.threshold)
-            has_duplicate = bool(novelty < self._novelty.duplicate_threshold)
+            novelty, classes = self._novelty.of(subject.astype(np.float32))
+            novel, unlike = (
+                novelty > self._novelty.threshold,
+                frozenset(self.species[c] for c in classes),
+            )
+            has_duplicate = novelty < self._novelty.duplicate_threshold
         context = self._context(logits[:-1])
         absence = self._absence(np.array([odds or 0]))
-        evidence = Evidence(logits[-1:], context[None], self._counts, novelty, absence)
+        evidence = Evidence(logits[-1:], context[None], self._counts, np.array([novelty]), absence)
         logs = self._calibration.log_probabilities(evidence)[0] + np.append(self.shift, 0)
-        return Posterior(log_softmax(logs), novel, len(earlier), has_duplicate, odds)
+        return Posterior(log_softmax(logs), novel, len(earlier), has_duplicate, odds, unlike)
 
     def decide(self, posterior: Posterior) -> Prediction:
-        probabilities = np.exp(posterior.log_probabilities[:-1])
+        outcomes = np.exp(posterior.log_probabilities)
+        probabilities = outcomes[:-1]
         (best,) = best_species(probabilities[None], np.array([posterior.place]), self.empty)
-        species, confidence = self.species[best], float(probabilities[best])
-        anything = 1.0 if self.empty is None else 1 - float(probabilities[self.empty])
+        species, chances = (
+            self.species[best],
+            dict(zip(self._outcomes, outcomes.tolist(), strict=True)),
+        )
+        anything = 1 - chances.pop(EMPTY, 0)
         if self.empty is None and posterior.presence is not None:
             # With no `empty` label, the detector alone says whether there is anything.
-            if (anything := sigmoid(posterior.presence)) < 0.5:
-                return Prediction(EMPTY, 1 - anything, posterior.novel)
-            confidence *= anything
+            anything = sigmoid(posterior.presence)
+            chances = {name: anything * chance for name, chance in chances.items()}
+            species = species if anything >= 0.5 else EMPTY
+        confidence = chances.get(species, 1 - anything)
         # A head that knows one animal cannot tell it from another, except by how new it looks.
         is_like = not posterior.novel if self._knows_its_variety else posterior.has_duplicate
         if species == self._only_animal and not is_like:
-            return Prediction(ANIMAL, anything, posterior.novel)
-        return Prediction(species, confidence, posterior.novel)
+            species, confidence, chances = ANIMAL, anything, {ANIMAL: anything}
+        return Prediction(
+            species, confidence, posterior.novel, chances=chances, unlike=posterior.unlike
+        )
 
     def _absence(self, presences: Floats) -> Floats:
         """The detector's evidence for each class, which is all about `empty`."""
@@ -153,7 +166,7 @@ class Head:
             return features
         return crop_view(features, box) if box and is_sure(box) else None
 
-    def _fit_novelty(self, labelled: Labelled) -> Floats:
+    def _fit_novelty(self, labelled: Labelled, targets: Integers) -> Floats:
         """Returns each example's, against the other events."""
         features, novelties = labelled.features, np.zeros(len(labelled.examples))
         rows: Sequence[int] = range(len(features))
@@ -163,7 +176,8 @@ class Head:
             for place, row in enumerate(rows):
                 features[place] = crop_view(labelled.features[row], labelled.boxes[row])
         if len(rows) > 1:
-            self._novelty = Novelty(features, _groups([labelled.examples[row] for row in rows]))
+            groups = _groups([labelled.examples[row] for row in rows])
+            self._novelty = Novelty(features, groups, targets[rows])
             novelties[rows] = self._novelty.held_out
         return novelties
 
@@ -178,7 +192,7 @@ class Head:
         logits = regression.left_out_logits(groups)[order]
         linear = regression.head()
         del regression  # its inverse and the crops' copy would add up to the watcher's peak
-        novelties = self._fit_novelty(labelled) if self.is_calibrated else zeros
+        novelties = self._fit_novelty(labelled, targets) if self.is_calibrated else zeros
         sample, targets, groups = [sample[row] for row in order], targets[order], groups[order]
         within = np.zeros((groups.max() + 1, count))
         np.add.at(within, (groups, targets), 1)
@@ -195,7 +209,8 @@ class Head:
             outcomes = np.where(known, targets, count)
             self._calibration = fit_calibration(evidence, outcomes, importance)
         logs = self._calibration.log_probabilities(evidence) + np.append(self.shift, 0)
-        self.held_out = HeldOut(sample, log_softmax(logs), targets, known, places, self.empty)
+        odds = presences[order] if self._reads_crops else None
+        self.held_out = HeldOut(sample, log_softmax(logs), targets, known, places, self.empty, odds)
         return linear
 
 

@@ -31,6 +31,7 @@ class HeldOut:
     known: NDArray[np.bool_]  # another event has its species
     places: Integers
     empty: int | None
+    presences: Floats | None = None  # the detector's log odds
 
     @property
     def events(self) -> Integers:
@@ -60,4 +61,5 @@ class HeldOut:
             targets=self.targets[rows],
             known=self.known[rows],
             places=self.places[rows],
+            presences=None if self.presences is None else self.presences[rows],
         )

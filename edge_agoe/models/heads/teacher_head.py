@@ -81,8 +81,10 @@ class TeacherHead:
         is_about_it = key.is_own or self._empty not in named
         disputed = self.share > 0 and is_about_it and len(named) > 1
         has_say = self.share >= 0.5 and is_about_it and first.novel is not None
-        novel = own.novel if has_say else first.novel
-        return replace(first, log_probabilities=pooled, novel=novel), disputed
+        judge = own if has_say else first
+        return replace(
+            first, log_probabilities=pooled, novel=judge.novel, unlike=judge.unlike
+        ), disputed
 
     def _pooled(
         self, backbone: Floats, teacher: Floats, is_own: NDArray[np.bool_], share: float

@@ -4,6 +4,7 @@ import { save } from "./answers.js";
 import { drawBar, markSeen, openBar } from "./bar.js";
 import { drawBoxes, onDrawn } from "./boxes.js";
 import { Draft } from "./draft.js";
+import { aim, goalName } from "./goal.js";
 import { $, Conflict, EMPTY, addView, ask, brighten, describe, go, load, make, notify, percent, plural, show } from "./page.js";
 import { Queue, aboutHidden } from "./queue.js";
 import { openPicker, setChoices, speciesKeys } from "./species.js";
@@ -17,6 +18,8 @@ const WHY = {
   novel: "Unlike anything labelled.",
   random: "A random check. Please do not skip it.",
   marked: "A ranger says that it is not empty.",
+  cell: "The likeliest to settle a cell of the history.",
+  before: "It came just before a random check, and may be the same visit.",
 };
 // Well within the time for which the station keeps an event for this page.
 const AHEAD_MILLISECONDS = 120_000;
@@ -28,10 +31,10 @@ addView("queue", async (number) => {
   const early = ahead;
   ahead = null;
   if (number) return open(await load(`events?event=${number}`), `queue/${number}`, "queue");
-  const isFresh = early?.isDue && Date.now() - early.at < AHEAD_MILLISECONDS;
+  const isFresh = aim().kind === "teach" && early?.isDue && Date.now() - early.at < AHEAD_MILLISECONDS;
   const known = isFresh && (await early.reply);
   const next = known?.events?.length ? known : await queue.next();
-  if (!next.events.length) return queue.end("No event is waiting.", next);
+  if (!next.events.length) return queue.end(next.progress ? `${next.progress} Choose another goal in Progress.` : "No event is waiting.", next);
   const [{ event }] = next.events;
   open(next, `queue/${event}`, "queue");
   if (next.ahead) ahead = { at: Date.now(), reply: askAhead(event) };
@@ -50,7 +53,7 @@ async function askAhead(event) {
 }
 
 // `address` shows this event again, and `afterwards` is where an answer leads.
-function open({ events: [event], reason, hidden, others = [] }, address, afterwards, frame) {
+function open({ events: [event], reason, progress, hidden, others = [] }, address, afterwards, frame) {
   [draft, byFrame, isSecond, active] = [new Draft(event.frames), false, false, null];
   const leave = () => {
     if (ahead) ahead.isDue = true;
@@ -74,6 +77,8 @@ function open({ events: [event], reason, hidden, others = [] }, address, afterwa
   const company = others.length && `Also labelling: ${others.join(", ")}.`;
   $("event-title").textContent = `${event.site}, ${event.taken ?? "undated"}, ${plural(event.frames.length, "frame")}.`;
   $("event-why").textContent = [WHY[reason], company, aboutHidden(hidden)].filter(Boolean).join(" ");
+  $("event-goal").textContent = progress ? `${goalName()}: ${progress}` : "";
+  $("event-goal").hidden = !progress;
   $("event").dataset.event = event.event;
   $("strip").replaceChildren(...event.frames.map(tile));
   $("strip").scrollTo(0, 0);

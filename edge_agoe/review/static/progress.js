@@ -1,5 +1,6 @@
 // What the labels have bought.
 
+import { openGoal } from "./goal.js";
 import { $, addView, load, make, percent, plural, show } from "./page.js";
 
 const when = (text) => new Date(text).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
@@ -8,9 +9,10 @@ const note = (text) => make("p", { className: "heading" }, text);
 addView("progress", async () => {
   const now = await load("progress");
   const machine = now.by_machine ? `, and another model ${now.by_machine.toLocaleString("en")}` : "";
-  $("progress").replaceChildren(
-    make("h2", {}, "Right the first time"),
-    note("Each prediction was made before its label. The queue picks hard events, so these are on the low side."),
+  await openGoal();
+  $("figures").replaceChildren(
+    make("h2", {}, "How often the station was right"),
+    note("Each guess is the one that stood before its label. The queue picks hard events, so these are on the low side."),
     make("p", { id: "checks" }, checks(now)),
     now.months.length ? make("table", { id: "months" }, ...now.months.map(month)) : "",
     make("p", {}, season(now.season)),
@@ -32,8 +34,8 @@ addView("progress", async () => {
 // Only a prediction that came before its label, and that could name a species, says how good the station is.
 function checks({ by_ranger: labelled, checked }) {
   if (!labelled) return "No label has checked a prediction yet.";
-  const why = `The other ${(labelled - checked).toLocaleString("en")} had no species to check: they arrived before the station knew two, were called only “animal”, or are “can't tell”. New images will count.`;
-  return `Of ${plural(labelled, "labelled image")}, ${checked.toLocaleString("en")} checked a first prediction. ${labelled > checked ? why : ""}`;
+  const why = `The other ${(labelled - checked).toLocaleString("en")} had no species to check: they were labelled before the station knew two, were called only “animal”, or are “can't tell”. Later labels will count.`;
+  return `Of ${plural(labelled, "labelled image")}, ${checked.toLocaleString("en")} checked a guess. ${labelled > checked ? why : ""}`;
 }
 
 function month([name, right, checked]) {

@@ -1,6 +1,7 @@
 // Asking the station for work. It gives each open page other events.
 
 import { randomName } from "./answers.js";
+import { aim } from "./goal.js";
 import { load, plural, rest, stored } from "./page.js";
 import { rangerName } from "./settings.js";
 
@@ -16,7 +17,7 @@ export class Queue {
 
   // `holding` is what this page still has on its screen.
   question(holding = []) {
-    return [this.path, { page: page.get(), ranger: rangerName(), skipped: this.skipped, holding }];
+    return [this.path, { page: page.get(), ranger: rangerName(), aim: aim(), skipped: this.skipped, holding }];
   }
 
   next() {

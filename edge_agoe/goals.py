@@ -1,0 +1,72 @@
+"""What a ranger's answers are for: which event each goal asks about, and how far it has to go.
+
+Any answer teaches the heads, may close a cell, and joins the random sample once the draws reach it.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from edge_agoe.formats.histories import Occasions
+from edge_agoe.labelling.queue import SHORTLIST, LabelQueue, Query
+from edge_agoe.predict.settle import Settler
+from edge_agoe.store import Store
+from edge_agoe.store.selection import EVERYTHING, Selection
+from edge_agoe.survey.coverage import read_efforts
+from edge_agoe.survey.history import Detections
+from edge_agoe.survey.neighbours import place_timeless_files
+from edge_agoe.survey.rates import Counts
+
+INDEPENDENCE_MINUTES = 30
+
+
+@dataclass(frozen=True)
+class Goal:
+    """The last three say which history is to be confirmed."""
+
+    kind: Literal["teach", "confirm", "rates"] = "teach"
+    species: str = ""
+    occasion_days: int = 7
+    from_site: bool = False
+
+    def next(self, store: Store, settler: Settler, queue: LabelQueue) -> Query | None:
+        if self.kind == "teach":
+            return queue.next()
+        if self.kind == "rates":
+            counts = Counts.read(store, EVERYTHING, INDEPENDENCE_MINUTES)
+            return queue.first_of(counts.deciding(), "before") or queue.draw()
+        events, occasions = {e.event: e for e in store.summaries.select()}, self.occasions(store)
+
+        def questions() -> list[int]:
+            found = Detections(list(events.values()), occasions, self.species)
+            return [event for event, _ in found.questions() if not queue.has_passed(event)]
+
+        # The stored chances may be older than the last answer.
+        if shortlist := questions()[:SHORTLIST]:
+            settler.settle([image for each in shortlist for image in store.queue.frames(each)])
+            events |= {e.event: e for e in store.summaries.select(Selection(events=shortlist))}
+        return queue.first_of((each for each in questions() if each in shortlist), "cell")
+
+    def progress(self, store: Store) -> str:
+        events = store.summaries.select()
+        if self.kind == "confirm":
+            return Detections(events, self.occasions(store), self.species).progress()
+        if self.kind == "teach":
+            shown = [e for e in events if not e.checked and sum(e.chances.values()) >= 0.5]
+            named = sum(bool(each.named) for each in shown)
+            return f"The station is sure of {named} of the {len(shown)} unchecked sightings."
+        rates = Counts(events, store.deployments.all(), INDEPENDENCE_MINUTES).rates([])
+        if not rates or (top := rates[0]).events is None:
+            return "The rates have no random sample yet."
+        return (
+            f"{top.sample} of {len(events)} events are in the sample. The commonest species, "
+            f"{top.species}, has {top.low:.0f} to {top.high:.0f} independent events. About "
+            f"{top.answers_to_halve} more answers would halve that range."
+        )
+
+    def occasions(self, store: Store) -> Occasions:
+        assigned = (each for each in store.deployments.all().values() if not each.is_unassigned)
+        efforts = read_efforts(store, assigned, place_timeless_files(store))
+        return Occasions(efforts, self.occasion_days, from_site=self.from_site)
+
+
+TEACH = Goal()

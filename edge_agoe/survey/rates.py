@@ -1,0 +1,186 @@
+"""Each species' independent events, its rate and its activity by hour, with 95% intervals."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from edge_agoe.accuracy.totals import Floats, Population, Totals, estimate_totals
+from edge_agoe.records.deployment import Deployment, from_moment
+from edge_agoe.records.effort import Effort, by_site, nights, running_at
+from edge_agoe.records.kinds import ANIMAL, CANT_TELL, EMPTY
+from edge_agoe.records.species import UNKNOWN
+from edge_agoe.records.summaries import EventSummary
+from edge_agoe.store import Store
+from edge_agoe.store.selection import Selection
+
+_NOT_SPECIES = {ANIMAL, CANT_TELL, EMPTY, UNKNOWN}
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """Of independent events. There is none while some events are unchecked and none is drawn."""
+
+    species: str
+    confirmed: int
+    events: float | None
+    low: float
+    high: float
+    sample: int
+    answers_to_halve: int
+
+
+@dataclass(frozen=True)
+class Rate(Estimate):
+    """The rate is per 100 trap-nights, and counts only events while a camera was running."""
+
+    trap_nights: float
+    rate: float | None
+    rate_low: float | None
+    rate_high: float | None
+
+
+@dataclass(frozen=True)
+class Activity(Estimate):
+    hour: int
+
+
+class Counts:
+    """An event counts for a species if it begins a visit, which the events before it decide."""
+
+    def __init__(
+        self,
+        events: Sequence[EventSummary],
+        deployments: Mapping[int, Deployment],
+        minutes: float,
+        species: Collection[str] = (),
+    ) -> None:
+        sites = defaultdict(list)
+        for each in events:
+            sites[deployments[each.deployment].site_name if each.dated else each.event].append(each)
+        self._sites, self._gap = list(sites.values()), 60 * minutes
+        self._events = [each for site in self._sites for each in site]
+        self.species = list(species) or _species_in(events)
+        predicted, counted = np.zeros((2, len(events), len(self.species)))
+        first = 0
+        for site in self._sites:
+            rows = slice(first, first := first + len(site))
+            predicted[rows], counted[rows] = self._beginnings(site)
+        flags = (
+            np.array([getattr(e, key) for e in self._events], bool) for key in ("checked", "drawn")
+        )
+        strata = np.array([each.stratum for each in self._events], np.int64)
+        self.population = Population(predicted, counted, next(flags), next(flags), strata)
+
+    @classmethod
+    def read(cls, store: Store, selection: Selection, minutes: float) -> "Counts":
+        return cls(
+            store.summaries.select(selection), store.deployments.all(), minutes, selection.species
+        )
+
+    def rates(self, efforts: Sequence[Effort]) -> list[Rate]:
+        """The commonest first."""
+        trap_nights = sum(nights(running_at(group)) for group in by_site(efforts).values())
+        running = {
+            e.deployment.id: e
+            for group in by_site(efforts).values()
+            for e in group
+            if nights(running_at(group))
+        }
+        is_held = [
+            each.dated
+            and each.deployment in running
+            and running[each.deployment].holds(from_moment(each.start))
+            for each in self._events
+        ]
+        held = estimate_totals(self.population.within(np.array(is_held, bool)))
+        rates = []
+        for column, total in enumerate(self._estimates(estimate_totals(self.population))):
+            rate, low, high = (
+                round(100 * float(each[column]) / trap_nights, 3) if trap_nights else None
+                for each in (held.estimate, held.low, held.high)
+            )
+            rate = rate if _has_estimate(held) else None
+            rates.append(
+                Rate(
+                    **vars(total),
+                    trap_nights=round(trap_nights, 3),
+                    rate=rate,
+                    rate_low=low,
+                    rate_high=high,
+                )
+            )
+        return sorted(rates, key=lambda each: (-(each.events or each.confirmed), each.species))
+
+    def activity(self) -> list[Activity]:
+        """On the cameras' clocks."""
+        hours = np.array([each.start // 3600 % 24 if each.dated else -1 for each in self._events])
+        found = [
+            Activity(**vars(each), hour=hour)
+            for hour in range(24)
+            for each in self._estimates(estimate_totals(self.population.within(hours == hour)))
+        ]
+        return sorted(found, key=lambda each: each.species)
+
+    def deciding(self) -> Iterator[int]:
+        """Unchecked events on which it depends whether a drawn one begins a visit."""
+        for site in self._sites:
+            for place, first in enumerate(self._reaches(site)):
+                species = (
+                    site[place].confirmed.keys() - _NOT_SPECIES if site[place].drawn else set()
+                )
+                for earlier in (site[n] for n in range(place - 1, first - 1, -1) if species):
+                    species -= earlier.confirmed.keys()
+                    if not (earlier.checked or earlier.evicted):
+                        yield earlier.event
+
+    def _reaches(self, site: Sequence[EventSummary]) -> list[int]:
+        """For each event, the place of the first that it is not independent of."""
+        ends, starts = (
+            np.maximum.accumulate([e.end for e in site]),
+            np.array([e.start for e in site]),
+        )
+        firsts = np.searchsorted(ends, starts - self._gap, "right")
+        return list(np.minimum(firsts, np.arange(len(site))))
+
+    def _beginnings(self, site: Sequence[EventSummary]) -> tuple[Floats, Floats]:
+        chances = np.array(
+            [[each.chances.get(name, 0) for name in self.species] for each in site], float
+        )
+        firsts, is_open = self._reaches(site), np.array([[not each.checked] for each in site])
+
+        def none_before(shown: Floats) -> Floats:
+            logs = np.pad(np.log1p(-shown.clip(max=0.999)).cumsum(axis=0), ((1, 0), (0, 0)))
+            return np.asarray(np.exp(logs[:-1] - logs[firsts]))
+
+        begins, last = np.zeros_like(chances), dict[str, float]()
+        columns = {name: column for column, name in enumerate(self.species)}
+        for row, each in enumerate(site):
+            for name in each.confirmed.keys() & columns:
+                start, end = each.confirmed[name]
+                begins[row, columns[name]] = start - last.get(name, -np.inf) >= self._gap
+                last[name] = max(end, last.get(name, end))
+        return chances * none_before(chances), begins * none_before(chances * is_open)
+
+    def _estimates(self, totals: Totals) -> Iterator[Estimate]:
+        for column, name in enumerate(self.species):
+            figures = totals.estimate, totals.low, totals.high
+            events, low, high = (round(float(each[column]), 1) for each in figures)
+            counts = round(totals.counted[column]), events if _has_estimate(totals) else None
+            yield Estimate(name, *counts, low, high, totals.sample, int(totals.to_halve[column]))
+
+
+def _has_estimate(totals: Totals) -> bool:
+    return totals.sample > 0 or not totals.unchecked
+
+
+def _species_in(events: Sequence[EventSummary]) -> list[str]:
+    """Those that are labelled or named, or that the unchecked events probably hold."""
+    expected = defaultdict[str, float](float)
+    for each in events:
+        said = each.confirmed if each.checked else each.named
+        for name, chance in ({} if each.checked else each.chances).items():
+            expected[name] += chance
+        expected |= dict.fromkeys(said, 1)
+    return sorted(name for name in expected.keys() - _NOT_SPECIES if expected[name] >= 1)
