@@ -20,7 +20,7 @@ from edge_agoe.records.tags import STANDARD, Group, require_tags
 from edge_agoe.station import state
 from edge_agoe.store.selection import Selection
 from edge_agoe.survey.coverage import check_coverage
-from edge_agoe.survey.filters import choose
+from edge_agoe.survey.filters import choose, refuse_groups
 from edge_agoe.survey.listing import DeploymentSummary, list_deployments
 from edge_agoe.survey.rates import Activity, Counts, Rate
 from edge_agoe.vision.decode import Unreadable
@@ -209,6 +209,7 @@ class Station:
             raise Refusal(f"independence must be 0 minutes or more, not {minutes}.")
         store = self._station.store
         chosen = choose(store, _listed(species), (), _listed(places), days, None, False)
+        refuse_groups(store, chosen.species)
         return chosen, Counts.read(store, complete(self._station, chosen), minutes)
 
 

@@ -46,7 +46,7 @@ class Prompts:
 
     def run(self) -> int:
         """Ask until nothing is unlabelled or the ranger stops. Returns the images labelled."""
-        _say(HELP)
+        _say(HELP + f" y: it shows {self._goal.species}." * bool(self._goal.species))
         with tempfile.TemporaryDirectory(prefix="edge-agoe-") as previews:
             try:
                 while query := self._again.pop() if self._again else self._next():
@@ -100,6 +100,14 @@ class Prompts:
                 pass
             case "?":
                 self._label(dict.fromkeys(query.images, frozenset([CANT_TELL])), query)
+            case "y" | "yes" if self._goal.species:
+                said = dict(zip(query.images, self._settler.answers(query.images), strict=True))
+                shown = [image for image in said if said[image].species != EMPTY] or [*said]
+                names = {image: self._goal.species if image in shown else EMPTY for image in said}
+                self._label({image: frozenset([name]) for image, name in names.items()}, query)
+            case "n" | "no" if self._goal.species:
+                _say("Type what it shows.")
+                self._again.append(query)
             case "f":
                 self._again += [replace(query, images=[image]) for image in reversed(query.images)]
             case "u":

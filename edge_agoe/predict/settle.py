@@ -112,13 +112,10 @@ class Settler:
 
     def _burst(self, image: int) -> list[int]:
         """An undated event may be any files that were copied together, so each stands alone."""
-        events = self._store.events
-        is_dated = self._store.images.is_dated(image)
-        return (
-            [*events.before(image, -1)[::-1], image, *events.after(image, -1)]
-            if is_dated
-            else [image]
-        )
+        store = self._store
+        if not store.images.is_dated(image):
+            return store.images.frames_with(image)
+        return [*store.events.before(image, -1)[::-1], image, *store.events.after(image, -1)]
 
     def _embed(self, loaded: LoadedModel, images: Sequence[int]) -> dict[int, LoadedModel | None]:
         """Make the embeddings that are missing, and return the model that answers for each image.

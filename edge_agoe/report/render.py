@@ -79,7 +79,8 @@ def render_report(
     dated = [record.taken.date() for record in records if record.dated]
     weeks = _weeks(dated)
     counts = Counts.read(store, selection, independence)
-    rates = {each.species: each for each in counts.rates(efforts)}
+    groups = store.metadata.not_species()
+    rates = {each.species: each for each in counts.rates(efforts) if each.species not in groups}
     for name in rates.keys() - set(hidden.species if hidden else ()):
         visits.setdefault(name, [])
     activity = counts.activity()

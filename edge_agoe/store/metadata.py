@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 from edge_agoe.errors import Refusal
 from edge_agoe.records.images import Project
-from edge_agoe.records.kinds import HOMO_SAPIENS, PEOPLE
+from edge_agoe.records.kinds import ANIMAL, CANT_TELL, EMPTY, HOMO_SAPIENS, PEOPLE
 from edge_agoe.records.names import as_text
-from edge_agoe.records.species import MAX_SPECIES, Taxon, Taxonomy, names_a_group
+from edge_agoe.records.species import MAX_SPECIES, UNKNOWN, Taxon, Taxonomy, names_a_group
 from edge_agoe.store.database import Table
 from edge_agoe.store.facts import Fact, record_fact
 from edge_agoe.store.heads import Heads
@@ -30,6 +30,14 @@ class Metadata(Table):
         """With the scientific names of the groups that an answer can roll up to."""
         groups = {g: g.split()[0].capitalize() for own in self._groups().values() for g in own}
         return groups | self.scientific_names()
+
+    def not_species(self) -> set[str]:
+        """A group that a ranger uses as a label is a species like any other."""
+        groups = {group for own in self._groups().values() for group in own}
+        labelled = self._db.column(
+            "select distinct species from labels where current and not machine"
+        )
+        return groups.difference(labelled) | {ANIMAL, CANT_TELL, EMPTY, UNKNOWN}
 
     def taxonomy(self) -> Taxonomy:
         return Taxonomy(self._groups(), self.people())

@@ -15,7 +15,7 @@ from edge_agoe.store.database import AMONG, Table, quoted
 from edge_agoe.store.detections import Detections
 from edge_agoe.store.heads import Heads
 from edge_agoe.store.second_look import SecondLookState
-from edge_agoe.store.selection import COARSE
+from edge_agoe.store.selection import COARSE, Selection
 from edge_agoe.store.skipping import Skipping
 
 _CHECKED = f"""
@@ -135,6 +135,16 @@ class Predictions(Table):
             and not exists (select 1 from labels where image = predictions.image and current)
         """
         return int(self._db.value(sql))
+
+    def count_unnamed(self, selection: Selection) -> int:
+        """The events with no label whose guess would be selected, and has been rolled up."""
+        where, parameters = replace(selection, guesses=True).where()
+        sql = f"""
+            select count(distinct event) from images join predictions on image = images.id
+            where rollup is not null and {where} and event not in
+                (select event from labels join images on images.id = image where current)
+        """
+        return int(self._db.value(sql, *parameters))
 
     def accuracy(self) -> tuple[int, int]:
         """How many guesses a ranger's later label confirmed, and how many it checked."""

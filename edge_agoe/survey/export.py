@@ -29,6 +29,7 @@ from edge_agoe.store import Store
 from edge_agoe.store.selection import Selection
 from edge_agoe.survey.coverage import check_coverage
 from edge_agoe.survey.detection_tables import history_table
+from edge_agoe.survey.filters import refuse_groups
 from edge_agoe.survey.folders import copy_into_folders
 from edge_agoe.survey.records import read_survey
 
@@ -39,10 +40,8 @@ _FOLDERS = {
     "folders": "The images go into a folder",
 }
 _OF_EFFORT_ALONE = "effort", "detection-effort", "camtrapr-stations", "sites"
-_FOR_RATES = (
-    *(*_OF_EFFORT_ALONE, "detection-history", "detection-states"),
-    *("rates", "activity", "camtrapr", "camtrap-dp"),
-)
+_OF_SPECIES = "detection-history", "detection-states", "rates", "activity"
+_FOR_RATES = *_OF_EFFORT_ALONE, *_OF_SPECIES, "camtrapr", "camtrap-dp"
 
 
 @dataclass(frozen=True)
@@ -69,10 +68,16 @@ def export(
     store, efforts = station.store, list[Effort]()
     if options.labels_only and format_ != "csv":
         raise Refusal("--labels-only writes CSV. Leave out --format.")
+    if format_ in _OF_SPECIES:
+        refuse_groups(store, selection.species)
     if not options.labels_only:
         if format_ not in _OF_EFFORT_ALONE:
             has_pictures = format_ == "folders" and not options.with_people
             selection = complete(station, selection, check_all=has_pictures)
+        if format_ not in (*_OF_EFFORT_ALONE, *_OF_SPECIES) and not (
+            selection.guesses or selection.by_ranger
+        ):
+            _warn_of_unnamed(store, selection)
         efforts, _ = check_coverage(store, selection, for_rates=format_ in _FOR_RATES)
     if format_ == "camtrap-dp" and output:
         _write_package(store, efforts, selection, options, output)
@@ -87,6 +92,15 @@ def export(
                 write_json(document(read_survey(store, selection)), file)
             else:
                 write_csv(*_sheet(store, format_, efforts, selection, options), file)
+
+
+def _warn_of_unnamed(store: Store, selection: Selection) -> None:
+    if count := store.predictions.count_unnamed(selection):
+        log.warning(
+            "%d event(s) have a best guess that is not sure enough to be named. Label more events, "
+            "or give --best-guess.",
+            count,
+        )
 
 
 def _write_records(store: Store, selection: Selection, file: TextIO, *, labels_only: bool) -> None:

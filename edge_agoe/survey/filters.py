@@ -1,10 +1,10 @@
 """From the filters that a user gives to a selection of images."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import date
 
 from edge_agoe.errors import Refusal
-from edge_agoe.records.kinds import ANIMAL, CANT_TELL, EMPTY
+from edge_agoe.records.kinds import ANIMAL
 from edge_agoe.records.species import near_name, require_species
 from edge_agoe.store import Store
 from edge_agoe.store.selection import Selection
@@ -32,9 +32,16 @@ def choose(
 
 def one_species(store: Store, text: str) -> str:
     name, *others = _known_species(store, [text])
-    if others or name in (ANIMAL, CANT_TELL, EMPTY):
-        raise Refusal(f"A detection history is of one species, and {text[:60]!r} is not one.")
+    if others:
+        raise Refusal(f"A history is confirmed for one species, and {text[:60]!r} is several.")
+    refuse_groups(store, [name])
     return name
+
+
+def refuse_groups(store: Store, names: Collection[str]) -> None:
+    """A group's table would lack the events that have a species."""
+    for name in sorted(store.metadata.not_species().intersection(names)):
+        raise Refusal(f"Rates and histories are of species, and {name} is not one. Choose one.")
 
 
 def _known_species(store: Store, given: Sequence[str]) -> tuple[str, ...]:

@@ -169,3 +169,12 @@ def test_only_settle_writes_a_prediction():
     sources = Path(edge_agoe.__file__).parent.rglob("*.py")
     calls = [p.name for p in sources for _ in re.findall(r"predictions\.put\(", p.read_text())]
     assert calls == ["settle.py"]
+
+
+def test_the_frames_of_undated_events_are_not_twenty_pieces_of_evidence(site):
+    tints = ["red"] * 20 + ["green"] * 20
+    site.ingest([site.put(f"{n:02}.jpg", picture(n, tint=tint)) for n, tint in enumerate(tints)])
+    site.label_rows([(f"{n:02}.jpg", tint) for n, tint in enumerate(tints)])
+    held_out = site.loaded().classifier.first_look
+    assert sum(max(each.values()) > 0.7 for each in held_out.chances.values()) > 30
+    assert not held_out.naming.species

@@ -64,10 +64,11 @@ def history(site, format_="detection-history", selection=BLUE):
     return list(row.values())[1:]
 
 
-def test_a_species_is_named_only_on_evidence_and_the_guess_stays_beside_it(survey):
+def test_a_species_is_named_only_on_evidence_and_the_guess_stays_beside_it(survey, caplog):
     label(survey, range(1, 13))
     rows = table(survey.exported("csv"))[12:]
     assert {row["prediction"] for row in rows} == {"animal"}
+    assert "108 event(s) have a best guess that is not sure enough" in caplog.text
     assert sum(r["best_guess"] == f"{t} bird" for r, t in zip(rows, TINTS[12:], strict=True)) > 90
     visits = [row for row in table(survey.exported("camtrapr")) if row["LabelSource"] != "ranger"]
     assert {(row["Species"], row["BestGuess"][-4:]) for row in visits} == {("animal", "bird")}
@@ -187,10 +188,14 @@ def test_each_drawn_event_is_scored_by_the_answer_that_stood_before_its_label(su
 
 def test_the_prompts_follow_a_goal_and_say_how_far_it_has_to_go(survey):
     label(survey, range(1, 31))
-    done = survey.run("label", "--confirm", "Blue Bird", "--occasion-days", "14", input="\nq\n")
+    done = survey.run("label", "--confirm", "Blue Bird", "--occasion-days", "14", input="n\ny\nq\n")
+    assert survey.store.labels.species_counts()["blue bird"] == TINTS[:30].count("blue") + 1
     assert "Species [blue bird]" in done.stderr
     assert "probably still missed" in done.stderr
     assert "more answers would halve" in survey.run("label", "--rates", input="\n\nq\n").stderr
+    assert (
+        "not one" in survey.run("export", "--format=rates", "--species=animal", check=False).stderr
+    )
     assert "Did you mean" in survey.run("label", "--confirm", "blu bird", check=False).stderr
 
 

@@ -24,7 +24,7 @@ class CrossValidation:
 def cross_validate(
     head: Head, held_out: HeldOut, misses: float, trained: Collection[int], taxonomy: Taxonomy
 ) -> CrossValidation:
-    checks, by_image = [], dict[int, Chances]()
+    checks, by_image = dict[int, Check](), dict[int, Chances]()
     for burst in _bursts(head, held_out, misses):
         examples, frames = zip(*burst, strict=True)
         shown = showing(frames)
@@ -32,8 +32,9 @@ def cross_validate(
         by_image |= dict.fromkeys((each.image for each in examples), chances)
         truth = {each.species for each in examples if not each.machine}
         if shown and truth and (guess := best_guess(chances)) != ANIMAL:
-            checks.append(Check(chances[guess], guess, guess in truth))
-    return CrossValidation(Naming.fit(checks, taxonomy), by_image)
+            # An undated event's frames may all be one animal, so they count as evidence once.
+            checks.setdefault(examples[0].event, Check(chances[guess], guess, guess in truth))
+    return CrossValidation(Naming.fit(checks.values(), taxonomy), by_image)
 
 
 def _bursts(head: Head, rows: HeldOut, misses: float) -> Iterator[list[tuple[Example, Prediction]]]:
