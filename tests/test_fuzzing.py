@@ -1,8 +1,11 @@
 """The parsers that we wrote, on whole inputs with a few things changed.
 
-Each gives a result or a `Refusal`. `make fuzz` runs many more examples.
+A change that means nothing must give the same result. Any other may be refused, but only whole,
+and the input must be accepted without it. `make fuzz` runs many more examples.
 """
 
+import csv
+import io
 import json
 import shutil
 from contextlib import suppress
@@ -14,6 +17,7 @@ from hypothesis import strategies as st
 from edge_agoe.errors import Refusal
 from edge_agoe.formats.deployment_files import read_deployments
 from edge_agoe.formats.keywords import label_rows, read_keywords
+from edge_agoe.formats.label_files import read_labels
 from edge_agoe.formats.species_list import read_species_list
 from edge_agoe.labelling.changes import label_files
 from edge_agoe.protocol.signing import Token
@@ -73,16 +77,51 @@ def changed_json(data, text):
     return json.dumps(document)
 
 
-@pytest.mark.parametrize("format_", ["csv", "timelapse", "coco", "megadetector", "camtrap-dp"])
+def saved_again(data, text):
+    """As another program would save the same table or document."""
+    if text.startswith("{"):
+        indent, in_order = data.draw(st.sampled_from([None, 0, "\t"])), data.draw(st.booleans())
+        text = json.dumps(json.loads(text), indent=indent, sort_keys=in_order)
+    else:
+        style = {"delimiter": ",;\t", "quoting": [0, 1], "lineterminator": ["\n", "\r\n", "\r"]}
+        chosen = {name: data.draw(st.sampled_from(list(values))) for name, values in style.items()}
+        csv.writer(file := io.StringIO(), **chosen).writerows(csv.reader(io.StringIO(text)))
+        text = file.getvalue()
+    ending = data.draw(st.sampled_from(["", "\n\n"]))
+    return (text + ending).encode(data.draw(st.sampled_from(["utf-8", "utf-8-sig", "utf-16"])))
+
+
+def export_to_change(site, format_, data):
+    """The folder of a new copy of that export, and one of its files."""
+    clean, given = site.folder / "clean", site.folder / "given"
+    if not clean.exists():
+        clean.mkdir()
+        site.exported(format_, new_project=True).rename(clean / "labels")
+    shutil.copytree(clean, given, dirs_exist_ok=True)
+    return given, data.draw(st.sampled_from(sorted(p for p in given.rglob("*") if p.is_file())))
+
+
+formats = pytest.mark.parametrize(
+    "format_", ["csv", "timelapse", "coco", "megadetector", "camtrap-dp"]
+)
+
+
+@formats
+@one_station
+@given(data=st.data())
+def test_an_export_that_is_saved_again_gives_the_same_labels(surveyed, format_, data):
+    given, path = export_to_change(surveyed, format_, data)
+    clean = read_labels(given / "labels").rows
+    assert {row.species for row in clean} == {"fox", "empty"}
+    path.write_bytes(saved_again(data, path.read_text("utf-8")))
+    assert read_labels(given / "labels").rows == clean
+
+
+@formats
 @one_station
 @given(data=st.data())
 def test_a_changed_export_is_applied_or_refused_whole(surveyed, format_, data):
-    clean, given = surveyed.folder / "clean", surveyed.folder / "given"
-    if not clean.exists():
-        clean.mkdir()
-        surveyed.exported(format_, new_project=True).rename(clean / "labels")
-    shutil.copytree(clean, given, dirs_exist_ok=True)
-    path = data.draw(st.sampled_from(sorted(each for each in given.rglob("*") if each.is_file())))
+    given, path = export_to_change(surveyed, format_, data)
     text = path.read_text("utf-8")
     text = (changed_json if text.startswith("{") else changed_text)(data, text)
     path.write_text(text, "utf-8", "surrogatepass")
@@ -129,10 +168,22 @@ B,Ford,7,,1,2,2025-02-01T00:00:00+02:00,2025-03-01,Africa/Nairobi,,"""
 @given(data=st.data())
 def test_a_changed_sheet_of_deployments_is_refused_whole_or_can_be_exported(surveyed, data):
     before, path = surveyed.deployments(), surveyed.folder / "deployments.csv"
+    path.write_bytes(saved_again(data, DEPLOYMENTS))
+    ridge, ford = (row.fields for row in read_deployments(path).sheet.rows)
+    assert (ridge["latitude"], ridge["end"], ford["start"]) == (
+        -1.5,
+        "2025-01-13T14:30:00",
+        "2025-02-01T01:00:00",
+    )
     path.write_text(changed_text(data, DEPLOYMENTS), "utf-8", "surrogatepass")
     with suppress(Refusal):
         import_rows(surveyed.store, read_deployments(path).sheet.rows, path)
-        for format_ in ("effort", "camtrapr-stations", "detection-history", "camtrap-dp"):
+        for format_ in ("effort", "sites", "rates", "camtrapr-stations"):
+            try:
+                surveyed.exported(format_)
+            except Refusal as refusal:
+                pytest.fail(f"{format_} needs nothing of a deployment: {refusal}")
+        for format_ in ("detection-history", "camtrap-dp"):
             with suppress(Refusal):
                 surveyed.exported(format_)
         render_report(surveyed.station, EVERYTHING, 30)
@@ -144,6 +195,8 @@ def test_a_changed_sheet_of_deployments_is_refused_whole_or_can_be_exported(surv
 @given(data=st.data())
 def test_a_changed_species_list_or_keyword_gives_only_names(tmp_path, data):
     path, text = tmp_path / "list.csv", "genus,species,common name\nVulpes,vulpes,fox\n,,bird"
+    path.write_bytes(saved_again(data, text))
+    assert read_species_list(path).taxa == {"fox": "Vulpes vulpes", "bird": ""}
     path.write_text(changed_text(data, text), "utf-8", "surrogatepass")
     with suppress(Refusal):
         assert all(read_species_list(path).taxa)

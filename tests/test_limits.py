@@ -5,6 +5,7 @@ import struct
 import zipfile
 import zlib
 
+import openpyxl
 import pytest
 
 from tests.site import picture
@@ -24,7 +25,23 @@ def workbook_of_zeros():
     return file.getvalue()
 
 
+def workbook_with(name, before, repeated, count):
+    """A whole workbook, in one part of which something comes so many times."""
+    whole, file, book = io.BytesIO(), io.BytesIO(), openpyxl.Workbook()
+    book.active.append(["file", "species"])
+    book.save(whole)
+    with zipfile.ZipFile(whole) as old, zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as new:
+        for part in old.namelist():
+            more = repeated * count * (name in part)
+            new.writestr(part, old.read(part).replace(before, more + before))
+    return file.getvalue()
+
+
 SHEETS = {
+    "sheet1.xml has far more": lambda: workbook_with("sheet1", b"</row>", b"<c/>", 26 * 10**6),
+    "styles.xml has far more": lambda: workbook_with("styles", b"</cellXfs>", b"<xf/>", 10**7),
+    "workbook.xml has far more": lambda: workbook_with("book.xml", b"</sheets>", b"<a/>", 10**7),
+    "limit of 100,000,000 cells": lambda: b"file,species" + b"," * 50_000 + b"\na" * 10**6,
     "limit of 100 MiB": lambda: bytes(101 * MIB),
     "limit of 1,200,000 lines": lambda: b"file,species\n" + b"a,b\n" * 10**7,
     "limit of 1,000,000 letters": lambda: b"file,species\n" + b"," * 50 * MIB,
@@ -47,7 +64,7 @@ def test_a_sheet_past_a_limit_is_refused_and_nothing_is_applied(site, message):
 
 
 def test_images_past_a_limit_are_rows_and_the_rest_go_on(site):
-    header = b"IHDR" + struct.pack(">IIBBBBB", 60_000, 60_000, 8, 6, 0, 0, 0)
+    header = b"IHDR" + struct.pack(">IIBBBBB", 14_000, 14_000, 8, 6, 0, 0, 0)
     png = picture(1, format="PNG")
     site.put("vast.png", png[:12] + header + struct.pack(">I", zlib.crc32(header)) + png[33:])
     for name in ("long.jpg", "long.mp4"):
@@ -58,6 +75,7 @@ def test_images_past_a_limit_are_rows_and_the_rest_go_on(site):
     assert {each.file: each.failure for each in site.records()} == {
         "long.jpg": "The file is over the limit of 256 MiB.",
         "long.mp4": "The file is over the limit of 4096 MiB.",
-        "vast.png": "60000 x 60000 pixels is over the limit of 200 megapixels.",
+        "vast.png": "14000 x 14000 pixels is over the limit of 64 megapixels for this kind of "
+        "image, or of 65,535 on a side.",
         "whole.jpg": None,
     }

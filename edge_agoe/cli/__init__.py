@@ -77,5 +77,7 @@ def main() -> None:
     except MemoryError:
         sys.exit("Error: Out of memory. Stop other programs, or give this one less at a time.")
     except OSError as error:
-        place = f"{error.filename}: " if error.filename else ""
+        name = str(error.filename or "")  # a file that is being written has a name of its own
+        name = os.path.dirname(name) or "." if name.endswith(".partial") else name
+        place = f"{name}: " if name else ""
         sys.exit(f"Error: {place}{error.strerror or error}.")

@@ -75,19 +75,35 @@ def import_deployments(
     """Read a spreadsheet, or the table of Camtrap DP, camtrapR or Wildlife Insights."""
     from edge_agoe.formats.deployment_files import read_deployments
     from edge_agoe.formats.label_files import read_labels
+    from edge_agoe.labelling.clock_zones import set_zones
     from edge_agoe.survey.deployment_edits import import_rows
+    from edge_agoe.survey.descriptions import checked
     from edge_agoe.survey.metadata import suggest_project
 
     store, read = station.store, read_deployments(sheet, encoding, day_first)
-    for row in read.sheet.rows if timezone else ():
-        row.fields.setdefault("timezone", timezone)
-    edit = import_rows(store, read.sheet.rows, sheet)
-    suggest_project(store, read.project)
+    media = None
     if read.package and store.deployments.latest(1):
         try:
-            place_named_images(store, read_labels(read.package), read.package)
+            media = read_labels(read.package)
         except Refusal as refusal:
             read.sheet.notes.append(f"Its media are not read. {refusal}")
+    if not set_zones(
+        store,
+        read.sheet.rows,
+        media.rows if media else [],
+        checked({"timezone": timezone})["timezone"],
+    ):
+        read.sheet.notes.append(
+            "Its times are in UTC, and the cameras' clocks may not be. Import it again with "
+            "--timezone, or after the cards are read."
+        )
+    edit = import_rows(store, read.sheet.rows, sheet)
+    suggest_project(store, read.project)
+    if media and read.package:
+        try:
+            place_named_images(store, media, read.package)
+        except Refusal as refusal:
+            read.sheet.notes.append(f"Its media are not placed. {refusal}")
     waiting = sum(each.is_unassigned for each in store.deployments.all().values())
     for note in read.sheet.notes:
         print(note, file=sys.stderr)

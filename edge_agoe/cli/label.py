@@ -11,7 +11,7 @@ from edge_agoe.cli.options import OCCASION_DAYS, OCCASIONS_FROM, Opened, Origin,
 from edge_agoe.cli.parameters import argument, flag, option
 from edge_agoe.errors import Refusal
 from edge_agoe.formats.label_files import read_labels, table_in
-from edge_agoe.formats.label_rows import LabelFile, read_bytes
+from edge_agoe.formats.label_rows import LabelFile
 from edge_agoe.formats.label_sheet import SheetOptions
 from edge_agoe.records.species import SEPARATOR, require_species
 from edge_agoe.records.tags import require_tags
@@ -98,20 +98,21 @@ def label(
 
 def place_named_images(store: "Store", read: LabelFile, path: Path) -> None:
     """Where a file of labels also says which deployment each image is from."""
+    from edge_agoe.labelling.clock_zones import with_camera_times
     from edge_agoe.labelling.matching import deployments_of, named_labels
     from edge_agoe.survey.deployment_edits import place_images
 
-    rows = [row for row in read.rows if row.deployment]
+    rows = with_camera_times(store, [row for row in read.rows if row.deployment])
     if count := place_images(store, deployments_of(store, named_labels(rows, path))):
         _note(f"{count} image(s) went to the deployments that the file names.")
 
 
 def _read(store: "Store", path: Path, sheet: SheetOptions) -> LabelFile:
-    from edge_agoe.formats.keywords import read_keywords
+    from edge_agoe.formats.keywords import ends_of, read_keywords
     from edge_agoe.ingest.folders import is_image_name
     from edge_agoe.labelling.keywords import read_keyword_labels
 
-    if not table_in(path) or (is_image_name(path.name) and read_keywords(path, read_bytes(path))):
+    if not table_in(path) or (is_image_name(path.name) and read_keywords(path, ends_of(path))):
         return read_keyword_labels(store, path)
     return read_labels(path, sheet)
 

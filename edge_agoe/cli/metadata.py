@@ -10,7 +10,7 @@ from edge_agoe.cli.label import print_summary
 from edge_agoe.cli.options import DAY, ENCODING, Opened
 from edge_agoe.cli.parameters import argument, command, flag, option
 from edge_agoe.errors import Refusal
-from edge_agoe.records.species import require_species
+from edge_agoe.records.species import as_typed, require_species
 
 camera_app = typer.Typer(help="Correct a camera's clock.", no_args_is_help=True)
 species_app = typer.Typer(help="Tidy the names of species.", no_args_is_help=True)
@@ -77,7 +77,10 @@ def rename(station: Opened, old: str, new: str) -> None:
     """Rename a species, or merge it into another. `label --undo` takes it back."""
     from edge_agoe.labelling.changes import rename_species
 
-    print_summary(rename_species(station.store, _one(old), _one(new)))
+    is_stored = station.store.renames.is_in_use(as_typed(old))  # perhaps a word such as "none"
+    print_summary(
+        rename_species(station.store, as_typed(old) if is_stored else _one(old), _one(new))
+    )
 
 
 def project(

@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 from edge_agoe.formats.cells import Cell, Sheet
 from edge_agoe.formats.effort import at_site, covariates, headings
 from edge_agoe.records.deployment import SECOND
-from edge_agoe.records.effort import Effort, are_days, by_site, joined, running_at, without
+from edge_agoe.records.effort import Effort, are_days, by_site, joined, nights, running_at, without
 from edge_agoe.records.tags import names_in_use
 from edge_agoe.records.visits import Visit
 
@@ -24,11 +24,12 @@ def record_table(visits: Sequence[Visit], root: str) -> Sheet:
 
 
 def station_table(efforts: Sequence[Effort]) -> tuple[Sheet, str]:
-    """A row for each site, with what camtrapR is to be given as its `dateFormat`.
+    """A row for each site that has any length, with the arguments that camtrapR needs for it.
 
     The time between two deployments at a site is a problem, as downtime is.
     """
-    sites = by_site(each for each in efforts if each.period)
+    brief = of_no_length(efforts)
+    sites = by_site(e for e in efforts if e.period and e.deployment.site_name not in brief)
     periods = {
         s: joined(each.period for each in group if each.period) for s, group in sites.items()
     }
@@ -44,14 +45,26 @@ def station_table(efforts: Sequence[Effort]) -> tuple[Sheet, str]:
         rows.append([site, placed.latitude, placed.longitude, *map(placed.details.get, projected)])
         rows[-1] += [str(time.date() if in_days else time) for time in times]
     columns = ["Station", "latitude", "longitude", *projected, "Setup_date", "Retrieval_date"]
-    for number in range(1, 1 + (max(map(len, rows), default=0) - len(columns)) // 2):
-        columns += [f"Problem{number}_from", f"Problem{number}_to"]
+    most = max(0, max(map(len, rows), default=0) - len(columns)) // 2
+    for number in range(1, 1 + max(1, most)):  # camtrapR finds only those with one digit
+        columns += [
+            f"Problem{min(number, 9)}_{end}" + f"_{number}" * (number > 9) for end in ("from", "to")
+        ]
+    advice = f'dateFormat = "ymd{"" if in_days else " HMS"}", hasProblems = {str(most > 0).upper()}'
     names = [name for name in covariates(efforts) if name not in projected]
     padded = [
         [*row, *[None] * (len(columns) - len(row)), *at_site(group, names)]
         for row, group in zip(rows, sites.values(), strict=True)
     ]
-    return ([*columns, *headings(names, columns)], padded), "ymd" if in_days else "ymd HMS"
+    return ([*columns, *headings(names, columns)], padded), advice
+
+
+def of_no_length(efforts: Sequence[Effort]) -> set[str]:
+    """The sites whose cameras were set up and fetched on one day, on which camtrapR stops."""
+    spans = {
+        site: [e.period for e in group if e.period] for site, group in by_site(efforts).items()
+    }
+    return {site for site, own in spans.items() if own and not nights(own)}
 
 
 def _records(visits: Sequence[Visit], root: str, tags: Sequence[str]) -> Iterator[tuple[Cell, ...]]:

@@ -7,9 +7,8 @@ from pathlib import Path
 
 from edge_agoe.errors import Refusal, prefixed
 from edge_agoe.formats.label_rows import read_bytes
-from edge_agoe.formats.speciesnet import names_in
 from edge_agoe.formats.text_table import as_text
-from edge_agoe.records.species import Taxon, parse_species
+from edge_agoe.records.species import Taxon, names_in, parse_species
 
 _MOST_LETTERS = 10_000_000
 _SPECIESNET_RANKS = 6

@@ -6,7 +6,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from edge_agoe.errors import Refusal, first_problem
-from edge_agoe.formats.camtrap_dp import PACKAGE
+from edge_agoe.formats.camtrap_dp import DESCRIPTORS
 from edge_agoe.formats.camtrap_dp.package import Package
 from edge_agoe.formats.deployment_sheet import DeploymentSheet, parse_deployments, read_tables
 from edge_agoe.formats.label_files import is_json, parse_json
@@ -24,7 +24,8 @@ def read_deployments(
     path: Path, encoding: str | None = None, day_first: bool | None = None
 ) -> DeploymentFile:
     if path.is_dir():
-        path = path / PACKAGE if (path / PACKAGE).exists() else path / "deployments.csv"
+        found = (path / name for name in DESCRIPTORS if (path / name).exists())
+        path = next(found, path / "deployments.csv")
     if not is_json(data := read_bytes(path)):
         return DeploymentFile(parse_deployments(read_tables(path, data, encoding), day_first))
     try:

@@ -11,11 +11,12 @@ from typing import Any
 from edge_agoe.errors import Refusal, prefixed
 from edge_agoe.formats import effort
 from edge_agoe.formats.camtrap_dp import PART_TAG
-from edge_agoe.formats.dates import is_day_first, parse_date, parse_degrees
 from edge_agoe.formats.label_rows import read_bytes
 from edge_agoe.formats.tables import Table, find_tables
 from edge_agoe.records.deployment import MAX_DEPLOYMENTS, is_day, time_zone
 from edge_agoe.records.names import as_seen, as_text, heading_key
+from edge_agoe.records.positions import parse_degrees
+from edge_agoe.records.times import is_day_first, parse_date
 
 # By Deployment's field. Where a sheet has several, the earliest here wins.
 _HEADINGS = {
@@ -26,8 +27,9 @@ _HEADINGS = {
     "serial": "serial serialnumber serialno cameraserial cameraserialnumber",
     "model": "model cameramodel",
     "folder": "folder directory dir path cardfolder imagefolder",
-    "latitude": "latitude lat decimallatitude latdd",
-    "longitude": "longitude lon long lng decimallongitude londd longdd",
+    "latitude": "latitude lat decimallatitude latdd gpslatitude gpslat latitudedd latwgs84",
+    "longitude": "longitude lon long lng decimallongitude londd longdd gpslongitude gpslon gpslong "
+    "longitudedd lonwgs84 longwgs84",
     "start": "start startdate deploymentstart setupdate setup datedeployed deployed deploymentdate "
     "deploydate dateset setdate datestart begin from starttime",
     "end": "end enddate deploymentend retrievaldate retrieval dateretrieved retrieved "
@@ -37,7 +39,19 @@ _HEADINGS = {
     "ran_until": "ranuntil",
 }
 _TIMES_OF_DAY = {"start": ("starttime", "setuptime"), "end": ("endtime", "retrievaltime")}
-_DOWNTIME = re.compile(r"(?:problem|downtime)(\d*)(?:(from|start)|to|end)")
+# These hold degrees in some sheets, and metres on a grid in others.
+_AXES = (
+    ("gpsy", "gpsx"),
+    ("y", "x"),
+    ("ycoord", "xcoord"),
+    ("coordy", "coordx"),
+    ("pointy", "pointx"),
+)
+_PAIRS = "gps", "coordinates", "latlon", "latlong", "latlng", "position"
+_DOWNTIME = re.compile(
+    r"(?:problem|downtime|failure|malfunction|outage|inactive)(\d*)"
+    r"(?:(from|start|begin)|to|end|until)(?:date|time)?(\d*)"
+)
 # Columns of free text that Camtrap DP has a place for.
 _DETAILS = {
     **dict.fromkeys(("comment", "comments", "notes", "remarks"), "deploymentComments"),
@@ -52,6 +66,8 @@ _MOST_DETAILS = 100
 class DeploymentRow:
     origin: str  # begins any message about it
     fields: dict[str, Any]  # of a Deployment. A cell that is empty gives none.
+    is_failure: bool = False  # it only adds downtime, to a deployment that is known
+    utc: bool = False  # its times end in Z, which says nothing of the camera's clock
 
 
 @dataclass(frozen=True)
@@ -69,12 +85,19 @@ def parse_deployments(tables: Sequence[Table], day_first: bool | None) -> Deploy
     rows = [row for table in tables for row in _rows(table, day_first)]
     if not rows:
         raise Refusal(f"{tables[0].path} has no deployment below its header.")
-    rows, seen = _rejoined(_named(rows)), dict[str, DeploymentRow]()
-    for row in rows:
-        if seen.setdefault(row.fields["name"].casefold(), row).fields != row.fields:
+    failures = [row for row in rows if row.is_failure]
+    rows, seen = (
+        _rejoined(_named([r for r in rows if not r.is_failure])),
+        dict[str, DeploymentRow](),
+    )
+    for row in rows:  # a sheet may repeat a deployment for each of its downtimes
+        first = seen.setdefault(row.fields["name"].casefold(), row).fields
+        if first | {"downtime": ()} != row.fields | {"downtime": ()}:
             raise Refusal(
                 f"{row.origin}{row.fields['name']!r} has a row above. Rename one of them."
             )
+        if spans := dict.fromkeys([*first.get("downtime", ()), *row.fields.get("downtime", ())]):
+            first["downtime"] = tuple(spans)
     details = [row.fields.get("details", ()) for row in rows]
     kept = ", ".join(dict.fromkeys(repr(key[:40]) for keys in details for key in keys))
     notes = [f"These columns are kept as details: {kept}."] * bool(kept)
@@ -82,7 +105,7 @@ def parse_deployments(tables: Sequence[Table], day_first: bool | None) -> Deploy
         notes.append(
             "utm_x and utm_y name no zone. The map and Camtrap DP need latitude and longitude."
         )
-    return DeploymentSheet(list(seen.values()), notes)
+    return DeploymentSheet([*seen.values(), *failures], notes)
 
 
 def parse_span(text: str, day_first: bool | None = None) -> tuple[str, str]:
@@ -96,6 +119,12 @@ def parse_span(text: str, day_first: bool | None = None) -> tuple[str, str]:
 def _known_columns(keys: list[str]) -> int:
     """Another table of a project has a deployment's name too, and the time of a record."""
     found = {name for name, headings in _HEADINGS.items() if set(keys) & set(headings.split())}
+    found |= {"downtime"} if any(map(_DOWNTIME.fullmatch, keys)) else set()
+    found |= (
+        {"latitude"}
+        if any(set(pair) <= set(keys) for pair in (*_AXES, *zip(_PAIRS, strict=True)))
+        else set()
+    )
     is_other = set(keys) & {"filename", "filepath", "sequenceid", "observationid", "sha256"}
     is_ours = found & {"name", "site", "camera_name"} and not is_other
     return len(found) if is_ours else min(1, len(found))
@@ -113,6 +142,11 @@ def _rows(table: Table, day_first: bool | None) -> Iterator[DeploymentRow]:
         lines.append((place, [as_seen(as_text(c)) if c not in _MISSING else "" for c in cells]))
         if len(lines) > MAX_DEPLOYMENTS:
             raise Refusal(f"{table.path} is over the limit of {MAX_DEPLOYMENTS:,} deployments.")
+    if columns["latitude"] is None and (axes := _axes(table, [cells for _, cells in lines])):
+        columns["latitude"], columns["longitude"] = axes
+        used.update(axes)
+    pair = table.column(_PAIRS)
+    is_failures = bool(problems) and columns["start"] is None and columns["end"] is None
     if day_first is None:
         dated = [n for n in (columns["start"], columns["end"], *problems) if n is not None]
         day_first = is_day_first(cells[n] for _, cells in lines for n in dated)
@@ -124,15 +158,56 @@ def _rows(table: Table, day_first: bool | None) -> Iterator[DeploymentRow]:
             if name in given and column is not None and column != columns[name] and cells[column]:
                 given[name] = f"{given[name].removesuffix(' 00:00:00')} {cells[column]}"
         given |= cameras.get(given.get("camera_name", ""), {})
+        both = re.split(r", |;|,(?=-?\d+\.)|(?<=[NS]) ", cells[pair]) if pair is not None else []
+        has_pair = (
+            len(both) == 2 and "latitude" not in given and all(map(_is_degrees, both, (90, 180)))
+        )
+        if has_pair:
+            given["latitude"], given["longitude"] = (each.strip() for each in both)
         with prefixed(origin):
             fields = _fields(given, _problems(problems, cells), day_first)
-        if details := _details(table, cells, used):
+        if details := _details(table, cells, used | {pair} if has_pair else used):
             fields["details"] = details
         if not fields.keys() & {"name", "site", "camera_name"}:
             raise Refusal(f"{origin}the row names no deployment, site or camera. Fill one in.")
         if {"station", "setupdate"} <= set(table.keys) and "camera_name" in fields:
             fields["station"] = fields.get("site")
-        yield DeploymentRow(origin, fields)
+        utc = "timezone" not in given and given.get("start", "").upper().endswith("Z")
+        yield DeploymentRow(origin, fields, is_failures, utc)
+
+
+def _axes(table: Table, rows: Sequence[Sequence[str]]) -> tuple[int, int] | None:
+    for pair in (pair for pair in _AXES if set(pair) <= set(table.keys)):
+        y, x = map(table.keys.index, pair)
+        if all(
+            _is_degrees(row[y], 90) and _is_degrees(row[x], 180) for row in rows if row[x] or row[y]
+        ):
+            return y, x
+    return None
+
+
+def _is_degrees(text: str, limit: int) -> bool:
+    try:
+        parse_degrees(text.strip(), limit)
+    except Refusal:
+        return False
+    return True
+
+
+def on_clock(fields: dict[str, Any], zone: tzinfo) -> None:
+    """Move a row's times, which are in its own zone, to that one."""
+    own = time_zone(fields["timezone"])
+
+    def moved(text: str) -> str:
+        moment = datetime.fromisoformat(text).replace(tzinfo=own).astimezone(zone)
+        return text if is_day(text) else moment.isoformat()[:19]
+
+    fields |= {name: moved(fields[name]) for name in ("start", "end") if name in fields}
+    if "downtime" in fields:
+        fields["downtime"] = tuple(
+            (moved(first), moved(last)) for first, last in fields["downtime"]
+        )
+    fields["timezone"] = str(zone).removeprefix("UTC") or "+00:00"
 
 
 def _fields(
@@ -185,7 +260,7 @@ def _zone(text: str, fields: dict[str, Any]) -> tzinfo:
 def _problems(columns: Mapping[int, re.Match[str]], cells: Sequence[str]) -> list[list[str]]:
     spans: dict[str, list[str]] = defaultdict(lambda: ["", ""])
     for column, found in columns.items():
-        spans[found[1]][not found[2]] = cells[column]
+        spans[f"{found[1]} {found[3]}"][not found[2]] = cells[column]
     return [span for span in spans.values() if any(span)]
 
 

@@ -5,7 +5,15 @@ from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
 from edge_agoe.errors import Refusal
-from edge_agoe.formats.label_rows import LabelFile, LabelRow, as_count, as_taken, read_bytes
+from edge_agoe.formats.label_columns import MACHINE, score_column
+from edge_agoe.formats.label_rows import (
+    LabelFile,
+    LabelRow,
+    as_count,
+    as_score,
+    as_taken,
+    read_bytes,
+)
 from edge_agoe.formats.tables import Table, find_tables
 from edge_agoe.records.kinds import CANT_TELL, EMPTY, NO_RESULT
 from edge_agoe.records.species import Taxon
@@ -19,7 +27,7 @@ _TAGS = "sex", "age", "behavior", "individual_id", "individual_animal_notes", "m
 _RANKS = "class", "order", "family", "genus", "species"
 _READ = {
     *("filename", "sequenceid", "deploymentid", "timestamp", "isblank", "identifiedby"),
-    *("numberofobjects", "groupsize", *NAMES, *_RANKS),
+    *("numberofobjects", "groupsize", "cvconfidence", *NAMES, *_RANKS),
     *(name.replace("_", "") for name in _TAGS),
 }
 
@@ -86,7 +94,7 @@ def _row(place: str, file: str, cells: Cells) -> LabelRow:
     species = cells.get("commonname") or taxon.scientific_name or cells.get("species", "")
     # A table with no such column is a person's only if it is not a sequence project's.
     unsigned = not who and ("identifiedby" in cells or "sequenceid" in cells)
-    machine = unsigned or who.lower() == "computer vision"
+    machine = unsigned or bool(MACHINE.fullmatch(who))
     if cells.get("isblank", "").lower() in TRUE:
         species, taxon = EMPTY, Taxon()
     elif species.lower().startswith(NO_RESULT):
@@ -102,6 +110,7 @@ def _row(place: str, file: str, cells: Cells) -> LabelRow:
         count=as_count(cells.get("numberofobjects") or cells.get("groupsize")),
         machine=machine,
         unsigned=unsigned,
+        confidence=as_score(cells.get("cvconfidence") or cells.get(score_column(cells), "")),
         taxon=taxon if "species" in cells else taxon._replace(is_group=False),
         taken=as_taken(cells.get("timestamp")),
         tags=read_tags({name: value for name, value in tags.items() if value.lower() != "unknown"}),

@@ -19,6 +19,7 @@ from edge_agoe.records.tags import STANDARD, read_tags, tag_name
 log = logging.getLogger(__name__)
 
 MAX_XMP_BYTES = 2**20
+_END_BYTES = 8 * 2**20
 
 # The first that a file has is read. Each comes with what separates a keyword's levels.
 _LISTS = {
@@ -35,11 +36,19 @@ Keywords = tuple[tuple[str, ...], ...]  # each with its levels, from the top
 
 def read_keywords(path: Path, data: bytes = b"") -> Keywords:
     """`data` is the image's own bytes. A file beside it wins, as it does in those programs."""
-    for sidecar in (f"{path.name}.xmp", f"{path.stem}.xmp", f"{path.stem}.XMP"):
+    for sidecar in (f"{name}.{end}" for name in (path.name, path.stem) for end in ("xmp", "XMP")):
         with suppress(OSError), path.with_name(sidecar).open("rb") as file:
             if keywords := _parse(file.read(MAX_XMP_BYTES), path.with_name(sidecar)):
                 return keywords
     return _parse(data, path)
+
+
+def ends_of(clip: Path) -> bytes:
+    """Every container has its XMP before the pictures or after them."""
+    with clip.open("rb") as file:
+        start = file.read(_END_BYTES)
+        file.seek(max(len(start), clip.stat().st_size - _END_BYTES))
+        return start + file.read(_END_BYTES)
 
 
 def label_rows(keywords: Keywords, file: str, known: Collection[str]) -> Iterator[LabelRow]:

@@ -8,7 +8,7 @@ from typing import Any
 
 from edge_agoe.errors import Refusal, first_problem
 from edge_agoe.formats import insights, text_table
-from edge_agoe.formats.camtrap_dp import PACKAGE
+from edge_agoe.formats.camtrap_dp import DESCRIPTORS, PACKAGE
 from edge_agoe.formats.label_rows import LabelFile, read_bytes
 from edge_agoe.formats.label_sheet import SheetOptions, parse_sheet
 
@@ -21,7 +21,7 @@ _OTHERS = {
     b"\xff\xd8\xff": "a JPEG image",
     b"\x89PNG": "a PNG image",
     b"%PDF": "a PDF",
-    b"\x1f\x8b": "compressed with gzip",
+    b"\x1f\x8b": "compressed with gzip, and its name does not end in .gz",
     b"SQLite format 3": "an SQLite database, such as Timelapse's own",
 }
 
@@ -60,7 +60,7 @@ def table_in(path: Path) -> Path | None:
     """A file itself, or the one that stands for a folder: a Camtrap DP, or a project's download."""
     if not path.is_dir():
         return path
-    patterns = PACKAGE, insights.SEQUENCES, insights.IMAGES
+    patterns = *DESCRIPTORS, insights.SEQUENCES, insights.IMAGES
     return next((found for pattern in patterns for found in sorted(path.glob(pattern))), None)
 
 

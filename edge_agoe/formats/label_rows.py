@@ -1,15 +1,18 @@
 """What any file of labels comes down to."""
 
+import gzip
 import logging
-import re
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from datetime import timedelta
 from pathlib import Path
 
 from edge_agoe.errors import Refusal
 from edge_agoe.records.boxes import Box
 from edge_agoe.records.species import Taxon
 from edge_agoe.records.tags import Tags
+from edge_agoe.records.times import clock_time
 
 log = logging.getLogger(__name__)
 
@@ -35,6 +38,7 @@ class LabelRow:
     model: str = ""  # of a machine's label, if the file names it
     tags: Tags = field(default_factory=dict)
     deployment: str = ""
+    offset: timedelta | None = None  # of `taken` from UTC, if the file states one
 
 
 @dataclass(frozen=True)
@@ -46,10 +50,12 @@ class LabelFile:
 
 def read_bytes(path: Path) -> bytes:
     try:
-        with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise Refusal(f"Cannot read {path}: {error.strerror}.") from error
+        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
+            data = bytes(file.read(MAX_BYTES + 1))
+    except (OSError, EOFError, zlib.error) as error:
+        raise Refusal(
+            f"Cannot read {path}: {getattr(error, 'strerror', None) or error}."
+        ) from error
     if len(data) > MAX_BYTES:
         raise Refusal(f"{path} is over the limit of {MAX_BYTES >> 20} MiB. Split it.")
     return data
@@ -64,6 +70,16 @@ def as_count(value: object) -> int | None:
     return int(number) if number.is_integer() and 1 <= number <= MAX_COUNT else None
 
 
+def as_score(text: str) -> float | None:
+    """A share, or a per cent."""
+    try:
+        number = float(text.replace(",", ".").removesuffix("%"))
+    except ValueError:
+        return None
+    number /= 100 if number > 1.001 or text.endswith("%") else 1
+    return min(1, number) if 0 <= number <= 1.001 else None
+
+
 def as_box(edges: Sequence[float], width: float = 1, height: float = 1) -> Box | None:
     """From x, y, width and height. One around the whole frame is how a format says "no box"."""
     x, y, across, down = edges
@@ -76,5 +92,4 @@ def as_box(edges: Sequence[float], width: float = 1, height: float = 1) -> Box |
 def as_taken(value: object) -> str:
     """ISO 8601 to the second. Any other text stays as it is, to be refused if it is needed."""
     text = str(value or "")
-    found = re.match(r"(\d{4})\D(\d\d)\D(\d\d)[T ](\d\d:\d\d:\d\d)", text)
-    return "{}-{}-{}T{}".format(*found.groups()) if found else text
+    return taken.isoformat() if (taken := clock_time(text)) and text.count(":") > 1 else text

@@ -1,43 +1,40 @@
-"""Reading a sheet of labels: a ranger's own, or one from Timelapse, camtrapR or AddaxAI."""
+"""Reading a sheet of labels: a ranger's own, or one from another tool."""
 
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from edge_agoe.errors import Refusal
 from edge_agoe.formats import insights, records_csv, timelapse
-from edge_agoe.formats.label_rows import LabelFile, LabelRow, as_box, as_count, read_bytes
+from edge_agoe.formats import label_columns as known
+from edge_agoe.formats.label_rows import LabelFile, LabelRow, as_box, as_count, as_score, read_bytes
 from edge_agoe.formats.tables import NoHeader, Table, find_tables
-from edge_agoe.records.kinds import ANIMAL
+from edge_agoe.records.boxes import Box
 from edge_agoe.records.names import heading_key
-from edge_agoe.records.species import Taxon
-from edge_agoe.records.tags import MAX_TAGS, STANDARD, from_cell, is_tag_name, read_tags, tag_name
-
-# Compared without case, spaces or punctuation. Where a sheet has several, the earliest here wins.
-FILE_HEADERS = ("filepath", "file", "filename", "image", "imagename", "imagefile", "photo", "path")
-SPECIES_HEADERS = ("label", "commonname", "species", "speciesname", "animal", "class")
-TAXON_HEADERS = ("scientificname", "latinname", "binomial")
-COUNT_HEADERS = ("count", "numberofanimals", "groupsize", "metadatacount")
+from edge_agoe.records.species import Taxon, binomial, names_in, several
+from edge_agoe.records.tags import (
+    IDENTIFIED_BY,
+    MAX_TAGS,
+    STANDARD,
+    from_cell,
+    is_tag_name,
+    read_tags,
+    tag_name,
+)
 
 _EXAMPLE = "file,species"
-_VERIFIED = "humanverified"  # AddaxAI's
-_SOURCES = "labelsource", "classificationmethod"
-_SCORES = "confidence", "conf", "score", "probability", "prob", "classificationprobability"
 _BOX = "bboxleft", "bboxtop", "bboxright", "bboxbottom", "filewidth", "fileheight"
 _READ = {
-    *("sha256", "relativepath", "directory", "deployment", "deploymentid"),
-    *(*_SOURCES, "machinelabel", "labelmodel", _VERIFIED, *TAXON_HEADERS, *COUNT_HEADERS),
+    *("sha256", "relativepath", "directory", "deployment", "deploymentid", "genus"),
+    *(*known.SOURCES, "machinelabel", "labelmodel", *known.TAXA, *known.COUNTS),
     *map(heading_key, timelapse.STATION_COLUMNS),
 }
 _OURS = {*map(heading_key, records_csv.COLUMNS), "datetime"}
-# These describe the file, or what a program made of it, and not the animal.
-_NO_TAG = re.compile(
-    r"(date|time|delta|gps|exif|bbox|file|folder|root|absolute|unnamed|camera|image).*"
-    r"|id|x?\d*|station|site|location|latitude|longitude|deleteflag|datatype|nimages|make|model"
-    r"|hierarchicalsubject|metadataspecies"
-)
+# As in Species 2 and Count 2, for the second animal of a row.
+_NUMBERED = re.compile(rf"({'|'.join([*known.SPECIES, *known.TAXA, *known.COUNTS])})([1-9])")
 
 Cells = Mapping[str, str]  # by key
 
@@ -48,6 +45,12 @@ class SheetOptions:
     file_column: str | None = None
     species_column: str | None = None
     ignored_columns: Collection[str] = ()
+
+
+class _Layout(NamedTuple):
+    species: str  # the keys of two columns
+    score: str
+    tool: known.Classifier | None
 
 
 def read_sheet(path: Path, options: SheetOptions | None = None) -> LabelFile:
@@ -77,8 +80,17 @@ def _read(table: Table, options: SheetOptions) -> LabelFile:
     if file is None or species is None:
         raise Refusal(_explain(table.path, NoHeader(table.path, table.headings, _EXAMPLE)))
     names, rows, untagged = table.headings, list[LabelRow](), 0
-    tags, unread = _other_columns(table, (file, species), options.ignored_columns)
-    unsigned = _may_be_a_classifiers(table, table.keys[species])
+    tool, score = known.classifier_of(table.keys), _score_column(table, table.keys[species])
+    used = (
+        file,
+        species,
+        *(n for n, key in enumerate(table.keys) if score and known.SCORE.fullmatch(key)),
+    )
+    tags, unread = _other_columns(table, used, options.ignored_columns, tool)
+    is_predicted = table.keys[species] in known.PREDICTIONS or table.keys[species].startswith(
+        "predict"
+    )
+    unsigned, layout = is_predicted or bool(score), _Layout(table.keys[species], score, tool)
     for place, cells in table.rows():
         row = LabelRow(place, cells[file], cells[species], unsigned=unsigned)
         if row.species and not row.file:
@@ -87,11 +99,14 @@ def _read(table: Table, options: SheetOptions) -> LabelFile:
                 f"{names[file]!r}, or delete the row."
             )
         if heading_key(row.file) == table.keys[file]:
-            if heading_key(row.species) not in SPECIES_HEADERS:  # as in a joined sheet's header
+            if heading_key(row.species) not in (
+                *known.SPECIES,
+                table.keys[species],
+            ):  # as in a joined sheet's header
                 raise Refusal(_mistaken_header(table))
         elif row.file:
             given = {name: cells[column] for name, column in tags.items()}
-            rows += _in_full(row, dict(zip(table.keys, cells, strict=True)), given)
+            rows += _in_full(row, dict(zip(table.keys, cells, strict=True)), given, layout)
             untagged += not rows[-1].species and not read_tags(given).keys().isdisjoint(STANDARD)
     before = table.text[:10_000].partition(names[file])[0]
     is_below_text = heading_key(before) != "".join(table.keys[:file])
@@ -106,29 +121,29 @@ def _read(table: Table, options: SheetOptions) -> LabelFile:
     return LabelFile(f"the columns {names[file]!r} and {names[species]!r}", rows, notes)
 
 
-def _may_be_a_classifiers(table: Table, species: str) -> bool:
-    """Its species have scores. Those beside a column of predictions are of the predictions."""
-    if species.startswith("predict"):
-        return True
-    scores = [column for column, key in enumerate(table.keys) if key in _SCORES]
-    if not scores or (species in SPECIES_HEADERS and {"prediction", "sha256"} & {*table.keys}):
-        return False
-    cells = (cells[column] for _, cells in table.rows() for column in scores)
-    return any(re.search(r"[.,]\d|\d[eE]-|\d\s?%", cell) for cell in cells)
+def _score_column(table: Table, species: str) -> str:
+    """Scores beside a column of predictions are of those, and a ranger's "high" or "3" is none."""
+    key = known.score_column(table.keys)
+    if not key or (species in known.SPECIES and {"prediction", "sha256"} & {*table.keys}):
+        return ""
+    column = table.keys.index(key)
+    cells = (cells[column] for _, cells in table.rows())
+    is_score = re.compile(r"[.,]\d|\d[eE]-|\d\s?%|^\d{2,3}$(?<!^10)").search
+    return key if known.classifier_of(table.keys) or any(map(is_score, cells)) else ""
 
 
 def _other_columns(
-    table: Table, used: Collection[int], ignored: Collection[str]
+    table: Table, used: Collection[int], ignored: Collection[str], tool: known.Classifier | None
 ) -> tuple[dict[str, int], list[str]]:
     """The column of each tag, and the headings of those that are not read at all."""
     tags: dict[str, int] = {}
-    unread, unwanted = [], {*map(heading_key, ignored), *FILE_HEADERS, *SPECIES_HEADERS}
-    is_addax = _VERIFIED in table.keys  # its other columns are the file's EXIF
-    read = _READ | {*_BOX, "confidence"} if is_addax else _READ
+    unread, unwanted = [], {*map(heading_key, ignored), *known.FILES, *known.SPECIES}
+    read = _READ | {*_BOX, tool.verified} if tool else _READ
+    read = read | {"species", "specificepithet"} if "genus" in table.keys else read
     for column, (heading, key) in enumerate(zip(table.headings, table.keys, strict=True)):
         name = tag_name(heading)
-        is_others = name not in STANDARD and (is_addax or key in _OURS or _NO_TAG.fullmatch(key))
-        if column in used or key in read or not key:
+        is_others = name not in STANDARD and (tool or key in _OURS or known.NO_TAG.fullmatch(key))
+        if column in used or key in read or not key or _NUMBERED.fullmatch(key):
             continue
         if is_others or key in unwanted or name in tags or len(tags) == MAX_TAGS:
             unread += [] if "sha256" in table.keys and key in _OURS else [heading]
@@ -139,19 +154,24 @@ def _other_columns(
     return tags, unread
 
 
-def _in_full(row: LabelRow, cells: Cells, tags: Mapping[str, str]) -> Iterator[LabelRow]:
+def _in_full(
+    row: LabelRow, cells: Cells, tags: Mapping[str, str], layout: _Layout
+) -> Iterator[LabelRow]:
     """A row for each of its species, with what its other cells say."""
-    file, species, source = row.file, row.species, _first(cells, _SOURCES).lower()
+    file, species, source = row.file, row.species, _first(cells, known.SOURCES).lower()
     folder = cells.get("relativepath") or cells.get("directory")
     if folder and not re.search(r"[\\/]", file):
         file = folder if folder.endswith(file) else f"{folder}/{file}"
     if "relativepath" in cells and not (cells.get("sha256") and "machinelabel" in cells):
         species = re.sub(r",(?=\S)", ";", species)  # as Timelapse joins a field of several choices
-    taxon = _first(cells, TAXON_HEADERS)
-    if source == "prediction":
-        species = ""
-    elif not species and (told := cells.get("machinelabel")):
+    if not species and (told := cells.get("machinelabel")):
         species, source = told, "machine"
+    model = cells.get("labelmodel", "")
+    if tool := layout.tool:
+        is_verified = cells.get(tool.verified, "").lower() in insights.TRUE
+        source, model = "human" if is_verified else "machine", tool.name
+    elif known.MACHINE.fullmatch(author := tags.get(IDENTIFIED_BY, "")):
+        source, model = "machine", author
     unsigned = source not in ("ranger", "human", "machine") if source else row.unsigned
     row = replace(
         row,
@@ -159,43 +179,58 @@ def _in_full(row: LabelRow, cells: Cells, tags: Mapping[str, str]) -> Iterator[L
         sha256=cells.get("sha256", ""),
         machine=source == "machine" or unsigned,
         unsigned=unsigned,
-        model=cells.get("labelmodel", ""),
+        confidence=as_score(cells.get(layout.score, "")) if layout.score else None,
+        model=model,
+        box=_box(cells) if tool else None,
         deployment=_first(cells, ("deployment", "deploymentid")),
     )
-    names = [name.strip() for name in species.split(";")]
-    counts, taxa = (
-        parts if len(parts := text.split(";")) == len(names) else [""] * len(names)
-        for text in (_first(cells, COUNT_HEADERS), taxon)
-    )
+    animals = [] if source == "prediction" else list(_animals(species, cells, layout.species))
+    names = [name for name, *_ in animals]
     values = {tag: from_cell(cell, names) for tag, cell in tags.items() if cell}
-    for name, count, taxon in zip(names, counts, taxa, strict=True):
+    for name, count, taxon in animals or [("", "", Taxon())]:
         own = read_tags({tag: by_species.get(name, "") for tag, by_species in values.items()})
-        taxon = read_tags({"taxon": taxon}).get("taxon", "")
-        each = replace(row, species=name, count=as_count(count), taxon=Taxon(taxon), tags=own)
-        yield _from_addax(each, cells) if _VERIFIED in cells else each
+        yield replace(
+            row, species=name, count=1 if row.box else as_count(count), taxon=taxon, tags=own
+        )
 
 
-def _from_addax(row: LabelRow, cells: Cells) -> LabelRow:
-    """It has a row for each box, which is a machine's until a person has verified it."""
-    try:
-        confidence = min(1.0, max(0.0, float(cells.get("confidence", "").replace(",", "."))))
-    except ValueError:
-        confidence = None
+def _animals(species: str, cells: Cells, column: str) -> Iterator[tuple[str, str, Taxon]]:
+    """Each one's name, count and taxon. A cell may have several, and one may take several cells."""
+    stem = column.removesuffix("1") if _NUMBERED.fullmatch(column) else column
+    numbers = sorted({found[2] for key in cells if (found := _NUMBERED.fullmatch(key))} - {"1"})
+    for number in "1", *numbers:
+        ends = ("", "1") if number == "1" else (number,)
+        text = species if number == "1" else cells.get(stem + number, "")
+        counts, taxa = (
+            _first(cells, [key + end for key in keys for end in ends])
+            for keys in (known.COUNTS, known.TAXA)
+        )
+        if re.match(r"[0-9a-f-]{36};", text):  # as SpeciesNet writes a class
+            name, taxon = names_in(text)
+            yield name, counts, taxon
+            continue
+        genus, epithet = cells.get("genus", ""), _first(cells, ("specificepithet", "species"))
+        if genus and number == "1" and " " not in epithet:
+            taxa = taxa or binomial(genus, epithet)
+            is_group = bool(taxa) and " " not in taxa
+            text = text if text and text != epithet else taxa + " species" * is_group
+        names = several(text)
+        own = (
+            parts if len(parts := several(each)) == len(names) else [""] * len(names)
+            for each in (counts, taxa)
+        )
+        for name, count, given in zip(names, *own, strict=True):
+            if name or number == "1":
+                yield name, count, Taxon(read_tags({"taxon": given}).get("taxon", ""))
+
+
+def _box(cells: Cells) -> Box | None:
+    """AddaxAI has a row for each box."""
     try:
         left, top, right, bottom, width, height = (float(cells[key]) for key in _BOX)
-        box = as_box((left, top, right - left, bottom - top), width, height)
+        return as_box((left, top, right - left, bottom - top), width, height)
     except (KeyError, ValueError, ZeroDivisionError):
-        box = None
-    return replace(
-        row,
-        species=ANIMAL if row.species.lower() == "unidentified animal" else row.species,
-        machine=cells[_VERIFIED].lower() not in insights.TRUE,
-        unsigned=False,
-        confidence=confidence,
-        model="AddaxAI",
-        box=box,
-        count=1 if box else row.count,
-    )
+        return None
 
 
 def _first(cells: Cells, keys: Sequence[str]) -> str:
@@ -204,9 +239,10 @@ def _first(cells: Cells, keys: Sequence[str]) -> str:
 
 def _headers(options: SheetOptions, keys: Collection[str]) -> tuple[Sequence[str], Sequence[str]]:
     """For the file and the species. To Timelapse, a relative path is only the folder."""
-    files = (*FILE_HEADERS, "relativepath") if _VERIFIED in keys else FILE_HEADERS
+    has_both = "humanverified" in keys  # AddaxAI's absolute path is the folder that it read
+    files = ("filepath", "file", "filename", "relativepath") if has_both else known.FILES
     file, species = options.file_column, options.species_column
-    names = [heading_key(species)] if species else (*SPECIES_HEADERS, *TAXON_HEADERS)
+    names = [heading_key(species)] if species else (*known.SPECIES, *known.TAXA, *known.PREDICTIONS)
     return [heading_key(file)] if file else files, names
 
 

@@ -10,11 +10,10 @@ from pydantic import BaseModel, Field
 
 from edge_agoe import __version__
 from edge_agoe.formats.label_rows import STATION_BOXES, LabelRow, as_box
-from edge_agoe.formats.speciesnet import names_in
 from edge_agoe.records.boxes import WHOLE
 from edge_agoe.records.images import Identification, ImageRecord, Survey
 from edge_agoe.records.kinds import ANIMAL, CANT_TELL, EMPTY, HUMAN, VEHICLE
-from edge_agoe.records.species import names_a_group, parse_species
+from edge_agoe.records.species import names_a_group, names_in, parse_species
 
 # Boxes from here up are objects, unless the file has its own threshold. An image is empty only if
 # it has none half as sure.

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from edge_agoe.errors import Refusal, prefixed
 from edge_agoe.formats import text_table, workbook
+from edge_agoe.formats.label_columns import TAXA
 from edge_agoe.formats.label_rows import read_bytes
-from edge_agoe.formats.label_sheet import TAXON_HEADERS
 from edge_agoe.formats.tables import NoHeader, Table, find_tables
 from edge_agoe.records.names import as_seen, as_text, heading_key
 from edge_agoe.records.species import MAX_LENGTH, MAX_SPECIES, binomial, parse_species
@@ -48,7 +48,7 @@ def read_species_list(path: Path, encoding: str | None = None) -> SpeciesList:
 
 
 def _rows_of(table: Table) -> Iterator[_Row]:
-    headings = _COMMON, TAXON_HEADERS, ["genus"], ["species"], ["family", "familyname"]
+    headings = _COMMON, TAXA, ["genus"], ["species"], ["family", "familyname"]
     columns = list(map(table.column, headings))
     for place, cells in table.rows():
         common, taxon, genus, epithet, family = (
@@ -71,8 +71,8 @@ def _plain_lines(path: Path, data: bytes, encoding: str | None) -> list[_Row]:
             continue
         if not (parts := _LINE.fullmatch(line[: 3 * MAX_LENGTH])) or number > _MOST_LINES:
             return []
-        if (key := heading_key(parts["name"])) in (*_COMMON, *TAXON_HEADERS):
-            rows, are_taxa = [], key in TAXON_HEADERS  # what came before the heading was a title
+        if (key := heading_key(parts["name"])) in (*_COMMON, *TAXA):
+            rows, are_taxa = [], key in TAXA  # what came before the heading was a title
         else:
             taxon = parts["taxon"] or parts["name"] * are_taxa
             rows.append((f"line {number}", parts["name"], taxon, ""))
@@ -94,6 +94,4 @@ def _add(taxa: dict[str, str], common: str, taxon: str) -> None:
 
 def _known_columns(keys: list[str]) -> int:
     common = next((key for key in _COMMON if key in keys), None)
-    return bool(common) + any(
-        key in keys for key in {*TAXON_HEADERS, "species", "family"} - {common}
-    )
+    return bool(common) + any(key in keys for key in {*TAXA, "species", "family"} - {common})

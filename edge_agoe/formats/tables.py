@@ -11,6 +11,8 @@ from edge_agoe.formats import text_table, workbook
 from edge_agoe.formats.cells import unprotect
 from edge_agoe.records.names import heading_key
 
+MAX_CELLS = 100_000_000  # with the empty ones that short rows leave out
+
 # A line with one of these is data, whatever words its other cells hold.
 _DATUM = re.compile(r".+\.(jpe?g|png|tiff?|avi|mp4|mov)|\d{4}\D\d\d\D\d\d\D\d\d:.*", re.I)
 
@@ -55,7 +57,8 @@ class Table:
 
     def rows(self) -> Iterator[tuple[str, list[str]]]:
         """Each with its place, and a cell for each heading. Joined sheets repeat their header."""
-        width = len(self.headings)
+        if (width := len(self.headings)) * max(map(self.text.count, "\r\n")) > MAX_CELLS:
+            raise Refusal(f"{self.path} is over the limit of {MAX_CELLS:,} cells. Split it.")
         for line, cells in text_table.rows_below(self.path, self.text, self.delimiter, self.line):
             if self.title is None and any(cells[width:]):  # a workbook's cells cannot slip
                 raise Refusal(

@@ -10,6 +10,7 @@ from edge_agoe.ingest.evidence import Evidence, When, is_present
 from edge_agoe.ingest.inbox import SourceFile
 from edge_agoe.ingest.scene_matching import SceneMatcher
 from edge_agoe.records.deployment import Card, Deployment, as_moment
+from edge_agoe.records.name_clues import camera_in_name
 from edge_agoe.records.names import as_text, camera_folder
 from edge_agoe.store import Store
 from edge_agoe.store.images import Place
@@ -35,6 +36,7 @@ class Assigner:
     def refresh(self) -> None:
         self._deployments, self._clocks = self._store.deployments.all(), self._store.clocks.all()
         self._evidence = Evidence(self._store, self._deployments)
+        self._listed = {key for each in self._deployments.values() for key in each.name_keys}
         self._present.clear()
 
     def note_copy(self, source: SourceFile, image: int) -> None:
@@ -49,7 +51,13 @@ class Assigner:
         folder = source.root if one_camera else camera_folder(source.root, source.path)
         moment = as_moment(shown) if shown else source.modified
         body, capture = None if frame.rate else frame.capture.body, frame.capture
-        card = Card(0, root, as_text(folder), body, capture.model, capture.serial)
+        named = (
+            ""
+            if capture.serial or one_camera
+            else camera_in_name(as_text(source.path.name), self._listed)
+        )
+        body = named or body
+        card = Card(0, root, as_text(folder), body, capture.model, named or capture.serial)
         earlier = self._store.cards.at(card.folder, body, _EARLIER_CARDS)
 
         def when(deployment: Deployment) -> datetime | None:

@@ -81,7 +81,7 @@ class Evidence:
             serial = heading_key(card.serial)
             serials = self._serials_by_camera() if serial else {}
             known = self._known if serial else []
-            by_serial = [d for d in known if serial in serials[d.camera] | d.camera_keys]
+            by_serial = [d for d in known if serial in serials[d.camera] | d.name_keys]
             possible = [d for d in self._known if d in by_serial or not serials.get(d.camera)]
             fits = [(_folder_fit(each, card), each) for each in possible]
             best = max((fit for fit, _ in fits), default=_NO_FIT)

@@ -11,6 +11,7 @@ from edge_agoe.errors import Refusal
 from edge_agoe.formats.label_rows import MAX_COUNT, LabelFile, LabelRow
 from edge_agoe.ingest.folders import image_files, is_image_name, size_limit, unread_kind
 from edge_agoe.labelling import lookup, matching
+from edge_agoe.labelling.clock_zones import with_camera_times
 from edge_agoe.labelling.matching import Found, NamedLabel, at_time, find_files, resolve
 from edge_agoe.records.kinds import ANIMAL, CANT_TELL, EMPTY
 from edge_agoe.records.names import as_text, without_upload_time
@@ -89,7 +90,7 @@ def label_sheet(
     """
     rows = [replace(row, machine=False) if vouch and row.unsigned else row for row in sheet.rows]
     with store.transaction():  # in which no rename can come between a name and its label
-        rows = with_local_names(rows, store.metadata.scientific_names())
+        rows = with_local_names(with_camera_times(store, rows), store.metadata.scientific_names())
         given = matching.named_labels(rows, path, min_confidence)
         found = find_files(store, [named.target for named in given])
         summary = _apply(store, given, found, f"--from {as_text(path.name)}", rows, latest=latest)

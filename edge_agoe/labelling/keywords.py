@@ -1,15 +1,15 @@
 """Labels from the species keywords in images."""
 
-import hashlib
 import logging
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from edge_agoe.disk import sha256_of
 from edge_agoe.errors import Refusal
-from edge_agoe.formats.keywords import Keywords, label_rows, read_keywords
+from edge_agoe.formats.keywords import Keywords, ends_of, label_rows, read_keywords
 from edge_agoe.formats.label_rows import LabelFile, LabelRow
-from edge_agoe.ingest.folders import MAX_FILE_BYTES, image_files, is_still_name
+from edge_agoe.ingest.folders import MAX_FILE_BYTES, image_files, is_clip_name, is_still_name
 from edge_agoe.labelling.changes import with_local_names
 from edge_agoe.labelling.matching import named_labels
 from edge_agoe.records.names import as_text
@@ -50,9 +50,9 @@ def read_keyword_labels(store: Store, top: Path) -> LabelFile:
     for path in image_files(top):
         is_read = is_still_name(path.name) and path.stat().st_size <= MAX_FILE_BYTES
         data = path.read_bytes() if is_read else b""
-        keywords = read_keywords(path, data)
+        keywords = read_keywords(path, ends_of(path) if is_clip_name(path.name) else data)
         own = list(label_rows(keywords, as_text(path.absolute()), known))
-        sha256 = hashlib.sha256(data).hexdigest() if own and data else ""
+        sha256 = sha256_of(path) if own else ""
         is_known = sha256 and store.images.in_file(sha256)  # or else it has changed since it came
         rows += [replace(row, sha256=sha256 if is_known else "") for row in own]
         unused.update(levels[-1] for levels in keywords if not own)

@@ -1,7 +1,7 @@
 """From the rows of a file of labels to the images that they mean."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,8 +10,8 @@ from edge_agoe.errors import Refusal, prefixed
 from edge_agoe.formats.label_rows import MAX_COUNT, LabelRow
 from edge_agoe.labelling import lookup
 from edge_agoe.records.boxes import MOST_BOXES
-from edge_agoe.records.kinds import EMPTY
-from edge_agoe.records.names import as_text, folded_parts, time_in_name, without_upload_time
+from edge_agoe.records.kinds import CANT_TELL, EMPTY
+from edge_agoe.records.names import as_text, without_upload_time
 from edge_agoe.records.species import MAX_LENGTH, parse_species
 from edge_agoe.records.tags import Group, Groups, flattened, gathered
 from edge_agoe.store import Store
@@ -46,6 +46,7 @@ def named_labels(
         confidence = row.confidence if row.machine else None
         if confidence is not None and confidence < min_confidence:
             species = frozenset()
+        species -= {CANT_TELL} if row.machine and not row.sha256 else set()
         counts = dict.fromkeys(species, row.count) if row.count else {}
         boxes = dict.fromkeys(species - {EMPTY}, (row.box,)) if row.box else {}
         model = as_text(row.model or path.name)[:MAX_LENGTH] if row.machine else None
@@ -65,6 +66,8 @@ def combined(first: Label, second: Label, *, add: bool = False) -> Label:
         return first if first.species else second
     if first.machine != second.machine:
         return second if first.machine else first
+    if (first.species == {EMPTY}) != (second.species == {EMPTY}):  # as where two events overlap
+        return second if first.species == {EMPTY} else first
     counts = {}
     for name in first.counts.keys() | second.counts.keys():
         pair = first.counts.get(name, 0), second.counts.get(name, 0)
@@ -92,17 +95,16 @@ def _groups(label: Label, species: str) -> Groups:
 
 
 def find_files(store: Store, targets: Collection[ImageName]) -> Found:
-    """A name that Agouti gave also means a file with the camera's name, if its time is the same."""
+    """A name that Agouti gave also means a file with the camera's name, unless its time differs."""
     found = lookup.find(store, {target.name for target in targets})
     plain = {
         t: name for t in targets if not found[t.name] and (name := without_upload_time(t.name))
     }
     by_plain_name = lookup.find(store, set(plain.values()))
+    uses = Counter(plain.values())
     for target, name in plain.items():
-        taken = target.taken or time_in_name(folded_parts(target.name)[-1][:14])
-        if taken:
-            text = taken if isinstance(taken, str) else taken.isoformat()
-            found[target.name] += at_time(by_plain_name[name], text)
+        if target.taken or uses[name] == 1:
+            found[target.name] += at_time(by_plain_name[name], target.taken)
     return found
 
 

@@ -17,7 +17,7 @@ from edge_agoe.maintenance.backup import (
     require_room,
 )
 from edge_agoe.predict.retention import essential_files
-from edge_agoe.station.files import BACKUP_INDEX, CHECKPOINTS, DATABASE, MODELS, SECRETS
+from edge_agoe.station.files import BACKUP_INDEX, CHECKPOINTS, DATABASE, MODELS, RESTORING, SECRETS
 from edge_agoe.station.locks import using
 from edge_agoe.station.settings import Settings
 from edge_agoe.station.state import open_station
@@ -42,11 +42,12 @@ def restore(backup: Path, state: Path, *, replace: bool = False) -> tuple[Index,
         raise Refusal(f"{state} is a backup. Give the station's folder as --state.")
     state.mkdir(parents=True, exist_ok=True)
     with using(state, alone=True):
-        if not replace and any((state / name).exists() for name in (DATABASE, MODELS)):
+        marks = [DATABASE] if (state / RESTORING).exists() else [DATABASE, MODELS]
+        if not replace and any((state / name).exists() for name in marks):
             raise Refusal(
                 f"{state} holds a station. To set it aside and restore in its place, add --replace."
             )
-        staging = state / "restoring"
+        staging = state / RESTORING
         shutil.rmtree(staging, ignore_errors=True)
         try:
             _stage(backup, index, staging)

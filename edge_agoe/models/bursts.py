@@ -14,7 +14,7 @@ from edge_agoe.records.species import UNKNOWN
 _CLEAR = 0.9
 # A person or a vehicle needs this score in some frame. A box that never moves falls below it.
 _DETECTED = 0.8
-_TALL = 0.5  # of the frame
+_TALL = 0.5  # of the frame, as a person is who stands near the camera
 
 
 def pooled(frames: Iterable[Prediction]) -> dict[str, float]:
@@ -36,10 +36,10 @@ def showing(frames: Sequence[Prediction]) -> list[Prediction]:
 
 
 def is_detected(species: str, shown: Sequence[Prediction], *, at_night: bool = False) -> bool:
-    """Of a person or a vehicle. In a lone night frame, a sure but small box is often an animal."""
+    """Of a person or a vehicle. In a lone night frame, even a sure box is often an animal."""
     scores = _confidences(species, shown)
     boxes = (o.box for frame in shown for o in frame.observations if o.species == species)
-    is_clear = not at_night or any(box.height >= _TALL for box in boxes)
+    is_clear = not at_night or (species != VEHICLE and any(box.height >= _TALL for box in boxes))
     is_supported = len(scores) > 1 or (is_clear and 3 * len(scores) >= len(shown))
     return is_supported and max(scores, default=0) >= _DETECTED
 

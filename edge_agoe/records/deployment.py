@@ -61,6 +61,12 @@ class Deployment:
         return {heading_key(name) or name for name in (self.camera_name, self.serial) if name}
 
     @property
+    def name_keys(self) -> set[str]:
+        """All that a file's name may call it."""
+        names = (self.name, self.site) if self.named else ()
+        return self.camera_keys | {heading_key(name) or name for name in names if name}
+
+    @property
     def is_unassigned(self) -> bool:
         return self.state == "unassigned"
 

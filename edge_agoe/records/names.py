@@ -2,8 +2,6 @@
 
 import re
 import unicodedata
-from contextlib import suppress
-from datetime import datetime
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -11,12 +9,6 @@ from urllib.parse import unquote
 _HALF_PAIR = re.compile(r"[\ud800-\udc7f\udd00-\udfff]")
 # Windows puts marks of direction around a copied path, and joined sheets keep their BOMs.
 _UNSEEN = re.compile("[\u00ad\u200b\u200e\u200f\u202a-\u202e\u2060\u2066-\u2069\ufeff]")
-# Such as 20250801_101500 and 2025-08-01 10.15.00, perhaps with milliseconds.
-_TIME = re.compile(
-    r"(?<!\d)(20\d\d)[-_.]?(\d\d)[-_.]?(\d\d)(?:[-_ T]{0,3}| at )"
-    r"(\d\d)[-_.:h]?(\d\d)[-_.:m]?(\d\d)(?:\d{3})?(?!\d)",
-    re.ASCII,
-)
 
 
 def as_seen(text: str) -> str:
@@ -42,13 +34,6 @@ def folded_parts(name: str | Path) -> list[str]:
     # The backslash that `as_text` writes for a byte separates nothing.
     parts = re.split(r"/|\\(?!x[89a-f][0-9a-f])", folded)
     return [part for part in parts if part not in ("", ".", "..")] or [""]
-
-
-def time_in_name(name: str) -> datetime | None:
-    for found in _TIME.finditer(name):
-        with suppress(ValueError):
-            return datetime.strptime("-".join(found.groups()), "%Y-%m-%d-%H-%M-%S")
-    return None
 
 
 def without_upload_time(name: str) -> str | None:

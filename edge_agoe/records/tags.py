@@ -15,9 +15,9 @@ MAX_NAME = 100
 MAX_GROUPS = 100
 
 _HEADINGS = {
-    "sex": "sex gender",
-    "age": "age ageclass lifestage",
-    "behaviour": "behaviour behavior",
+    "sex": "sex gender sightingsex animalsex",
+    "age": "age ageclass agegroup agecategory lifestage sightinglifestage animalage",
+    "behaviour": "behaviour behavior animalbehaviour animalbehavior",
     "individual": "individual individualid",
     "comment": "comment comments note notes remark remarks observationcomments",
     IDENTIFIED_BY: "identifiedby classifiedby observer analyst labelledby labeledby",
@@ -25,7 +25,7 @@ _HEADINGS = {
 _BY_HEADING = {key: name for name, keys in _HEADINGS.items() for key in keys.split()}
 _RESERVED = "species", "label", "count", "box"
 _SPELLINGS = {"sex": {"m": "male", "f": "female"}, "age": {"sub-adult": "subadult"}}
-_MISSING = "", "NA", "N/A", "NaN", "nan", "#N/A"
+_MISSING = "", "NA", "N/A", "NaN", "nan", "#N/A", "None"
 
 Tags = Mapping[str, str]  # in a new label, an empty value takes that tag away
 

@@ -1,9 +1,11 @@
 """The deployments on the page, and its questions about the cards that have none yet."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import asdict
 
 from edge_agoe.errors import Refusal
+from edge_agoe.records.positions import parse_degrees
 from edge_agoe.review.views import View
 from edge_agoe.station.state import Station
 from edge_agoe.status import unassigned_cards
@@ -50,21 +52,31 @@ class DeploymentViews:
         if not any(each.name == card for each in unassigned_cards(store)):
             raise Refusal("That card has been assigned already. Reload the page.")
         if is_new:
-            deployment_edits.describe(store, card, {"name": name})
+            self._describe(card, {"name": name})
         else:
             deployment_edits.reassign(store, card, name)
         return {"change": store.deployment_changes.all()[-1].id}
 
     def describe(self, name: str, changes: Mapping[str, str]) -> View:
         """An empty text takes a value away."""
-        given = {
-            key: parse_bound(value, f"The {key}") if value and key != "site" else value or None
-            for key, value in changes.items()
-        }
+        given = {key: _value(key, text.strip()) if text else None for key, text in changes.items()}
         before = self._store.deployment_changes.all()
-        deployment_edits.describe(self._store, name, given)
+        self._describe(name, given)
         after = self._store.deployment_changes.all()
         return {"change": after[-1].id if len(after) > len(before) else None}
 
     def undo(self, change: int) -> View:
         return {"description": editing.undo(self._store, change).description}
+
+    def _describe(self, name: str, changes: Mapping[str, object]) -> None:
+        """The page has fields where the command has flags."""
+        try:
+            deployment_edits.describe(self._store, name, changes)
+        except Refusal as refusal:
+            raise Refusal(re.sub(r"^--(\w+)", r"The \1", str(refusal))) from refusal
+
+
+def _value(key: str, text: str) -> object:
+    if key in ("latitude", "longitude"):
+        return parse_degrees(text, 90 if key == "latitude" else 180)
+    return parse_bound(text, f"The {key}") if key in ("start", "end") else text

@@ -64,7 +64,7 @@ class Assignment(BaseModel):
 
 class Description(BaseModel):
     deployment: str
-    changes: dict[Literal["site", "start", "end"], str]
+    changes: dict[Literal["site", "start", "end", "latitude", "longitude", "timezone"], str]
 
 
 class Undo(BaseModel):

@@ -20,7 +20,7 @@ from edge_agoe.predict.best_box import best_box_of
 from edge_agoe.predict.fleet_head import known_species
 from edge_agoe.predict.originals import copies_again, original_of
 from edge_agoe.predict.settle import Settler
-from edge_agoe.records.images import ImageRecord
+from edge_agoe.records.images import Identification, ImageRecord
 from edge_agoe.records.kinds import EMPTY
 from edge_agoe.records.visits import cover, identify, in_events
 from edge_agoe.station.locks import daemon_pid
@@ -38,6 +38,7 @@ MOST_FRAMES = 200
 MONTHS = 12
 PATIENCE_SECONDS = 1.0
 
+_MOST_READS = 12  # of the archive for one page, where most events with a fitting frame do not fit
 _MOST_ORIGINAL_BYTES = 32 * 2**20
 _CHANGES_OF_MODEL = "promoted", "reverted", "rollback", "fallback", "adopted", "merged", "unmerged"
 
@@ -88,14 +89,18 @@ class Views:
             replace(selection, hidden=hidden, guesses=True),
             max(count, EVENTS_A_PAGE),
         )
-        found = self._store.records.latest_events(selection, start, count + 1)
-        page, sites = list(found)[:count], self._sites()
-        events = in_events(self._settled(Selection(events=page, hidden=hidden))) if page else []
-        cards = {each[0].event: _heading(each, sites) | _summary(each) for each in events}
-        return view | {
-            "events": [cards[event] for event in page if event in cards],
-            "next": [*found.values()][count] if len(found) > count else None,
-        }
+        cards, sites = dict[int, View](), self._sites()
+        for _ in range(_MOST_READS):
+            wanted = count - len(cards)
+            found = self._store.records.latest_events(selection, start, wanted + 1)
+            page, start = [*found][:wanted], [*found.values(), None][min(wanted, len(found))]
+            records = self._settled(Selection(events=page, hidden=hidden)) if page else []
+            for each in sorted(in_events(records), key=lambda each: page.index(each[0].event)):
+                if _fits(identify(each), selection):
+                    cards[each[0].event] = _heading(each, sites) | _summary(each)
+            if start is None or len(cards) == count:
+                break
+        return view | {"events": list(cards.values()), "next": start}
 
     def empties(self, before: int | None) -> View:
         """Frames that only a machine has called empty, and those that a ranger says are not."""
@@ -139,6 +144,7 @@ class Views:
             "images": store.images.counts().images,
             "by_ranger": store.labels.count_images() - machine,
             "by_machine": machine,
+            "labels": list((store.labels.species_counts() | store.labels.coarse_counts()).items()),
             "checked": store.predictions.accuracy()[1],
             "months": store.predictions.accuracy_by_month(MONTHS),
             "season": asdict(season_accuracy(store.predictions.tallies())),
@@ -248,3 +254,14 @@ def _summary(records: Sequence[ImageRecord]) -> View:
         "cover": cover(records, said).sha256,
         "said": [asdict(each) | {"count": each.number} for each in said],
     }
+
+
+def _fits(said: Sequence[Identification], selection: Selection) -> bool:
+    """The store filters frames, and a card shows what is said of the whole event."""
+    confidence = (1 if said[0].confidence is None else said[0].confidence) if said else 0
+    least, most = selection.min_confidence or 0, selection.max_confidence
+    return (
+        (not selection.species or any(each.species in selection.species for each in said))
+        and least <= confidence <= (1 if most is None else most)
+        and selection.by_ranger in (None, bool(said) and said[0].source == "ranger")
+    )

@@ -11,6 +11,7 @@ MODELS = "models"
 CHECKPOINTS = "checkpoints"
 CONFIG = "config.toml"
 BACKUP_INDEX = "backup.json"
+RESTORING = "restoring"  # the folder in which a restore is put together
 
 # Only their owner may read these.
 LINK = "link.json"

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from edge_agoe.errors import Refusal
-from edge_agoe.station.files import BACKUP_INDEX, DATABASE, StateFiles
+from edge_agoe.station.files import BACKUP_INDEX, DATABASE, RESTORING, StateFiles
 from edge_agoe.station.locks import using
 from edge_agoe.station.people import PeopleFilter
 from edge_agoe.station.settings import Settings, load_settings
@@ -89,6 +89,8 @@ def open_station(
         raise Refusal(f"{folder} is a backup. Make a station of it with `edge-agoe restore`.")
     # SQLite takes an empty file for a new database, and deletes the log beside it.
     if not (database.exists() and database.stat().st_size):
+        if (folder / RESTORING).exists():
+            raise Refusal(f"A restore into {folder} was cut short. Run `edge-agoe restore` again.")
         if StateFiles(folder).models.paths():
             raise Refusal(
                 f"{database} is missing or empty, but the folder has a station's models. Nothing "

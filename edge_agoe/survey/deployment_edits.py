@@ -51,6 +51,9 @@ def import_rows(store: Store, rows: Sequence[DeploymentRow], path: Path) -> Edit
         for row in rows:
             with prefixed(row.origin):
                 changes = checked(row.fields)
+                if row.is_failure:
+                    _add_downtime(edit, changes)
+                    continue
                 before = known.get(changes["name"].casefold(), Deployment())
                 if is_rounding_of(changes, before):  # from the station's own Camtrap DP
                     del changes["latitude"], changes["longitude"]
@@ -63,6 +66,23 @@ def import_rows(store: Store, rows: Sequence[DeploymentRow], path: Path) -> Edit
             if each.state == "found" and not each.is_described:
                 edit.put(replace(each, state="unassigned"))
     return edit
+
+
+def _add_downtime(edit: Edit, given: Changes) -> None:
+    """To the deployment that the row names, or else to its site's or camera's of that time."""
+    keys = {key: given[key].casefold() for key in ("name", "site", "camera_name") if key in given}
+    keys = {"name": keys["name"]} if "name" in keys else keys
+    for span in given.get("downtime", ()):
+        known = [
+            each
+            for each in edit.deployments.values()
+            if all(str(getattr(each, key)).casefold() == text for key, text in keys.items())
+            and ("name" in keys or each.overlaps(Deployment(start=span[0], end=span[1])))
+        ]
+        if not known:
+            raise Refusal("no deployment fits this downtime. Import the deployments first.")
+        for each in known:
+            edit.put(replace(each, downtime=tuple(sorted({*each.downtime, span}))))
 
 
 def add(store: Store, name: str, changes: Changes) -> Edit:

@@ -7,7 +7,7 @@ from typing import Any
 from edge_agoe.errors import Refusal
 from edge_agoe.records.deployment import time_zone
 from edge_agoe.records.names import as_seen, as_text
-from edge_agoe.vision.exif import YEARS
+from edge_agoe.records.times import require_year
 
 MAX_TEXT = 200
 
@@ -65,6 +65,6 @@ def parse_moment(given: str, flag: str, *, end: bool = False) -> datetime:
         moment = datetime.fromisoformat(given if len(given) > 10 else f"{given}T{time_of_day}")
     except ValueError:
         moment = None
-    if not moment or moment.tzinfo or moment.year not in YEARS:
+    if not moment or moment.tzinfo:
         raise Refusal(f"{flag} must be like 2026-03-01 or 2026-03-01T14:30, with no time zone.")
-    return moment.replace(microsecond=0)
+    return require_year(moment, given).replace(microsecond=0)

@@ -133,7 +133,7 @@ def _sheet(
     if format_ == "timelapse":
         return timelapse.table(read_survey(store, selection), new_project=options.new_project)
     if format_ == "camtrapr":
-        return _record_table(store, selection, options.independence)
+        return _record_table(store, efforts, selection, options.independence)
     if format_ == "effort":
         return effort.table(efforts)
     if format_ == "sites":
@@ -141,8 +141,8 @@ def _sheet(
     if format_ in ("rates", "activity"):
         return _estimates(store, format_, efforts, selection, options.independence)
     if format_ == "camtrapr-stations":
-        sheet, date_format = camtrapr.station_table(efforts)
-        log.info('Give camtrapR dateFormat = "%s".', date_format)
+        sheet, arguments = camtrapr.station_table(efforts)
+        log.info("Give camtrapR's cameraOperation %s.", arguments)
         return sheet
     from_site = options.occasions_from_site
     occasions = histories.Occasions(efforts, options.occasion_days, from_site=from_site)
@@ -167,11 +167,21 @@ def _estimates(
     return [each.name for each in fields(kind)], map(astuple, rows)
 
 
-def _record_table(store: Store, selection: Selection, independence: float) -> Sheet:
+def _record_table(
+    store: Store, efforts: list[Effort], selection: Selection, independence: float
+) -> Sheet:
     """The species are chosen last, or one stray frame would make a visit of its own."""
     survey = read_survey(store, replace(selection, species=()))
     visits = find_visits(survey.files, survey.deployments, independence)
     visits = [v for v in visits if not selection.species or v.what.species in selection.species]
     if undated := sum(not visit.records[0].dated for visit in visits):
         log.warning("%d visit(s) with no capture time are left out.", undated)
-    return camtrapr.record_table([each for each in visits if each.records[0].dated], survey.root)
+    dated, absent = [v for v in visits if v.records[0].dated], camtrapr.of_no_length(efforts)
+    absent |= {each.site_name for each in survey.deployments.values() if each.is_unassigned}
+    if left_out := sum(visit.site in absent for visit in dated):
+        log.warning(
+            "%d visit(s) are left out, as camtrapR stops on an unassigned card or a site with no "
+            "trap-night. Place the card, or give the deployment's dates their times.",
+            left_out,
+        )
+    return camtrapr.record_table([each for each in dated if each.site not in absent], survey.root)

@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING, Any
 
 from PIL import Image
 
+from edge_agoe.records.times import clock_time
 from edge_agoe.vision.decode import COPY_SIDE, Frame, Unreadable, as_small_copy
-from edge_agoe.vision.exif import YEARS, Capture
+from edge_agoe.vision.exif import Capture
 
 if TYPE_CHECKING:
     from av import VideoFrame
@@ -31,7 +32,6 @@ _CONTAINERS = {
 }
 # Those that are written in local time come first. FFmpeg calls an AVI's ICRD "date".
 _DATE_KEYS = "com.apple.quicktime.creationdate", "date", "creation_time"
-_DATE = re.compile(r"(\d{4})\D(\d\d?)\D(\d\d?)\D{1,2}(\d\d?)\D(\d\d)\D(\d\d)")
 _BAD_PACKETS = 100  # after which the rest is given up
 _ONE_AT_A_TIME = threading.Lock()  # a decoder holds several full-size frames
 
@@ -150,17 +150,9 @@ def _creation_time(container: "InputContainer") -> datetime | None:
     given = container.metadata
     offset = next((value for key, value in given.items() if key.endswith("utc_offset")), None)
     for key in _DATE_KEYS:
-        with suppress(ValueError, OverflowError):
-            began = _as_time(given.get(key, ""))
-            if key == "creation_time" and offset:
-                began += datetime.strptime(offset, "%z").utcoffset() or timedelta()
-            if 1970 < began.year < YEARS.stop:
-                return began
+        if (began := clock_time(given.get(key, "").partition("\0")[0])) and began.year > 1970:
+            with suppress(ValueError):
+                if key == "creation_time" and offset:
+                    began += datetime.strptime(offset, "%z").utcoffset() or timedelta()
+            return began
     return None
-
-
-def _as_time(text: str) -> datetime:
-    """As digits, or as C writes it: Fri Aug  1 10:15:00 2025. Raises ValueError."""
-    if found := _DATE.match(text.strip()):
-        return datetime.strptime("-".join(found.groups()), "%Y-%m-%d-%H-%M-%S")
-    return datetime.strptime(text.strip(), "%a %b %d %H:%M:%S %Y")

@@ -19,6 +19,8 @@ from PIL import Image, UnidentifiedImageError
 from edge_agoe.vision.exif import Capture, read_capture
 
 MAX_PIXELS = 200_000_000
+MAX_HELD_PIXELS = 64_000_000  # any but a baseline JPEG is decoded at its full size
+MAX_SIDE = 65_535
 COPY_SIDE = 512
 # A JPEG decodes at a half, a quarter or an eighth for little more than the cost of reading it. A
 # copy may be this small, so that a common frame needs no resizing and an eighth more often does.
@@ -124,19 +126,20 @@ def _decode(data: bytes) -> Frame | Unreadable:
     stream = io.BytesIO(data)
     image = Image.open(stream, formats=_FORMATS)
     width, height = image.size
-    if width * height > MAX_PIXELS:
+    is_jpeg, is_baseline = image.format in ("JPEG", "MPO"), not image.info.get("progressive")
+    limit = MAX_PIXELS if is_jpeg and is_baseline else MAX_HELD_PIXELS
+    if width * height > limit or max(width, height) > MAX_SIDE:
         return Unreadable(
-            f"{width} x {height} pixels is over the limit of {MAX_PIXELS // 10**6} megapixels."
+            f"{width} x {height} pixels is over the limit of {limit // 10**6} megapixels for this "
+            f"kind of image, or of {MAX_SIDE:,} on a side."
         )
     # The decoder would take the zeros of a half-written, preallocated file for picture. The search
     # starts where the header ends, past any thumbnail with an end marker of its own.
-    is_jpeg = image.format in ("JPEG", "MPO")
     end = _JPEG_END.search(data, stream.tell()) if is_jpeg else None
     if is_jpeg and not end:
         return Unreadable("The JPEG is cut short: it is truncated before its end marker.")
     capture = read_capture(image)
     copy = _shrunk(image, LEAST_COPY_SIDE, COPY_SIDE)
-    is_baseline = not image.info.get("progressive")
     if end and is_baseline and _ends_in_grey(copy) and _runs_out(data[: end.start()]):
         return Unreadable("The JPEG is cut short: a part of the picture is missing from it.")
     if capture.orientation in range(5, 9) and image.format != "TIFF":
@@ -153,8 +156,10 @@ def _shrunk(image: Image.Image, least_side: int, most_side: int) -> Image.Image:
     held = width * height if image.info.get("progressive") else image.width * image.height
     with _ONE_LARGE_AT_A_TIME if held > _LARGE_PIXELS else nullcontext():
         image.load()
-        copy = _as_rgb(image)
+        copy = _in_eight_bits(image)
         copy.thumbnail((most_side, most_side), Image.Resampling.BILINEAR)
+    if copy.mode == "RGBA":
+        copy = Image.alpha_composite(Image.new("RGBA", copy.size, "white"), copy).convert("RGB")
     return copy
 
 
@@ -183,11 +188,9 @@ def _runs_out(unmarked: bytes) -> bool:
     return False
 
 
-def _as_rgb(image: Image.Image) -> Image.Image:
-    """The picture that a person sees. A plain `convert` clips 16 bits and ignores transparency."""
+def _in_eight_bits(image: Image.Image) -> Image.Image:
+    """As RGB or RGBA. A plain `convert` clips 16 bits and ignores transparency."""
     if image.mode.startswith("I"):
         image = Image.fromarray((np.asarray(image) >> 8).clip(0, 255).astype(np.uint8))
-    if image.has_transparency_data:
-        white = Image.new("RGBA", image.size, "white")
-        image = Image.alpha_composite(white, image.convert("RGBA"))
-    return image if image.mode == "RGB" else image.convert("RGB")
+    mode = "RGBA" if image.has_transparency_data else "RGB"
+    return image if image.mode == mode else image.convert(mode)

@@ -79,7 +79,7 @@ def test_init_learns_from_class_folders(site, scenes):
     site.run("init", "--dataset", site.inbox)
     status = site.status()
     assert (status["labelled"], status["events"], status["rounds"]) == (32, 8, 2)
-    assert all(row["prediction"] == row["label"] for row in site.export())
+    assert all(row["best_guess"] == row["label"] for row in site.export())
     assert len(json.loads(site.run("models", "list", "--json").stdout)) == 2
 
 
@@ -157,3 +157,13 @@ def test_replay_reports_the_station_beside_its_baselines(scenes, weights):
     assert (report["rounds"], report["frames"], report["exports"]) == (10, 128, 2)
     assert report["floor"] <= report["station"]["error"] < report["fix"]["error"]
     assert report["floor"] <= report["frozen_ridge"]["error"] < report["fix"]["error"]
+
+
+def test_an_error_names_its_real_cause(site, tmp_path):
+    (tmp_path / "restoring").mkdir()
+    assert "restore` again" in run("status", "--state", tmp_path, check=False).stderr
+    late = site.run("deployments", "add", "A", "--start", "9999-01-01", check=False)
+    assert "year 9999" in late.stderr
+    # No file can be made beside this one, whoever asks.
+    unwritable = site.run("export", "--output", "/proc/version", check=False)
+    assert unwritable.stderr.startswith("Error: /proc: ")

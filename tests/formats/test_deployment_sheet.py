@@ -8,9 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edge_agoe.errors import Refusal
-from edge_agoe.formats.dates import parse_date, parse_degrees
 from edge_agoe.formats.deployment_files import read_deployments
 from edge_agoe.formats.species_list import read_species_list
+from edge_agoe.records.positions import parse_degrees
+from edge_agoe.records.times import parse_date
 
 HEADER = "deployment,site,camera,folder,latitude,longitude,start,end,timezone"
 CLEAN = {
@@ -114,7 +115,7 @@ def test_a_clock_keeps_the_offset_that_it_started_with(read):
         ("site,latitude\nA,10 E", "is not a latitude"),
         ("site,timezone\nA,Mars", "not a time zone"),
         ("site,start\n,2026-03-01", "names no deployment"),
-        ("site,downtime_to\nA,2026-03-01", "needs a header"),
+        ("site,weather\nA,wet", "needs a header"),
         ("site,start,downtime_to\nA,2026-01-01,2026-03-01", "both its start and its end"),
         ("site,start\n", "no deployment below"),
         ("file,species\na.jpg,fox", "'file', 'species'"),

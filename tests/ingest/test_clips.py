@@ -8,6 +8,7 @@ import pytest
 from PIL import Image
 
 from edge_agoe.vision import clips
+from tests.keywords import xmp
 from tests.site import picture
 
 CODECS = {"avi": ("mjpeg", "yuvj420p"), "mp4": ("mpeg4", "yuv420p")}
@@ -164,3 +165,13 @@ def test_the_local_time_is_found_with_its_source(site, name, made, metadata, sou
     assert [(r.captured_at, r.time_source) for r in site.records()] == [
         ("2025-08-01T10:15:00", source)
     ]
+
+
+def test_keywords_inside_a_clip_are_read_as_a_photos_are(site):
+    box = b"uuid" + bytes.fromhex("BE7ACFCB97A942E89C71999491E3AFAC")
+    box += xmp("lr:hierarchicalSubject", "Species|stoat")
+    path = site.put("a.mp4", clip("mp4", 2) + (len(box) + 4).to_bytes(4, "big") + box)
+    site.run("watch", site.inbox, "--once")
+    assert {(each.label, each.label_source) for each in site.records()} == {("stoat", "machine")}
+    site.run("label", "--from", path, "--vouch")
+    assert {each.label_source for each in site.records()} == {"ranger"}

@@ -1,4 +1,5 @@
 import json
+import re
 from contextlib import suppress
 from datetime import date
 
@@ -7,6 +8,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from edge_agoe.errors import Refusal
+from edge_agoe.formats.deployment_files import read_deployments
 from edge_agoe.records.visits import in_events
 from edge_agoe.survey import deployment_edits, editing
 from edge_agoe.survey.clock_shift import shift_clocks
@@ -203,3 +205,54 @@ def test_any_edits_lose_no_image_keep_events_apart_and_can_be_undone(site):
         assert state_of(site) == start
 
     check()
+
+
+@pytest.mark.parametrize(
+    ("columns", "cells", "position"),
+    [
+        ("gps_x,gps_y", "106.5,-12.25", (-12.25, 106.5)),
+        ("X,Y", "106.5,-12.25", (-12.25, 106.5)),
+        ("GPS Latitude,GPS Longitude", "12.25 S,106.5 E", (-12.25, 106.5)),
+        ("Coordinates", '"-12.25, 106.5"', (-12.25, 106.5)),
+        ("gps_x,gps_y", "526000,6040500", (None, None)),
+    ],
+)
+def test_a_position_is_read_under_other_headings_and_a_grids_is_not(site, columns, cells, position):
+    site.import_deployments(f"site,{columns}\nOak,{cells}")
+    own = site.deployments()["Oak"]
+    assert (own.latitude, own.longitude) == position
+    assert bool(own.details) == (position == (None, None))
+
+
+@pytest.mark.parametrize(
+    ("header", "key"),
+    [("deploymentID,failureStart,failureEnd", "D"), ("Station,Problem from,Problem to", "Oak")],
+)
+def test_a_table_of_failures_adds_downtime(site, header, key):
+    site.import_deployments(
+        "deployment,site,start,end,downtime\nD,Oak,2025-04-01,2025-06-01,2025-04-02"
+    )
+    for _ in range(2):
+        site.import_deployments(
+            f"{header}\n{key},2025-04-05,2025-04-10\n{key},2025-05-03,2025-05-07"
+        )
+    (own,) = site.deployments().values()
+    assert [first[5:] for first, _ in own.downtime] == ["04-02", "04-05", "05-03"]
+    with pytest.raises(Refusal, match="line 2: no deployment fits"):
+        site.import_deployments(f"{header}\nAsh,2025-04-05,2025-04-10")
+
+
+def test_camtraprs_tables_have_nothing_that_it_stops_on_or_passes_over(site):
+    down = ";".join(f"2025-03-{day:02}" for day in range(3, 25, 2))
+    site.import_deployments(
+        "deployment,folder,start,end,ran until,downtime\n"
+        f"A,a,2025-03-01,2025-03-30,2025-03-30,{down}\nB,b,2025-03-02,2025-03-02,,"
+    )
+    for folder in "abc":
+        site.read_card(["03-02 12:00"], folder, formatted=False)
+    site.label(site.inbox, "fox")
+    (row,) = table(site.exported("camtrapr-stations"))
+    assert sum(bool(re.search(r"Problem\d\Sfrom", key) and row[key]) for key in row) == 11
+    assert [each["Station"] for each in table(site.exported("camtrapr"))] == ["A"]
+    again = read_deployments(site.folder / "camtrapr-stations").sheet.rows[0]
+    assert len(again.fields["downtime"]) == 11

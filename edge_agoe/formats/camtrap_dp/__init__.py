@@ -24,6 +24,7 @@ _NAMES = {
 }
 COLUMNS = {table: names.split() for table, names in _NAMES.items()}
 PACKAGE = "datapackage.json"
+DESCRIPTORS = PACKAGE, "metadata.json"  # the second is Trapper's
 PROGRAM = "edge-agoe"
 OBSERVATION_TYPES = {
     **{EMPTY: "blank", CANT_TELL: "unknown"},

@@ -1,5 +1,6 @@
 """A package's descriptor, and where its tables are."""
 
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
@@ -53,4 +54,7 @@ class Package(BaseModel):
                 )
             is_unicode = (resource.encoding or "utf").lower().startswith("utf")
             encoding = None if is_unicode else resource.encoding
-            yield part, text_table.as_text(folder / part, read_bytes(folder / part), encoding)
+            # The tables may have been packed or unpacked since the descriptor was written.
+            paths = (folder / name for name in (part, f"{part}.gz", part.removesuffix(".gz")))
+            path = next(filter(os.path.isfile, paths), folder / part)
+            yield part, text_table.as_text(path, read_bytes(path), encoding)

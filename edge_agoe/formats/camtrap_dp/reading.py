@@ -27,6 +27,7 @@ from edge_agoe.formats.tables import find_table
 from edge_agoe.records.names import heading_key
 from edge_agoe.records.species import Taxon
 from edge_agoe.records.tags import IDENTIFIED_BY, read_tags
+from edge_agoe.records.times import YEARS
 
 _MISSING = ("", "NA", "NaN", "nan")
 _METHODS = "human", None, "machine"  # the most trusted first
@@ -43,6 +44,7 @@ class _Medium(_Row):
     timestamp: AwareDatetime
     filePath: str
     fileName: str = ""
+    eventID: str = ""  # Agouti adds it
 
     @property
     def name(self) -> str:
@@ -51,6 +53,7 @@ class _Medium(_Row):
 
 class _Observation(_Row):
     mediaID: str = ""
+    eventID: str = ""
     eventStart: AwareDatetime
     eventEnd: AwareDatetime
     observationLevel: Literal["media", "event"]
@@ -85,7 +88,11 @@ def read(document: Any, folder: Path) -> Iterator[LabelRow]:
     package.require_release(folder)
     ours = any(source.get("title") == PROGRAM for source in package.sources)
     media = sorted(_table(package, folder, "media", _Medium), key=_order)
-    common = {taxon.scientificName: taxon.vernacularNames.get("eng") for taxon in package.taxonomic}
+    common = {
+        taxon.scientificName: names.get("eng") or names.get("en")
+        for taxon in package.taxonomic
+        if (names := taxon.vernacularNames)
+    }
     about: dict[str, list[_Observation]] = defaultdict(list)
     for each in _table(package, folder, "observations", _Observation):
         if each.observationType not in _KINDS or each.classifiedBy.startswith(PROGRAM):
@@ -98,7 +105,8 @@ def read(document: Any, folder: Path) -> Iterator[LabelRow]:
             first = bisect_left(media, (each.deploymentID, each.eventStart), key=_order)
             last = bisect_right(media, (each.deploymentID, each.eventEnd), key=_order)
             for medium in media[first:last]:
-                about[medium.mediaID].append(each)
+                if not (medium.eventID and each.eventID) or medium.eventID == each.eventID:
+                    about[medium.mediaID].append(each)
     namesakes = Counter(medium.name for medium in media)
     for medium in media:
         # A package's folders are its own, and a station's copy is seldom in ones like them.
@@ -116,6 +124,9 @@ def _rows(
     sha256 = medium.mediaID[len(HASH_PREFIX) :] if medium.mediaID.startswith(HASH_PREFIX) else ""
     taken = medium.timestamp.isoformat()[:19]
     row = LabelRow(medium.place, file, "", sha256, taken=taken, deployment=medium.deploymentID)
+    row = replace(
+        row, offset=medium.timestamp.utcoffset() if medium.timestamp.year in YEARS else None
+    )
     best = min(map(_rank, observations), default=None)
     if best is None:
         yield row

@@ -7,12 +7,24 @@ import { rangerName } from "./settings.js";
 const MOST_UNDOS = 100;
 const unanswered = stored(sessionStorage, "unanswered", null);
 const undoable = stored(sessionStorage, "undoable", []);
+const drafts = new Map(); // by change
+let undone;
 
 export const randomName = () => [...crypto.getRandomValues(new Uint8Array(12))].map((byte) => byte.toString(16).padStart(2, "0")).join("");
 
 // `summary` names the answer, and `address` shows it again after an undo. Returns the new species.
-export function save(frames, summary, address) {
-  return send({ path: "labels", body: { id: randomName(), ranger: rangerName(), frames }, summary, address });
+export async function save(frames, summary, address, draft) {
+  const news = await send({ path: "labels", body: { id: randomName(), ranger: rangerName(), frames }, summary, address });
+  drafts.set(undoable.get().at(-1).change, draft);
+  if (drafts.size > MOST_UNDOS) drafts.delete(drafts.keys().next().value);
+  return news;
+}
+
+// The draft of the answer that has just been undone, if this page has not been reloaded since.
+export function takeUndone() {
+  const draft = undone;
+  undone = null;
+  return draft;
 }
 
 export function remember(entry) {
@@ -23,6 +35,7 @@ export async function undo() {
   const { path = "undo", change, summary, address } = undoable.get().at(-1) ?? {};
   if (!change) return;
   await send({ path, body: { change }, summary, isUndo: true });
+  undone = path === "undo" ? drafts.get(change) : null;
   await go(address);
 }
 

@@ -6,7 +6,10 @@ const MOST_RELOADED = 1000;
 
 const fields = $("filters").elements;
 const place = stored(sessionStorage, "browse", {});
+const tab = document.querySelector("nav a[href='#browse']");
 let address, next, shown;
+
+tab.hash = place.get().address ?? "browse";
 
 addView("browse", async (_, parameters) => {
   const { species, deployments } = await load("choices");
@@ -15,6 +18,8 @@ addView("browse", async (_, parameters) => {
   for (const field of fields) field.value = parameters.get(field.name) ?? "";
   [address, shown] = [location.hash.slice(1), new Set()];
   const { count = 0, top = 0 } = place.get().address === address ? place.get() : {};
+  tab.hash = address;
+  place.set({ address, count, top });
   $("cards").replaceChildren();
   await add({ count: Math.min(count, MOST_RELOADED) });
   show("browse");
@@ -36,7 +41,7 @@ async function add(paging) {
   next = page.next;
   $("cards").append(...page.events.filter(({ event }) => !shown.has(event) && shown.add(event)).map(card));
   $("older").hidden = next === null;
-  $("no-cards").hidden = shown.size > 0;
+  $("no-cards").hidden = shown.size > 0 || next !== null;
 }
 
 function card({ event, site, taken, size, cover, said }) {

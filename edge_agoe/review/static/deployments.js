@@ -4,6 +4,14 @@ import { remember } from "./answers.js";
 import { $, act, addView, ask, go, load, make, notify, plural, show, thumbnail } from "./page.js";
 
 const NEW = ""; // no deployment has this name
+const FIELDS = {
+  site: { label: "Site" },
+  timezone: { label: "Time zone of the clock", placeholder: "+02:00" },
+  start: { label: "Start", type: "date" },
+  end: { label: "End", type: "date" },
+  latitude: { label: "Latitude", placeholder: "60.51" },
+  longitude: { label: "Longitude", placeholder: "8.25" },
+};
 
 addView("deployments", async () => {
   const { count, cards, deployments } = await load("deployments");
@@ -54,12 +62,14 @@ function question({ name, folder, images, first_image: first, last_image: last, 
 }
 
 // Only a field that was changed is sent, so a time of day that the field cannot show is kept.
-function entry({ id, deployment, site, start, end, trap_nights: nights, images, images_outside_dates: outside }) {
-  const inputs = Object.entries({ site, start, end }).map(([name, value]) =>
-    make("input", { name, type: name === "site" ? "text" : "date", defaultValue: (name === "site" ? value : value?.slice(0, 10)) ?? "" }),
+function entry(given) {
+  const { id, deployment, site, start, end, trap_nights: nights, images, images_outside_dates: outside } = given;
+  const inputs = Object.entries(FIELDS).map(([name, { type = "text", placeholder = "" }]) =>
+    make("input", { name, type, placeholder, defaultValue: String(given[name] ?? "").slice(0, type === "date" ? 10 : undefined) }),
   );
   const edited = () => inputs.filter((each) => each.value !== each.defaultValue).map((each) => [each.name, each.value]);
-  const save = () => edited().length && change("describe", { deployment, changes: Object.fromEntries(edited()) }, `the details of ${deployment}`);
+  const save = () =>
+    edited().length ? change("describe", { deployment, changes: Object.fromEntries(edited()) }, `the details of ${deployment}`) : notify("Nothing has changed.");
   const facts = listed(site, days(start, end), nights !== null && plural(Math.round(nights), "trap-night"), outside && `${outside} images outside its dates`);
   return make(
     "details",
@@ -68,7 +78,7 @@ function entry({ id, deployment, site, start, end, trap_nights: nights, images, 
     make(
       "form",
       { className: "fields", onsubmit: submitting(save) },
-      ...inputs.map((input, place) => make("label", { className: place ? "" : "whole" }, ["Site", "Start", "End"][place], input)),
+      ...inputs.map((input) => make("label", {}, FIELDS[input.name].label, input)),
       make("a", { href: `#browse?deployment=${id}` }, plural(images, "image")),
       make("button", { className: "primary" }, "Save"),
     ),

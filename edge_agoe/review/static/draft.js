@@ -2,7 +2,7 @@
 
 import { EMPTY, describe } from "./page.js";
 
-const named = (species) => ({ species, count: null, tags: {} });
+const named = (species, { count = null, tags = {} } = {}) => (species === EMPTY ? { species, count: null, tags: {} } : { species, count, tags });
 const isEmpty = ({ seen }) => seen[0]?.species === EMPTY;
 
 export class Draft {
@@ -18,6 +18,17 @@ export class Draft {
       own: false, // named by itself, so a choice for the whole event passes over it
     }));
     this.unifyGuesses();
+  }
+
+  // After an undo: the guesses from before that answer, which has swayed the station since, and its details.
+  static resumed(frames, undone) {
+    const earlier = new Map(undone?.frames.map((frame) => [frame.sha256, frame]));
+    const draft = new Draft(frames.map((frame) => (frame.version ? frame : { ...frame, said: earlier.get(frame.sha256)?.said ?? frame.said })));
+    for (const frame of draft.frames.filter(({ version }) => !version)) {
+      frame.details = earlier.get(frame.sha256)?.seen[0];
+      if (frame.details && frame.seen.length) frame.seen[0] = named(frame.seen[0].species, frame.details);
+    }
+    return draft;
   }
 
   // Frames that disagree on which animal it is are far more often wrong than a second animal.
@@ -44,17 +55,17 @@ export class Draft {
       const animals = isEmpty(frame) || species === EMPTY ? [] : frame.seen;
       const same = animals.find((each) => each.species === species);
       // A correction keeps the count and the tags of the only species that there was.
-      const corrected = { ...(animals.length === 1 ? animals[0] : named(species)), species };
+      const corrected = { ...(animals.length === 1 ? animals[0] : named(species, frame.details)), species };
       frame.seen = isSecond ? [...animals, ...(same ? [] : [named(species)])] : [same ?? corrected];
       frame.own ||= place !== null;
     }
   }
 
-  // A frame that is not empty after all shows what the event's other frames do.
+  // A frame that is not empty after all shows what the event's other frames do, with their count and tags.
   toggleEmpty(place) {
     const frame = this.frames[place];
     const other = this.frames.find((each) => each.seen.length && !isEmpty(each));
-    frame.seen = isEmpty(frame) ? (other?.seen ?? []).map(({ species }) => named(species)) : [named(EMPTY)];
+    frame.seen = isEmpty(frame) ? (other?.seen ?? []).map((each) => named(each.species, each)) : [named(EMPTY)];
     frame.own = false;
   }
 
@@ -139,8 +150,8 @@ export class Draft {
   answer() {
     const answers = this.frames.map(({ sha256, version, seen, redrawn }, place) => {
       const edgesOf = ({ species }) => this.boxes(place).flatMap((box) => (box.species === species ? [box.edges] : []));
-      const isGiven = redrawn || (seen.length > 1 && seen.every((each) => edgesOf(each).length));
-      return [sha256, { version, seen: isGiven ? seen.map((each) => ({ ...each, boxes: edgesOf(each) })) : seen }];
+      const boxed = (each) => (redrawn || (seen.length > 1 && edgesOf(each).length) ? { ...each, boxes: edgesOf(each) } : each);
+      return [sha256, { version, seen: seen.map(boxed) }];
     });
     return Object.fromEntries(answers);
   }

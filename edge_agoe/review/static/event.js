@@ -1,6 +1,6 @@
 // One event: its frames, and the ways to say what they show.
 
-import { save } from "./answers.js";
+import { save, takeUndone } from "./answers.js";
 import { drawBar, markSeen, openBar } from "./bar.js";
 import { drawBoxes, onDrawn } from "./boxes.js";
 import { Draft } from "./draft.js";
@@ -54,14 +54,14 @@ async function askAhead(event) {
 
 // `address` shows this event again, and `afterwards` is where an answer leads.
 function open({ events: [event], reason, progress, hidden, others = [] }, address, afterwards, frame) {
-  [draft, byFrame, isSecond, active] = [new Draft(event.frames), false, false, null];
+  [draft, byFrame, isSecond, active] = [Draft.resumed(event.frames, takeUndone()), false, false, null];
   const leave = () => {
     if (ahead) ahead.isDue = true;
     return go(afterwards);
   };
   async function confirm() {
     try {
-      const news = await save(draft.answer(), `${draft.summary()} at ${event.site}, ${event.taken ?? "undated"}`, address);
+      const news = await save(draft.answer(), `${draft.summary()} at ${event.site}, ${event.taken ?? "undated"}`, address, draft);
       if (news.length) ahead = null; // its guesses did not know this species
     } catch (error) {
       if (!(error instanceof Conflict)) throw error;
@@ -83,7 +83,7 @@ function open({ events: [event], reason, progress, hidden, others = [] }, addres
   $("strip").replaceChildren(...event.frames.map(tile));
   $("strip").scrollTo(0, 0);
   show("event");
-  openPicker((picker) => $("named").after(picker), changing(choose));
+  openPicker((picker) => $("named").before(picker), changing(choose));
   const state = () => ({ words: draft.isComplete ? `Confirm ${draft.summary()}` : null, missing: "Choose a species" });
   const tiles = [...$("strip").children];
   openBar({ tiles, state, confirm, skip, skipName: afterwards === "queue" ? "Skip" : "Back" });
@@ -159,7 +159,7 @@ function draw() {
     const isGuess = !version && first?.confidence && describe(seen) === describe([first]);
     const tile = $("strip").children[where];
     tile.classList.toggle("empty", seen[0]?.species === EMPTY);
-    tile.lastChild.replaceChildren(make("span", {}, describe(seen) || "?"), isGuess ? make("small", {}, ` ${percent(first.confidence)}`) : "");
+    tile.lastChild.replaceChildren(make("span", {}, describe(seen) || "?"), " ", isGuess ? make("small", {}, percent(first.confidence)) : "");
   });
   for (const button of $("scope").querySelectorAll("[data-scope]")) {
     button.ariaPressed = String((button.dataset.scope === "frame") === byFrame);
@@ -216,7 +216,7 @@ export const keys = {
   p: changing(() => (setScope(false), editBoxes(false), togglePlay())),
   t: toggleTags,
   x: changing(() => (play(false), dropWeakest())),
-  z: () => toggleZoom(),
+  z: () => (draft.boxes(currentFrame()).length || turnTo(clearest()), toggleZoom()),
 };
 
 for (const [id, key] of Object.entries({ second: "a", play: "p", zoom: "z", "edit-boxes": "d" })) $(id).onclick = () => keys[key]();

@@ -7,7 +7,7 @@ import "./deployments.js";
 import "./empties.js";
 import { keys as eventKeys } from "./event.js";
 import { keys as groupKeys } from "./groups.js";
-import { $, act, brighten, isBusy, load, route, run } from "./page.js";
+import { $, act, brighten, isBusy, load, notify, route, run } from "./page.js";
 import "./progress.js";
 import { setChoices } from "./species.js";
 
@@ -27,7 +27,10 @@ function press(stroke) {
   if (!stroke.repeat || key.startsWith("Arrow")) action();
 }
 
-addEventListener("hashchange", () => run(route));
+addEventListener("hashchange", () => {
+  if ($("notice").classList.contains("error")) notify(""); // it was about the view that has been left
+  run(route);
+});
 addEventListener("keydown", press);
 addEventListener("click", ({ detail, target }) => {
   const control = target.closest("button, a, summary");

@@ -126,7 +126,7 @@ export async function route() {
   const [given, argument] = path.split("/");
   const [name, parameters] = [views.has(given) ? given : "queue", new URLSearchParams(query)];
   const tab = name === "event" ? (parameters.get("back") ?? "browse").split(/[/?]/)[0] : name;
-  for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = link.hash === `#${tab}` ? "page" : null;
+  for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = link.hash.split("?")[0] === `#${tab}` ? "page" : null;
   try {
     await views.get(name)(argument, parameters);
   } catch (error) {

@@ -5,6 +5,7 @@ import { $, addView, load, make, percent, plural, show } from "./page.js";
 
 const when = (text) => new Date(text).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
 const note = (text) => make("p", { className: "heading" }, text);
+const row = (name, ...cells) => make("tr", {}, make("th", {}, name), ...cells.map((cell) => make("td", {}, cell)));
 
 addView("progress", async () => {
   const now = await load("progress");
@@ -22,6 +23,7 @@ addView("progress", async () => {
     make("p", {}, now.second_looks_due && `The teacher has yet to see ${plural(now.second_looks_due, "image")}.`),
     make("h2", {}, "Labels"),
     make("p", {}, `Of ${plural(now.images, "image")}, rangers have labelled ${now.by_ranger.toLocaleString("en")}${machine}.`),
+    now.labels.length ? make("table", { id: "labels" }, row("Species", "Images"), ...now.labels.map(([name, count]) => row(name, count.toLocaleString("en")))) : "",
     make("p", {}, now.labels_change && `The latest was given on ${when(now.labels_change)}. Each reaches the predictions within seconds.`),
     make("h2", {}, "The model"),
     make("p", {}, `It has run ${plural(now.rounds, "round")} of learning.`),
@@ -44,7 +46,7 @@ function month([name, right, checked]) {
     percent(right / checked),
     make("small", {}, `of ${checked}`),
   ];
-  return make("tr", {}, make("th", {}, name), ...cells.map((cell) => make("td", {}, cell)));
+  return row(name, ...cells);
 }
 
 function season({ share, low, high, coverage }) {
@@ -53,7 +55,6 @@ function season({ share, low, high, coverage }) {
 }
 
 function bySpecies(species) {
-  const row = (name, ...cells) => make("tr", {}, make("th", {}, name), ...cells.map((cell) => make("td", {}, cell)));
   const share = (value) => (value === null ? "–" : percent(value));
   return make(
     "table",
