@@ -1,8 +1,9 @@
 """How often the gate promotes a candidate that is no better, and one that is seven points better.
 
-Each model reads a random share of the backbone's features. Two with equal shares differ, but
-neither is better but by chance. A trial has one pair, and labelled events in a random order. In the
-second column, the other events are unlabelled, and the teacher's answers on them count too.
+Each model reads a random share of the backbone's features. Of two with equal shares, the one that
+is no better is whichever makes at least as many errors over all the events. A trial has one pair,
+and labelled events in a random order. In the second column, the other events are unlabelled, and
+the teacher's answers on them count too.
 """
 
 from collections import defaultdict
@@ -64,9 +65,10 @@ def count_promotions(station: Station, trials: int) -> Results:
     models = [(share, predict(share)) for share in _SHARES for _ in range(_OF_A_SHARE)]
     kinds = defaultdict(list)
     for (share, candidate), (other_share, serving) in permutations(models, 2):
-        if share == other_share:
+        gain = 100 * (serving.errors().mean() - candidate.errors().mean())
+        if share == other_share and gain <= 0:
             kinds["No better"].append(trial(candidate, serving))
-        elif 6 <= 100 * (serving.errors().mean() - candidate.errors().mean()) <= 8:
+        elif 6 <= gain <= 8:
             kinds["Six to eight points better"].append(trial(candidate, serving))
     return {
         kind: {

@@ -179,9 +179,8 @@ def _rows(table: Table, day_first: bool | None) -> Iterator[DeploymentRow]:
 def _axes(table: Table, rows: Sequence[Sequence[str]]) -> tuple[int, int] | None:
     for pair in (pair for pair in _AXES if set(pair) <= set(table.keys)):
         y, x = map(table.keys.index, pair)
-        if all(
-            _is_degrees(row[y], 90) and _is_degrees(row[x], 180) for row in rows if row[x] or row[y]
-        ):
+        exact = (row for row in rows if re.search(r"[.,°]", row[y]))  # unlike a grid's cells
+        if any(_is_degrees(row[y], 90) and _is_degrees(row[x], 180) for row in exact):
             return y, x
     return None
 

@@ -214,6 +214,7 @@ def test_any_edits_lose_no_image_keep_events_apart_and_can_be_undone(site):
         ("X,Y", "106.5,-12.25", (-12.25, 106.5)),
         ("GPS Latitude,GPS Longitude", "12.25 S,106.5 E", (-12.25, 106.5)),
         ("Coordinates", '"-12.25, 106.5"', (-12.25, 106.5)),
+        ("x,y", "3,7", (None, None)),
         ("gps_x,gps_y", "526000,6040500", (None, None)),
     ],
 )
