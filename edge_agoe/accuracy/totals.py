@@ -1,4 +1,4 @@
-"""Totals over a survey's events, by prediction-powered inference (Angelopoulos et al. 2023).
+"""Totals over a survey's events, by prediction-powered inference.
 
 The estimate is the sum of the predictions, corrected by their mean error in a random sample. It is
 unbiased however poor they are, and the better they are, the narrower its interval.
@@ -15,7 +15,7 @@ Flags = NDArray[np.bool_]
 
 _Z = 1.96
 # A small sample may hold none of a rare species' errors. So its spread is taken as if it also had
-# one miss and one false alarm, as in Bonett and Price's interval for paired proportions.
+# one miss and one false alarm.
 _UNSEEN_ERRORS = 2
 _SIZES_TRIED = 200
 
