@@ -89,8 +89,8 @@ def _errors(
         play(old, stream_of(seen, settings), adapts=True)
         store, link = old.store, Choices(server.url, access.add_station(fleet, "old"))
         for start in "What serves after the rounds", "The starting backbone with that head":
-            log.info("Publishing the model of round %s.", store.models.serving().round)
             sync(old, link)
+            log.info("Publishing the model of round %s.", store.models.serving().round)
             publishing.publish(fleet, "old", store.models.serving().id, alone=True)
             yield start, "With labels", error(linked=True, labelled=True)
             yield start, "With none", error(linked=True, labelled=False)

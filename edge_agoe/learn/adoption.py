@@ -100,6 +100,9 @@ def _judge(
     if not validation.memory:
         outcome: Outcome = "merged" if offered == serving else "adopted"
         return gate.Verdict(outcome, offered, "There are no labels to judge by.", fleet=fleet)
+    # It has learned from the labels that would judge it, so it would win them back.
+    if offered != serving and offered.round and offered.id in store.models.rolled_back():
+        return gate.Verdict("declined", serving, "It is this station's own, and was rolled back.")
     present = fleet_head(store, serving, validation.views)
     if validation.shortfall or not validation.has_head(fleet or present):
         reason = validation.shortfall or _ONE_SPECIES

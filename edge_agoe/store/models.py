@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, Literal
 
 from edge_agoe.models.manifest import Manifest
@@ -161,6 +162,11 @@ class Models(Table):
                 del line[place : None if went_back else place + 1]
             line.append(decision.serving)
         return line
+
+    def rolled_back(self) -> set[str]:
+        """Those that were put aside by hand, or that fell behind the starting one."""
+        steps = pairwise(self.decisions())
+        return {last.serving for last, each in steps if each.outcome in ("rollback", "reverted")}
 
     def latest_rollback(self) -> int:
         """The id of the latest decision that restarted training, or 0 for the very first."""

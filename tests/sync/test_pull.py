@@ -103,6 +103,12 @@ def test_the_station_that_was_published_changes_nothing(adapted, published):
     assert "serves here" in done.release
 
 
+def test_a_release_of_its_own_model_does_not_undo_a_stations_rollback(adapted, published):
+    frozen = roll_back(adapted.store, adapted.files.models)
+    assert "was rolled back" in sync(adapted.station, Choices()).release
+    assert adapted.store.models.serving() == frozen
+
+
 def test_a_neighbours_species_outlives_the_stations_own_learning(
     server, site, published, monkeypatch
 ):
