@@ -18,11 +18,11 @@ from edge_agoe.records.images import Identification, ImageRecord, Source
 from edge_agoe.records.species import SEPARATOR, UNKNOWN, require_species
 from edge_agoe.records.tags import STANDARD, Group, require_tags
 from edge_agoe.station import state
-from edge_agoe.store.selection import Selection
-from edge_agoe.survey.coverage import check_coverage
-from edge_agoe.survey.filters import choose, refuse_groups
+from edge_agoe.survey.filters import choose
 from edge_agoe.survey.listing import DeploymentSummary, list_deployments
-from edge_agoe.survey.rates import Activity, Counts, Rate
+from edge_agoe.survey.records import read_study
+from edge_agoe.tables.rates import Activity, Estimates, Rate
+from edge_agoe.tables.study import refuse_groups
 from edge_agoe.vision.decode import Unreadable
 
 __all__ = [
@@ -133,8 +133,7 @@ class Station:
         independence: float = 30,
     ) -> list[Rate]:
         """The commonest first. `independence` is in minutes."""
-        chosen, counts = self._counts(species, deployments, (since, until), independence)
-        return counts.rates(check_coverage(self._station.store, chosen)[0])
+        return self._estimates(species, deployments, (since, until), independence).rates()
 
     def activity(
         self,
@@ -146,7 +145,7 @@ class Station:
         independence: float = 30,
     ) -> list[Activity]:
         """For each species and hour of the day."""
-        return self._counts(species, deployments, (since, until), independence)[1].activity()
+        return self._estimates(species, deployments, (since, until), independence).activity()
 
     def deployments(self) -> list[DeploymentSummary]:
         """With the cards that are still unassigned."""
@@ -202,15 +201,16 @@ class Station:
                 results.append(Result(file, *answer, None, said.species))
         return results
 
-    def _counts(
+    def _estimates(
         self, species: Names, places: Names, days: tuple[date | None, date | None], minutes: float
-    ) -> tuple[Selection, Counts]:
+    ) -> Estimates:
         if not minutes >= 0:
             raise Refusal(f"independence must be 0 minutes or more, not {minutes}.")
         store = self._station.store
         chosen = choose(store, _listed(species), (), _listed(places), days, None, False)
-        refuse_groups(store, chosen.species)
-        return chosen, Counts.read(store, complete(self._station, chosen), minutes)
+        refuse_groups(store.metadata.not_species(), chosen.species)
+        chosen, study = complete(self._station, chosen), read_study(store)
+        return Estimates(study, chosen, study.check(chosen)[0], minutes)
 
 
 def open_station(path: PathLike) -> Station:

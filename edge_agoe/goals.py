@@ -11,10 +11,9 @@ from edge_agoe.labelling.queue import SHORTLIST, LabelQueue, Query
 from edge_agoe.predict.settle import Settler
 from edge_agoe.store import Store
 from edge_agoe.store.selection import EVERYTHING, Selection
-from edge_agoe.survey.coverage import read_efforts
-from edge_agoe.survey.history import Detections
-from edge_agoe.survey.neighbours import place_timeless_files
-from edge_agoe.survey.rates import Counts
+from edge_agoe.survey.records import read_coverage, read_study
+from edge_agoe.tables.history import Detections
+from edge_agoe.tables.rates import Counts, Estimates
 
 INDEPENDENCE_MINUTES = 30
 
@@ -32,7 +31,7 @@ class Goal:
         if self.kind == "teach":
             return queue.next()
         if self.kind == "rates":
-            counts = Counts.read(store, EVERYTHING, INDEPENDENCE_MINUTES)
+            counts = Counts(store.summaries.select(), store.deployments.all(), INDEPENDENCE_MINUTES)
             return queue.first_of(counts.deciding(), "before") or queue.draw()
         events, occasions = {e.event: e for e in store.summaries.select()}, self.occasions(store)
 
@@ -49,12 +48,12 @@ class Goal:
     def progress(self, store: Store) -> str:
         events = store.summaries.select()
         if self.kind == "confirm":
-            return Detections(events, self.occasions(store), self.species).progress()
+            return str(Detections(events, self.occasions(store), self.species).progress())
         if self.kind == "teach":
             shown = [e for e in events if not e.checked and sum(e.chances.values()) >= 0.5]
             named = sum(bool(each.named) for each in shown)
             return f"The station is sure of {named} of the {len(shown)} unchecked sightings."
-        rates = Counts(events, store.deployments.all(), INDEPENDENCE_MINUTES).rates([])
+        rates = Estimates(read_study(store), EVERYTHING, [], INDEPENDENCE_MINUTES).rates()
         if not rates or (top := rates[0]).events is None:
             return "The rates have no random sample yet."
         return (
@@ -64,8 +63,7 @@ class Goal:
         )
 
     def occasions(self, store: Store) -> Occasions:
-        assigned = (each for each in store.deployments.all().values() if not each.is_unassigned)
-        efforts = read_efforts(store, assigned, place_timeless_files(store))
+        efforts, _ = read_coverage(store).check(EVERYTHING)
         return Occasions(efforts, self.occasion_days, from_site=self.from_site)
 
 

@@ -35,8 +35,9 @@ from edge_agoe.station.settings import Settings
 from edge_agoe.station.state import open_station
 from edge_agoe.store.selection import EVERYTHING, Selection
 from edge_agoe.survey.deployment_edits import import_rows
-from edge_agoe.survey.export import ExportOptions, export
+from edge_agoe.survey.export import export
 from edge_agoe.survey.listing import list_deployments
+from edge_agoe.tables.sheets import ExportOptions
 
 INPUT_SIZE = 64
 COMMAND = [sys.executable, "-m", "edge_agoe"]

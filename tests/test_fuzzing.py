@@ -21,13 +21,13 @@ from edge_agoe.formats.label_files import read_labels
 from edge_agoe.formats.species_list import read_species_list
 from edge_agoe.labelling.changes import label_files
 from edge_agoe.protocol.signing import Token
-from edge_agoe.report.render import render_report
 from edge_agoe.station.settings import Settings, load_settings
 from edge_agoe.store.selection import EVERYTHING
 from edge_agoe.survey import editing
 from edge_agoe.survey.deployment_edits import describe, import_rows
 from edge_agoe.survey.descriptions import parse_bound
 from edge_agoe.survey.metadata import describe_project, name_species
+from edge_agoe.survey.report import render_report
 from tests.keywords import xmp
 from tests.site import picture
 

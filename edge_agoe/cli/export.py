@@ -72,9 +72,10 @@ def export(
 ) -> None:
     """Write the images with their predictions and labels, as CSV or for another tool."""
     from edge_agoe.survey import export as exporting
+    from edge_agoe.tables.sheets import ExportOptions
 
     flags = occasions_from is Origin.site, new_project, with_people, exact_positions, labels_only
-    options = exporting.ExportOptions(independence, occasion_days, *flags)
+    options = ExportOptions(independence, occasion_days, *flags)
     exporting.export(station, format_.value, chosen, output, options)
 
 
@@ -87,7 +88,7 @@ def report(
     exact_positions: bool = EXACT_POSITIONS,
 ) -> None:
     """Write one HTML file of what was there, when, and how sure that is."""
-    from edge_agoe.report.render import render_report
+    from edge_agoe.survey.report import render_report
 
     shared = {"with_people": with_people, "exact_positions": exact_positions}
     page = render_report(station, chosen, independence, **shared)

@@ -18,9 +18,9 @@ _RECORDS = (
 _PROJECTED = "utm_y", "utm_x"
 
 
-def record_table(visits: Sequence[Visit], root: str) -> Sheet:
+def record_table(visits: Sequence[Visit]) -> Sheet:
     names = names_in_use(visit.what.tags for visit in visits)
-    return [*_RECORDS, *(f"metadata_{name}" for name in names)], _records(visits, root, names)
+    return [*_RECORDS, *(f"metadata_{name}" for name in names)], _records(visits, names)
 
 
 def station_table(efforts: Sequence[Effort]) -> tuple[Sheet, str]:
@@ -67,17 +67,23 @@ def of_no_length(efforts: Sequence[Effort]) -> set[str]:
     return {site for site, own in spans.items() if own and not nights(own)}
 
 
-def _records(visits: Sequence[Visit], root: str, tags: Sequence[str]) -> Iterator[tuple[Cell, ...]]:
+def _records(visits: Sequence[Visit], tags: Sequence[str]) -> Iterator[tuple[Cell, ...]]:
     """The deltas are since that species' last record there, and 0 for its first."""
     last: dict[tuple[str, str], float] = {}
     for visit in sorted(visits, key=lambda v: (v.site, v.what.species, v.records[0].moment)):
         first, what = visit.records[0], visit.what
         seconds = round(first.moment - last.get((visit.site, what.species), first.moment))
         last[visit.site, what.species] = first.moment
-        when, path = first.taken.isoformat(" "), PurePosixPath(root, first.file)
+        when, path = first.taken.isoformat(" "), PurePosixPath(first.folder, first.file)
         yield (
             *(visit.site, what.species, when, *when.split()),
             *(seconds, round(seconds / 60), f"{seconds / 3600:.1f}", f"{seconds / 86400:.1f}"),
-            *(str(path.parent), path.name, len(visit.records), what.number, what.source),
+            *(
+                str(path.parent) if first.file else None,
+                path.name,
+                len(visit.records),
+                what.number,
+                what.source,
+            ),
             *(what.confidence, what.best_guess, *map(what.tags.get, tags)),
         )

@@ -1,13 +1,13 @@
 """Detection histories for occupancy models: a row for each site, a column for each occasion."""
 
 from collections import defaultdict
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import date, datetime, time
 
 from edge_agoe.errors import Refusal
 from edge_agoe.formats.cells import Cell, Sheet
 from edge_agoe.formats.effort import rounded
-from edge_agoe.records.deployment import DAY, SECOND, from_moment
+from edge_agoe.records.deployment import DAY, SECOND, Deployment, from_moment
 from edge_agoe.records.effort import (
     Doubt,
     Effort,
@@ -70,11 +70,12 @@ class Occasions:
         for site in self._sites:
             yield [site, *(rounded(ran) if ran else NOT_SURVEYED for ran in self.nights(site))]
 
-    def in_doubt(self, doubts: Iterable[Doubt], unassigned: Container[int]) -> Cells:
-        """A card that is unassigned may be from any camera that had no other card at the time."""
+    def in_doubt(self, doubts: Iterable[Doubt], station: Mapping[int, Deployment]) -> Cells:
+        """An unassigned card may be from any of its station's cameras that had no card then."""
         cells: Cells = defaultdict(set)
         for doubt in doubts:
-            for id_ in self._efforts if doubt.deployment in unassigned else [doubt.deployment]:
+            own = station.get(doubt.deployment)
+            for id_ in station if own and own.is_unassigned else [doubt.deployment]:
                 if not ((effort := self._efforts.get(id_)) and effort.period):
                     continue
                 site, (start, end) = effort.deployment.site_name, effort.period

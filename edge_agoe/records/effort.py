@@ -57,6 +57,7 @@ class Effort:
         since: date | None = None,
         until: date | None = None,
         unread: Sequence[Doubt] = (),
+        now: datetime | None = None,
     ) -> "Effort":
         """`cards` has each card's days with a picture, in order. `unread` is of its failed files.
 
@@ -83,7 +84,7 @@ class Effort:
             gap
             for gap in without(whole, known)
             if not cards
-            or gap[0] <= datetime.now() + DAY < gap[1]  # it has not ended yet
+            or gap[0] <= (now or datetime.now()) + DAY < gap[1]  # it has not ended yet
             or any(each.spans(gap) for each in unread)  # as when a card was pulled too soon
             or is_silence(nights(without(gap, down)), deployed, cards)
         ]

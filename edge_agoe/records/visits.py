@@ -166,3 +166,25 @@ def _most(same: Sequence[Identification]) -> Identification:
     return replace(
         surest, count=count, boxes=clearest.boxes, own_boxes=clearest.own_boxes, groups=groups
     )
+
+
+def as_files(records: Iterable[ImageRecord]) -> list[ImageRecord]:
+    by_file = defaultdict(list)
+    for record in records:
+        by_file[record.clip.sha256 if record.clip else record.sha256].append(record)
+    return [_whole_clip(each, key) if each[0].clip else each[0] for key, each in by_file.items()]
+
+
+def _whole_clip(frames: Sequence[ImageRecord], sha256: str) -> ImageRecord:
+    """Other tools know a clip as one file, so its frames are summed up like an event's."""
+    said = tuple(identify(frames))
+    guess = identify([replace(frame, labels=()) for frame in frames])
+    shown, sampled = cover(frames, said).clip, tuple(f.clip.frame for f in frames if f.clip)
+    return replace(
+        frames[0],
+        sha256=sha256,
+        labels=tuple(each for each in said if each.source != "prediction"),
+        prediction=next(iter(guess), None),
+        also_predicted=tuple(guess[1:]),
+        clip=shown and replace(shown, sampled=sampled),
+    )

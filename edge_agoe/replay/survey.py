@@ -26,8 +26,8 @@ from edge_agoe.station.state import Station
 from edge_agoe.store.selection import Selection
 from edge_agoe.store.taxa import NOT_TAXA
 from edge_agoe.survey import deployment_edits
-from edge_agoe.survey.history import Cell, Detections
-from edge_agoe.survey.rates import Counts
+from edge_agoe.tables.history import Cell, Detections
+from edge_agoe.tables.rates import Counts
 
 log = logging.getLogger(__name__)
 

@@ -1,43 +1,34 @@
 """The survey as one HTML file, which needs nothing beside it."""
 
-import base64
-import io
-from collections import defaultdict
-from collections.abc import Container, Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from datetime import date, timedelta
-from itertools import islice, pairwise
+from itertools import pairwise
+from typing import Literal
 
 import jinja2
 
-from edge_agoe.accuracy.benefit import describe
-from edge_agoe.predict.completion import complete
-from edge_agoe.records.boxes import Box
 from edge_agoe.records.deployment import Deployment, time_zone
-from edge_agoe.records.images import Identification, ImageRecord
+from edge_agoe.records.filters import Filters
+from edge_agoe.records.images import ImageRecord
 from edge_agoe.records.visits import Visit, find_visits
-from edge_agoe.report.accuracy import score
-from edge_agoe.report.sites import draw_map, find_sites, operation
+from edge_agoe.report.accuracy import Scores
+from edge_agoe.report.site_map import Place, draw_map
+from edge_agoe.report.sites import find_sites, operation
 from edge_agoe.report.sun import sun_time
-from edge_agoe.station.state import Station
-from edge_agoe.store.copies import Copies
-from edge_agoe.store.selection import Selection
-from edge_agoe.survey.coverage import check_coverage
-from edge_agoe.survey.metadata import read_project
-from edge_agoe.survey.rates import Activity, Counts, Rate
-from edge_agoe.vision.crops import with_boxes
+from edge_agoe.tables.rates import Activity, Estimates, Rate
+from edge_agoe.tables.study import Study
 
-BEST_FRAMES = 3
-PICTURED_SPECIES = 60
 # A longer run of weeks with no image is drawn as a break, as a wrong clock leaves decades.
 LONGEST_GAP_WEEKS, GAP_WEEKS = 26, 4
 
-_PICTURE_SIDE = 400
 _templates = jinja2.Environment(
     loader=jinja2.PackageLoader(__package__), autoescape=True, undefined=jinja2.StrictUndefined
 )
 
 Split = tuple[int, int]  # visits that a ranger confirmed, and those that only a machine saw
+Picture = tuple[str, ImageRecord, Visit]  # with its data URL
 
 
 @dataclass(frozen=True)
@@ -50,92 +41,94 @@ class _Species:
     sun_hours: list[Split]
     rate: Rate | None
     activity: list[Activity]
-    pictures: list[tuple[str, ImageRecord, Visit]]
+    outside_effort: int  # visits
+    pictures: Sequence[Picture]
 
 
-def render_report(
-    station: Station,
-    selection: Selection,
-    independence: float,
-    *,
-    with_people: bool = False,
-    exact_positions: bool = False,
-) -> str:
-    store = station.store
-    selection = complete(station, selection, check_all=station.people.hide and not with_people)
-    hidden = None if with_people else station.people.hidden()
-    records = list(store.records.select(replace(selection, species=(), hidden=hidden)))
-    deployments, taxa = store.deployments.all(), store.metadata.all_taxa()
-    visits = defaultdict(list)
-    for visit in find_visits(records, deployments, independence):
-        if not selection.species or visit.what.species in selection.species:
-            visits[visit.what.species].append(visit)
-    wanted = set(selection.species)
-    chosen = [r for r in records if not wanted or wanted & {each.species for each in r.best}]
-    pictured = {r.image for each in visits.values() for visit in each for r in visit.records}
-    pictured = pictured if with_people else station.people.shareable(pictured)
-    efforts, findings = check_coverage(store, selection)
-    sites = find_sites(efforts, (visit for each in visits.values() for visit in each))
-    dated = [record.taken.date() for record in records if record.dated]
-    weeks = _weeks(dated)
-    counts = Counts.read(store, selection, independence)
-    groups = store.metadata.not_species()
-    rates = {each.species: each for each in counts.rates(efforts) if each.species not in groups}
-    for name in rates.keys() - set(hidden.species if hidden else ()):
-        visits.setdefault(name, [])
-    activity = counts.activity()
-    species = [
-        _Species(
-            name,
-            taxa.get(name),
-            _split(each),
-            _binned([(_monday(v.records[0].taken.date()), v) for v in each], weeks),
-            _binned([(v.records[0].taken.hour, v) for v in each], range(24)),
-            _binned([(_sun_hour(v.records[0], deployments), v) for v in each], range(24)),
-            rates.get(name),
-            [hour for hour in activity if hour.species == name],
-            _pictures(store.copies, each, pictured) if each and place < PICTURED_SPECIES else [],
+class Report:
+    """`visits` has the commonest species first."""
+
+    def __init__(self, study: Study, filters: Filters, independence: float) -> None:
+        self._study, self._filters, self._independence = study, filters, independence
+        self._deployments, wanted = study.deployments(), set(filters.species)
+        records = [record for archive in study.archives for record in archive.records(filters)]
+        self._days = {record.taken.date() for record in records if record.dated}
+        self.records = [r for r in records if not wanted or wanted & {e.species for e in r.best}]
+        self._efforts, self._findings = study.check(filters)
+        self._estimates = Estimates(study, filters, self._efforts, independence)
+        rates = self._estimates.rates()
+        self._rates = {r.species: r for r in rates if r.species not in study.not_species}
+        visits = defaultdict[str, list[Visit]](list, {name: [] for name in self._rates})
+        for visit in find_visits(records, self._deployments, independence):
+            if not wanted or visit.what.species in wanted:
+                visits[visit.what.species].append(visit)
+        self.visits = dict(sorted(visits.items(), key=lambda item: (-len(item[1]), item[0])))
+
+    def render(
+        self,
+        *,
+        people: Literal["pictured", "counted", "left out"],
+        exact_positions: bool,
+        failed: int,
+        pictures: Mapping[str, Sequence[Picture]] = {},
+        scores: Scores | None = None,
+        benefit: Sequence[str] = (),
+    ) -> str:
+        """Only a station has the last three."""
+        records, deployments, weeks = self.records, self._deployments, week_axis(self._days)
+        sites = find_sites(self._efforts, (v for each in self.visits.values() for v in each))
+        in_effort = sum((site.events for site in sites if site.trap_nights), Counter[str]())
+        activity = self._estimates.activity()
+        species = [
+            _Species(
+                name,
+                self._study.scientific_names.get(name),
+                _split(each),
+                _binned([(monday(v.records[0].taken.date()), v) for v in each], weeks),
+                _binned([(v.records[0].taken.hour, v) for v in each], range(24)),
+                _binned([(_sun_hour(v.records[0], deployments), v) for v in each], range(24)),
+                self._rates.get(name),
+                [hour for hour in activity if hour.species == name],
+                len(each) - in_effort[name],
+                pictures.get(name, ()),
+            )
+            for name, each in self.visits.items()
+        ]
+        return _templates.get_template("report.html").render(
+            title=self._study.project.title or "Camera trap report",
+            span=self._days and (min(self._days), max(self._days)),
+            sites=sites,
+            findings=self._findings,
+            people=people,
+            exact_positions=exact_positions,
+            operation=operation(self._efforts),
+            map=draw_map([Place(s.name, *s.position, s.rate) for s in sites if s.position]),
+            filters=_describe(self._filters, deployments),
+            images=len(records),
+            by_ranger=sum(record.by_ranger for record in records),
+            undated=sum(not record.dated for record in records),
+            unclassified=sum(not record.best for record in records),
+            failed=failed,
+            independence=self._independence,
+            weeks=weeks,
+            species=species,
+            scores=scores,
+            benefit=benefit,
         )
-        for place, (name, each) in enumerate(
-            sorted(visits.items(), key=lambda i: (-len(i[1]), i[0]))
-        )
-    ]
-    return _templates.get_template("report.html").render(
-        title=read_project(store).title or "Camera trap report",
-        span=dated and (min(dated), max(dated)),
-        sites=sites,
-        findings=findings,
-        with_people=with_people,
-        exact_positions=exact_positions,
-        operation=operation(efforts),
-        map=draw_map(sites),
-        filters=_describe(selection, deployments),
-        images=len(chosen),
-        by_ranger=sum(record.by_ranger for record in chosen),
-        undated=sum(not record.dated for record in chosen),
-        unclassified=sum(not record.best for record in chosen),
-        failed=len(store.records.failures(selection)),
-        independence=independence,
-        people_hidden=hidden is not None,
-        weeks=weeks,
-        species=species,
-        scores=score(chosen),
-        benefit=describe(store.rounds.current_benefit(), store.skipping.saving()),
-    )
 
 
-def _describe(selection: Selection, deployments: Mapping[int, Deployment]) -> list[str]:
-    places = (deployments[id_] for id_ in dict.fromkeys(selection.deployments))
+def _describe(filters: Filters, deployments: Mapping[int, Deployment]) -> list[str]:
+    places = (deployments[id_] for id_ in dict.fromkeys(filters.deployments))
     names = ", ".join(each.name if each.named else each.site_name for each in places)
-    least = selection.min_confidence
+    least = filters.min_confidence
     said = (
-        ", ".join(selection.species),
+        ", ".join(filters.species),
         names and f"at {names}",
-        selection.since and f"from {selection.since}",
-        selection.until and f"until {selection.until}",
+        filters.since and f"from {filters.since}",
+        filters.until and f"until {filters.until}",
         least is not None and f"with a confidence of {least:g} or more",
-        selection.by_ranger and "labelled by a ranger",
-        selection.guesses and "with every best guess named",
+        filters.by_ranger and "labelled by a ranger",
+        filters.guesses and "with every best guess named",
     )
     return [each for each in said if isinstance(each, str) and each]
 
@@ -162,13 +155,13 @@ def _sun_hour(record: ImageRecord, deployments: Mapping[int, Deployment]) -> int
     return None if hours is None else int(hours)
 
 
-def _monday(day: date) -> date:
+def monday(day: date) -> date:
     return day - timedelta(days=day.weekday())
 
 
-def _weeks(days: Iterable[date]) -> list[date | None]:
+def week_axis(days: Iterable[date]) -> list[date | None]:
     """None stands for a part of a gap that is too long to draw."""
-    weeks = set(map(_monday, days))
+    weeks = set(map(monday, days))
     for first, last in pairwise(sorted(weeks)):
         if (gap := (last - first).days // 7) <= LONGEST_GAP_WEEKS:
             weeks.update(first + timedelta(weeks=step) for step in range(gap))
@@ -176,35 +169,3 @@ def _weeks(days: Iterable[date]) -> list[date | None]:
     for first, last in pairwise(sorted(weeks)):
         axis += [None] * GAP_WEEKS * ((last - first).days > 7) + [last]
     return axis
-
-
-def _pictures(
-    copies: Copies, visits: Sequence[Visit], allowed: Container[int]
-) -> list[tuple[str, ImageRecord, Visit]]:
-    """From different visits. A ranger's come first, and then the surest and largest animals."""
-    species = visits[0].what.species
-
-    def what(record: ImageRecord) -> Identification:
-        return next(each for each in record.best if each.species == species)
-
-    def merit(record: ImageRecord) -> tuple[bool, float, float]:
-        guess = record.prediction
-        sureness = (guess.confidence or 0) if guess and guess.species == species else 0
-        return record.by_ranger, what(record).clarity[1] * (1 + sureness), sureness
-
-    shown = (([r for r in each.records if r.image in allowed], each) for each in visits)
-    best = [(max(records, key=merit), each) for records, each in shown if records]
-    best.sort(key=lambda pair: merit(pair[0]), reverse=True)
-    kept = islice((pair for pair in best if copies.has(pair[0].image)), BEST_FRAMES)
-    return [
-        (_inline(copies.of(record.image), what(record).boxes), record, visit)
-        for record, visit in kept
-    ]
-
-
-def _inline(small_copy: bytes, boxes: Sequence[Box]) -> str:
-    file = io.BytesIO()
-    with with_boxes(small_copy, ((box, "") for box in boxes)) as image:
-        image.thumbnail((_PICTURE_SIDE, _PICTURE_SIDE))
-        image.save(file, "JPEG", quality=80)
-    return f"data:image/jpeg;base64,{base64.b64encode(file.getvalue()).decode()}"

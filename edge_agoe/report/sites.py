@@ -1,6 +1,5 @@
 """The report's view across sites: their effort, their rates, when they ran and where they are."""
 
-import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -8,12 +7,6 @@ from datetime import date, datetime
 
 from edge_agoe.records.effort import Effort, Span, by_site, nights, running_at
 from edge_agoe.records.visits import Visit
-
-MAP_WIDTH, MAP_HEIGHT = 440, 300
-
-_MARGIN = 50
-_METRES_A_DEGREE = 111_195
-_LEAST_METRES = 200  # across the map, so that one site has one too
 
 
 @dataclass(frozen=True)
@@ -23,6 +16,10 @@ class Site:
     events: Counter[str]  # by species: the independent ones while a camera was running
     position: tuple[float, float] | None  # latitude and longitude
 
+    @property
+    def rate(self) -> float:
+        return self.events.total() / self.trap_nights if self.trap_nights else 0
+
 
 @dataclass(frozen=True)
 class Operation:
@@ -31,12 +28,6 @@ class Operation:
     first: date
     last: date
     rows: list[tuple[Effort, tuple[float, float], list[tuple[float, float]]]]  # deployed, running
-
-
-@dataclass(frozen=True)
-class Map:
-    points: list[tuple[Site, float, float, float]]  # x, y and radius
-    scale: tuple[float, str]  # a bar's length, and what it stands for
 
 
 def find_sites(efforts: Sequence[Effort], visits: Iterable[Visit]) -> list[Site]:
@@ -66,35 +57,3 @@ def operation(efforts: Sequence[Effort]) -> Operation | None:
 
     rows = [(each, bar(period), list(map(bar, each.running))) for each, period in periods]
     return Operation(first.date(), last.date(), rows)
-
-
-def draw_map(sites: Sequence[Site]) -> Map | None:
-    """North is up. A circle's area grows with the site's rate."""
-    placed = [(site, *site.position) for site in sites if site.position]
-    if not placed:
-        return None
-    squeeze = math.cos(math.radians(sum(latitude for _, latitude, _ in placed) / len(placed)))
-    xs = [
-        ((lon - placed[0][2] + 180) % 360 - 180) * squeeze * _METRES_A_DEGREE for *_, lon in placed
-    ]
-    ys = [-latitude * _METRES_A_DEGREE for _, latitude, _ in placed]
-    zoom = min(
-        (side - 2 * _MARGIN) / max(max(metres) - min(metres), _LEAST_METRES)
-        for side, metres in ((MAP_WIDTH, xs), (MAP_HEIGHT, ys))
-    )
-    rates = [s.events.total() / s.trap_nights if s.trap_nights else 0 for s, *_ in placed]
-    points = [
-        (
-            site,
-            MAP_WIDTH / 2 + zoom * (x - (min(xs) + max(xs)) / 2),
-            MAP_HEIGHT / 2 + zoom * (y - (min(ys) + max(ys)) / 2),
-            3 + 9 * math.sqrt(own / (max(rates) or 1)),
-        )
-        for (site, *_), x, y, own in zip(placed, xs, ys, rates, strict=True)
-    ]
-    longest = MAP_WIDTH / 4 / zoom
-    unit = 10 ** math.floor(math.log10(longest))
-    metres = max(step * unit for step in (1, 2, 5) if step * unit <= longest)
-    return Map(
-        points, (metres * zoom, f"{metres / 1000:g} km" if metres >= 1000 else f"{metres} m")
-    )

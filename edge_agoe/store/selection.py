@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from datetime import date
 
+from edge_agoe.records.filters import Filters
 from edge_agoe.store.database import AMONG
 from edge_agoe.store.taxa import is_taxon, lies_within
 
@@ -22,21 +23,12 @@ class Hidden:
 
 
 @dataclass(frozen=True)
-class Selection:
-    """An image's species are those of `ImageRecord.best`. A ranger's confidence is 1."""
-
-    species: Collection[str] = ()
-    deployments: Collection[int] = ()
-    since: date | None = None
-    until: date | None = None
-    min_confidence: float | None = None
+class Selection(Filters):
     max_confidence: float | None = None
-    by_ranger: bool | None = None
     events: Collection[int] = ()
     images: Collection[int] = ()
     hidden: Hidden | None = None
     with_copy: bool = False
-    guesses: bool = False  # each prediction is its best guess, however unsure
     through: int | None = None  # the last image. Later ones came after the output was asked for.
 
     def of_effort(self) -> "Selection":

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from edge_agoe.errors import Refusal
 from edge_agoe.records.deployment import Clock
 from edge_agoe.store import Store
-from edge_agoe.survey.deployment_edits import find_by_camera
 from edge_agoe.survey.descriptions import parse_moment
 from edge_agoe.survey.editing import editing
+from edge_agoe.tables.lookup import find_by_camera
 
 _SHIFT = re.compile(r"([+-]?)(?:(\d{1,5})d)?(?:(\d{1,5})h)?(?:(\d{1,6})m)?(?:(\d{1,8})s)?")
 _UNIT_SECONDS = 86400, 3600, 60, 1

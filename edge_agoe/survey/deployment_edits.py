@@ -14,34 +14,15 @@ from edge_agoe.formats.deployment_sheet import DeploymentRow
 from edge_agoe.ingest.evidence import is_present
 from edge_agoe.ingest.folders import image_files
 from edge_agoe.records.deployment import Deployment, first_second, last_second, midpoint
-from edge_agoe.records.names import as_seen, as_text
+from edge_agoe.records.names import as_text
 from edge_agoe.store import Store
 from edge_agoe.survey.descriptions import checked
 from edge_agoe.survey.editing import Edit, editing
+from edge_agoe.tables.lookup import deployment_named, find_deployment
 
 log = logging.getLogger(__name__)
 
 Changes = Mapping[str, Any]  # by Deployment's field
-
-
-def find_deployment(deployments: Mapping[int, Deployment], name: str) -> Deployment:
-    if found := _named(deployments, name):
-        return found
-    raise Refusal(f"There is no deployment {name!r}. `edge-agoe deployments list` has their names.")
-
-
-def find_by_camera(deployments: Mapping[int, Deployment], names: Sequence[str]) -> list[Deployment]:
-    """Those of the cameras with these numbers, or else at these sites, or else with these names."""
-    found: dict[int, Deployment] = {}
-    for name in names:
-        for key in ("camera", "site_name", "camera_name"):
-            values = ((each, str(getattr(each, key) or "")) for each in deployments.values())
-            if fits := {each.id: each for each, v in values if v.casefold() == name.casefold()}:
-                found |= fits
-                break
-        else:
-            raise Refusal(f"There is no camera {name!r}. See `edge-agoe deployments list`.")
-    return list(found.values())
 
 
 def import_rows(store: Store, rows: Sequence[DeploymentRow], path: Path) -> Edit:
@@ -216,7 +197,7 @@ def deployment_to_watch(store: Store, name: str, roots: Sequence[Path]) -> str:
     """
     with editing(store, f"watch --deployment {as_text(name)}") as edit:
         known = edit.deployments
-        if _named(known, name) or any(each.state == "listed" for each in known.values()):
+        if deployment_named(known, name) or any(each.state == "listed" for each in known.values()):
             target = find_deployment(known, name)
         else:
             target = edit.put(Deployment(state="found", named=True, **checked({"name": name})))
@@ -241,13 +222,6 @@ def _note_empty_card(store: Store, edit: Edit, deployment: Deployment) -> None:
             "If its card was not in, run `edge-agoe deployments undo`.",
             deployment.name,
         )
-
-
-def _named(deployments: Mapping[int, Deployment], name: str) -> Deployment | None:
-    wanted = " ".join(as_seen(as_text(name)).split()).casefold()
-    by_name = (each for each in deployments.values() if each.name.casefold() == wanted)
-    by_id = (each for each in deployments.values() if not each.named and wanted == str(each.id))
-    return next(by_name, None) or next(by_id, None)
 
 
 def _between(

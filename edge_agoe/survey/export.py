@@ -3,35 +3,25 @@
 import logging
 import sys
 from contextlib import nullcontext
-from dataclasses import astuple, dataclass, fields, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import TextIO
 
 from edge_agoe.disk import replacing
 from edge_agoe.errors import Refusal
-from edge_agoe.formats import (
-    camtrapr,
-    coco,
-    effort,
-    histories,
-    megadetector,
-    records_csv,
-    timelapse,
-)
+from edge_agoe.formats import coco, megadetector, records_csv, timelapse
 from edge_agoe.formats.camtrap_dp import PACKAGE
 from edge_agoe.formats.camtrap_dp import writing as camtrap_dp
-from edge_agoe.formats.cells import Sheet, write_csv, write_json
+from edge_agoe.formats.cells import write_csv, write_json
 from edge_agoe.predict.completion import complete
 from edge_agoe.records.effort import Effort
-from edge_agoe.records.visits import find_visits
 from edge_agoe.station.state import Station
 from edge_agoe.store import Store
 from edge_agoe.store.selection import Selection
-from edge_agoe.survey.coverage import check_coverage
-from edge_agoe.survey.detection_tables import history_table
-from edge_agoe.survey.filters import refuse_groups
 from edge_agoe.survey.folders import copy_into_folders
-from edge_agoe.survey.records import read_survey
+from edge_agoe.survey.records import read_study, read_survey
+from edge_agoe.tables.sheets import OF_EFFORT_ALONE, OF_SPECIES, SHEETS, ExportOptions, sheet
+from edge_agoe.tables.study import refuse_groups
 
 log = logging.getLogger(__name__)
 
@@ -39,20 +29,6 @@ _FOLDERS = {
     "camtrap-dp": "A Camtrap DP is a folder of four files",
     "folders": "The images go into a folder",
 }
-_OF_EFFORT_ALONE = "effort", "detection-effort", "camtrapr-stations", "sites"
-_OF_SPECIES = "detection-history", "detection-states", "rates", "activity"
-_FOR_RATES = *_OF_EFFORT_ALONE, *_OF_SPECIES, "camtrapr", "camtrap-dp"
-
-
-@dataclass(frozen=True)
-class ExportOptions:
-    independence: float = 30  # minutes
-    occasion_days: int = 7
-    occasions_from_site: bool = False
-    new_project: bool = False
-    with_people: bool = False
-    exact_positions: bool = False
-    labels_only: bool = False
 
 
 def export(
@@ -68,17 +44,18 @@ def export(
     store, efforts = station.store, list[Effort]()
     if options.labels_only and format_ != "csv":
         raise Refusal("--labels-only writes CSV. Leave out --format.")
-    if format_ in _OF_SPECIES:
-        refuse_groups(store, selection.species)
+    if format_ in OF_SPECIES:
+        refuse_groups(store.metadata.not_species(), selection.species)
     if not options.labels_only:
-        if format_ not in _OF_EFFORT_ALONE:
+        if format_ not in OF_EFFORT_ALONE:
             has_pictures = format_ == "folders" and not options.with_people
             selection = complete(station, selection, check_all=has_pictures)
-        if format_ not in (*_OF_EFFORT_ALONE, *_OF_SPECIES) and not (
+        if format_ not in (*OF_EFFORT_ALONE, *OF_SPECIES) and not (
             selection.guesses or selection.by_ranger
         ):
             _warn_of_unnamed(store, selection)
-        efforts, _ = check_coverage(store, selection, for_rates=format_ in _FOR_RATES)
+        if format_ not in SHEETS:
+            efforts, _ = read_study(store).check(selection, for_rates=format_ == "camtrap-dp")
     if format_ == "camtrap-dp" and output:
         _write_package(store, efforts, selection, options, output)
     elif format_ == "folders" and output:
@@ -90,8 +67,11 @@ def export(
             elif format_ in ("coco", "megadetector"):
                 document = coco.document if format_ == "coco" else megadetector.document
                 write_json(document(read_survey(store, selection)), file)
+            elif format_ == "timelapse":
+                survey = read_survey(store, selection)
+                write_csv(*timelapse.table(survey, new_project=options.new_project), file)
             else:
-                write_csv(*_sheet(store, format_, efforts, selection, options), file)
+                write_csv(*sheet(read_study(store), format_, selection, options), file)
 
 
 def _warn_of_unnamed(store: Store, selection: Selection) -> None:
@@ -125,63 +105,3 @@ def _write_package(
         log.warning("%d event(s) with people are withheld. Give --with-people for them.", count)
     if not exact:
         log.info("Positions are rounded to about 1 km. Give --exact-positions to keep them.")
-
-
-def _sheet(
-    store: Store, format_: str, efforts: list[Effort], selection: Selection, options: ExportOptions
-) -> Sheet:
-    if format_ == "timelapse":
-        return timelapse.table(read_survey(store, selection), new_project=options.new_project)
-    if format_ == "camtrapr":
-        return _record_table(store, efforts, selection, options.independence)
-    if format_ == "effort":
-        return effort.table(efforts)
-    if format_ == "sites":
-        return effort.site_table(efforts)
-    if format_ in ("rates", "activity"):
-        return _estimates(store, format_, efforts, selection, options.independence)
-    if format_ == "camtrapr-stations":
-        sheet, arguments = camtrapr.station_table(efforts)
-        log.info("Give camtrapR's cameraOperation %s.", arguments)
-        return sheet
-    from_site = options.occasions_from_site
-    occasions = histories.Occasions(efforts, options.occasion_days, from_site=from_site)
-    first_day = "each site's first day" if from_site else occasions.first_day
-    log.info("Occasion o1 starts on %s.", first_day)
-    if format_ == "detection-effort":
-        return occasions.columns, occasions.effort_rows()
-    return history_table(store, selection, occasions, three_states=format_ == "detection-states")
-
-
-def _estimates(
-    store: Store, format_: str, efforts: list[Effort], selection: Selection, independence: float
-) -> Sheet:
-    from edge_agoe.survey.rates import Activity, Counts, Rate  # the other tables need no numpy
-
-    counts = Counts.read(store, selection, independence)
-    kind, rows = (
-        (Rate, counts.rates(efforts)) if format_ == "rates" else (Activity, counts.activity())
-    )
-    if any(each.events is None for each in rows):
-        log.warning("Some estimates need a random sample. Run `edge-agoe label --rates`.")
-    return [each.name for each in fields(kind)], map(astuple, rows)
-
-
-def _record_table(
-    store: Store, efforts: list[Effort], selection: Selection, independence: float
-) -> Sheet:
-    """The species are chosen last, or one stray frame would make a visit of its own."""
-    survey = read_survey(store, replace(selection, species=()))
-    visits = find_visits(survey.files, survey.deployments, independence)
-    visits = [v for v in visits if not selection.species or v.what.species in selection.species]
-    if undated := sum(not visit.records[0].dated for visit in visits):
-        log.warning("%d visit(s) with no capture time are left out.", undated)
-    dated, absent = [v for v in visits if v.records[0].dated], camtrapr.of_no_length(efforts)
-    absent |= {each.site_name for each in survey.deployments.values() if each.is_unassigned}
-    if left_out := sum(visit.site in absent for visit in dated):
-        log.warning(
-            "%d visit(s) are left out, as camtrapR stops on an unassigned card or a site with no "
-            "trap-night. Place the card, or give the deployment's dates their times.",
-            left_out,
-        )
-    return camtrapr.record_table([each for each in dated if each.site not in absent], survey.root)

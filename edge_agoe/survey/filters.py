@@ -1,6 +1,6 @@
 """From the filters that a user gives to a selection of images."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from datetime import date
 
 from edge_agoe.errors import Refusal
@@ -8,7 +8,8 @@ from edge_agoe.records.kinds import ANIMAL
 from edge_agoe.records.species import near_name, require_species
 from edge_agoe.store import Store
 from edge_agoe.store.selection import Selection
-from edge_agoe.survey.deployment_edits import find_by_camera, find_deployment
+from edge_agoe.tables.lookup import within
+from edge_agoe.tables.study import refuse_groups
 
 
 def choose(
@@ -21,27 +22,18 @@ def choose(
     ranger_only: bool,
 ) -> Selection:
     names = _known_species(store, species or ())
-    since, until = (day and date(day.year, day.month, day.day) for day in days)
-    if since and until and since > until:
-        raise Refusal("--since is after --until. Swap them.")
-    everywhere = store.deployments.all()
-    chosen = [find_deployment(everywhere, name) for name in deployments or ()]
-    numbers = tuple(each.id for each in [*chosen, *find_by_camera(everywhere, cameras or ())])
-    return Selection(names, numbers, since, until, min_confidence, by_ranger=ranger_only or None)
+    chosen = within(store.deployments.all(), cameras, deployments, days)
+    return Selection(
+        names, chosen.deployments, chosen.since, chosen.until, min_confidence, ranger_only or None
+    )
 
 
 def one_species(store: Store, text: str) -> str:
     name, *others = _known_species(store, [text])
     if others:
         raise Refusal(f"A history is confirmed for one species, and {text[:60]!r} is several.")
-    refuse_groups(store, [name])
+    refuse_groups(store.metadata.not_species(), [name])
     return name
-
-
-def refuse_groups(store: Store, names: Collection[str]) -> None:
-    """A group's table would lack the events that have a species."""
-    for name in sorted(store.metadata.not_species().intersection(names)):
-        raise Refusal(f"Rates and histories are of species, and {name} is not one. Choose one.")
 
 
 def _known_species(store: Store, given: Sequence[str]) -> tuple[str, ...]:

@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 from edge_agoe.records.effort import in_days
 from edge_agoe.store import Store
-from edge_agoe.survey.coverage import read_efforts
-from edge_agoe.survey.neighbours import place_timeless_files
+from edge_agoe.survey.records import read_coverage
 
 
 @dataclass(frozen=True)
@@ -40,8 +39,9 @@ class DeploymentSummary:
 
 
 def list_deployments(store: Store) -> list[DeploymentSummary]:
-    deployments, clocks, summaries = store.deployments.all(), store.clocks.all(), []
-    for effort in read_efforts(store, deployments.values(), place_timeless_files(store)):
+    coverage = read_coverage(store)
+    deployments, clocks, summaries = coverage.deployments, store.clocks.all(), []
+    for effort in coverage.efforts(deployments.values()):
         each, like = effort.deployment, deployments.get(effort.deployment.suggestion or 0)
         contents, card, nights = effort.contents, effort.contents.card, effort.trap_nights
         summaries.append(

@@ -1,22 +1,25 @@
 """The station's records, gathered for an export."""
 
 import posixpath
-from collections import defaultdict
-from collections.abc import Container, Iterable, Sequence
 from dataclasses import replace
+from datetime import datetime
 
 from edge_agoe.records.effort import Doubt
+from edge_agoe.records.filters import Filters
 from edge_agoe.records.images import ImageRecord, Survey
-from edge_agoe.records.visits import Visit, cover, find_visits, identify, is_a_species, unresolved
+from edge_agoe.records.summaries import EventSummary
+from edge_agoe.records.visits import as_files
 from edge_agoe.store import Store
 from edge_agoe.store.selection import EVERYTHING, Selection
 from edge_agoe.survey.metadata import read_project
 from edge_agoe.survey.neighbours import place_timeless_files
+from edge_agoe.tables.coverage import Coverage
+from edge_agoe.tables.study import Study
 
 
 def read_survey(store: Store, selection: Selection) -> Survey:
     """Paths start from the watched folder, or from the folder that holds all the watched ones."""
-    files = _as_files(store.records.select(selection))
+    files = as_files(store.records.select(selection))
     failures = store.records.failures() if replace(selection, through=None) == EVERYTHING else []
     folders = {record.folder for record in files} | {each.folder for each in failures}
     root = posixpath.commonpath(list(folders or ["/"]))
@@ -34,56 +37,35 @@ def read_survey(store: Store, selection: Selection) -> Survey:
     )
 
 
-def read_detections(
-    store: Store, selection: Selection, unsure: Container[int]
-) -> tuple[list[Visit], set[Doubt]]:
-    """For a history: the best guess at the visits that pass the filters, and all that may hide one.
+class _StationArchive:
+    name = ""
 
-    The `unsure` events may show any species, which matters where they fall in no one cell.
-    """
-    whole = Selection(through=selection.through, guesses=True)
-    trusted = replace(whole, min_confidence=selection.min_confidence, by_ranger=selection.by_ranger)
-    records = list(store.records.select(whole))
-    kept = records if trusted == whole else list(store.records.select(trusted))
-    timeless = place_timeless_files(store, undated=True)
-    places = {file.image: found for file, found in timeless}
+    def __init__(self, store: Store) -> None:
+        self._store, self.coverage = store, read_coverage(store)
 
-    def doubts_of(record: ImageRecord, species: str | None) -> list[Doubt]:
-        if record.dated:
-            return [Doubt(record.deployment, record.taken.date(), record.taken.date(), species)]
-        found = places.get(record.image) or [Doubt(record.deployment)]
-        return [each._replace(species=species) for each in found]
+    def records(self, filters: Filters) -> list[ImageRecord]:
+        return list(self._store.records.select(replace(Selection(**vars(filters)), species=())))
 
-    doubts = {each for file, found in timeless if not file.card for each in found}
-    for record in unresolved(records, {each.image for each in kept}):
-        doubts.update(doubts_of(record, None))
-    deployments = store.deployments.all()
-    visits = find_visits(kept, deployments, 0)
-    for visit in (each for each in visits if is_a_species(each.what)):
-        for record in visit.records:
-            if not record.dated or deployments[record.deployment].is_unassigned:
-                species = None if record.event in unsure else visit.what.species
-                doubts.update(doubts_of(record, species))
-    return visits, doubts
+    def summaries(self, filters: Filters) -> list[EventSummary]:
+        return self._store.summaries.select(Selection(**vars(filters)))
+
+    def undated(self) -> dict[int, list[Doubt]]:
+        placed = place_timeless_files(self._store, undated=True)
+        return {file.image: places for file, places in placed if file.card}
 
 
-def _as_files(records: Iterable[ImageRecord]) -> list[ImageRecord]:
-    by_file = defaultdict(list)
-    for record in records:
-        by_file[record.clip.sha256 if record.clip else record.sha256].append(record)
-    return [_whole_clip(each, key) if each[0].clip else each[0] for key, each in by_file.items()]
+def read_study(store: Store) -> Study:
+    facts = store.metadata
+    names = facts.all_taxa(), facts.not_species(), facts.people()
+    return Study([_StationArchive(store)], *names, read_project(store))
 
 
-def _whole_clip(frames: Sequence[ImageRecord], sha256: str) -> ImageRecord:
-    """Other tools know a clip as one file, so its frames are summed up like an event's."""
-    said = tuple(identify(frames))
-    guess = identify([replace(frame, labels=()) for frame in frames])
-    shown, sampled = cover(frames, said).clip, tuple(f.clip.frame for f in frames if f.clip)
-    return replace(
-        frames[0],
-        sha256=sha256,
-        labels=tuple(each for each in said if each.source != "prediction"),
-        prediction=next(iter(guess), None),
-        also_predicted=tuple(guess[1:]),
-        clip=shown and replace(shown, sampled=sampled),
+def read_coverage(store: Store) -> Coverage:
+    known = store.deployments.all()
+    return Coverage(
+        deployments=known,
+        contents={id_: store.deployments.contents(each) for id_, each in known.items()},
+        days={id_: store.cards.days(id_) for id_ in known},
+        failures={file.id: places for file, places in place_timeless_files(store)},
+        as_of=datetime.now(),
     )

@@ -11,12 +11,12 @@ from edge_agoe.maintenance import evictor
 from edge_agoe.maintenance.evictor import Evictor
 from edge_agoe.predict.retention import prune
 from edge_agoe.predict.settle import Settler, settle_all
-from edge_agoe.report.render import render_report
 from edge_agoe.station.files import DATABASE
 from edge_agoe.station.storage import MIB
 from edge_agoe.status import read_status
 from edge_agoe.store.copies import LostCopy
 from edge_agoe.store.selection import EVERYTHING
+from edge_agoe.survey.report import render_report
 from tests.backbones import serve_backbone
 from tests.site import picture
 from tests.teachers import teacher_file

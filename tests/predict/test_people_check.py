@@ -10,10 +10,10 @@ from edge_agoe.daemon.link_schedulers import AlertScheduler
 from edge_agoe.models.detector import with_people
 from edge_agoe.models.onnx_detector import OnnxDetector
 from edge_agoe.records.boxes import Box, Detection
-from edge_agoe.report.render import render_report
 from edge_agoe.status import read_status
 from edge_agoe.store.alerts import Alert
 from edge_agoe.store.selection import EVERYTHING
+from edge_agoe.survey.report import render_report
 from tests.detectors import LEFT, PERSON, RIGHT, detector_file, see
 from tests.teachers import one_class_detector
 

@@ -5,8 +5,8 @@ from datetime import date
 import pytest
 from playwright.sync_api import expect
 
-from edge_agoe.report.render import render_report
 from edge_agoe.store.selection import EVERYTHING, Selection
+from edge_agoe.survey.report import render_report
 from tests.browser import MARKUP, PHONE, violations
 from tests.site import picture, table
 

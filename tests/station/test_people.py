@@ -2,10 +2,10 @@ import pytest
 
 from edge_agoe.errors import Refusal
 from edge_agoe.predict.settle import settle_all
-from edge_agoe.report.render import render_report
 from edge_agoe.server.access import station_named
 from edge_agoe.store.selection import EVERYTHING
 from edge_agoe.survey.metadata import name_species
+from edge_agoe.survey.report import render_report
 
 
 def teach_hikers(site):

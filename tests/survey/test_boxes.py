@@ -9,11 +9,11 @@ from edge_agoe.labelling.changes import add_labels, apply_waiting, rename_specie
 from edge_agoe.predict.best_box import best_box_of
 from edge_agoe.predict.settle import settle_all
 from edge_agoe.records.boxes import Box
-from edge_agoe.report.render import render_report
 from edge_agoe.store.labels import Label
 from edge_agoe.store.selection import EVERYTHING
 from edge_agoe.survey.deployment_edits import describe
 from edge_agoe.survey.metadata import describe_project, name_species
+from edge_agoe.survey.report import render_report
 from tests.detectors import LEFT, RIGHT, detector_file, see
 from tests.site import table
 
@@ -150,7 +150,7 @@ def test_cocos_boxes_are_counted_unless_it_has_a_count(site, caplog, size, total
 
 def test_the_reports_picture_is_the_frame_with_the_largest_animal(detecting):
     see(detecting, (0, ("red", (0.1, 0.4, 0.1, 0.1))), (59, ("red", RIGHT)), (118, ("red", LEFT)))
-    with patch("edge_agoe.report.render._inline", return_value="") as inline:
+    with patch("edge_agoe.survey.report._inline", return_value="") as inline:
         render_report(detecting.station, EVERYTHING, 30)
     copy, (box,) = inline.call_args.args
     assert copy == detecting.store.copies.of(2)

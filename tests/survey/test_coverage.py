@@ -8,11 +8,11 @@ import pytest
 
 from edge_agoe.errors import Refusal
 from edge_agoe.labelling.changes import add_labels
-from edge_agoe.report.render import render_report
 from edge_agoe.store.labels import Label
 from edge_agoe.store.selection import EVERYTHING, Selection
 from edge_agoe.survey import deployment_edits, editing
 from edge_agoe.survey.metadata import describe_project
+from edge_agoe.survey.report import render_report
 from tests.site import on, picture, table
 
 SHEET = """deployment,folder,lat,lon,timezone,start,end

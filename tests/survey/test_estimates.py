@@ -12,10 +12,10 @@ from edge_agoe.goals import Goal
 from edge_agoe.labelling.changes import label_images, rename_species
 from edge_agoe.labelling.queue import LabelQueue
 from edge_agoe.predict.settle import Settler, settle_all
-from edge_agoe.report.render import render_report
 from edge_agoe.status import read_status
 from edge_agoe.store.selection import EVERYTHING, Selection
 from edge_agoe.survey import deployment_edits
+from edge_agoe.survey.report import render_report
 from tests.browser import PHONE, confirm, go, settled, shown, violations
 from tests.site import Site, picture, table
 

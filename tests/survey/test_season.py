@@ -12,11 +12,11 @@ from pathlib import Path
 import pytest
 
 from edge_agoe.labelling.changes import label_images
-from edge_agoe.report.render import render_report
 from edge_agoe.status import unassigned_cards
 from edge_agoe.store.selection import EVERYTHING, Selection
 from edge_agoe.survey import deployment_edits
 from edge_agoe.survey.metadata import describe_project
+from edge_agoe.survey.report import render_report
 from tests.site import Site, table
 
 START, MOVE, END = date(2025, 3, 1), date(2025, 4, 20), date(2025, 5, 30)

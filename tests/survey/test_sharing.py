@@ -10,10 +10,10 @@ import pytest
 from edge_agoe.errors import Refusal
 from edge_agoe.formats.records_csv import COLUMNS
 from edge_agoe.labelling.changes import add_labels
-from edge_agoe.report.render import render_report
 from edge_agoe.store.labels import Label
 from edge_agoe.store.selection import EVERYTHING, Selection
 from edge_agoe.survey.metadata import describe_project
+from edge_agoe.survey.report import render_report
 from tests.detectors import LEFT, PERSON, RIGHT, detector_file, see
 from tests.ingest.test_clips import clip
 from tests.site import picture, table

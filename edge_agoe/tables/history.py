@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from edge_agoe.formats.histories import Occasions
 from edge_agoe.records.kinds import ANIMAL
@@ -15,6 +16,18 @@ LEAST_CHECKED = 20  # events. With fewer, the station's chances rule no species 
 _FAINT = 0.75  # an event with a lower chance of showing anything
 
 Cell = tuple[str, int]  # a site, and an occasion
+
+
+class Progress(NamedTuple):
+    open_cells: int
+    detections: int
+    missed: float
+
+    def __str__(self) -> str:
+        return (
+            f"{self.open_cells} cell(s) are open, and {self.detections} have a detection. About "
+            f"{self.missed:.0f} more are probably still missed."
+        )
 
 
 class Detections:
@@ -53,11 +66,8 @@ class Detections:
         cells = self._absence.keys() - self.confirmed - self.sure
         return sum(1 - self._absence[cell] for cell in cells)
 
-    def progress(self) -> str:
-        return (
-            f"{len(self.open())} cell(s) are open, and {len(self.confirmed | self.sure)} have a "
-            f"detection. About {self.missed():.0f} more are probably still missed."
-        )
+    def progress(self) -> Progress:
+        return Progress(len(self.open()), len(self.confirmed | self.sure), self.missed())
 
     def questions(self) -> list[tuple[int, Cell]]:
         """The open cells' events, the likeliest first. Then those of the cells most often wrong."""

@@ -1,19 +1,20 @@
 """Each species' independent events, its rate and its activity by hour, with 95% intervals."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from operator import add
 
 import numpy as np
 
-from edge_agoe.accuracy.totals import Floats, Population, Totals, estimate_totals
+from edge_agoe.accuracy.totals import Floats, Population, Sums, Totals
 from edge_agoe.records.deployment import Deployment, from_moment
 from edge_agoe.records.effort import Effort, by_site, nights, running_at
+from edge_agoe.records.filters import Filters
 from edge_agoe.records.kinds import ANIMAL, CANT_TELL, EMPTY
 from edge_agoe.records.species import UNKNOWN
 from edge_agoe.records.summaries import EventSummary
-from edge_agoe.store import Store
-from edge_agoe.store.selection import Selection
+from edge_agoe.tables.study import Study
 
 _NOT_SPECIES = {ANIMAL, CANT_TELL, EMPTY, UNKNOWN}
 
@@ -73,55 +74,17 @@ class Counts:
         strata = np.array([each.stratum for each in self._events], np.int64)
         self.population = Population(predicted, counted, next(flags), next(flags), strata)
 
-    @classmethod
-    def read(cls, store: Store, selection: Selection, minutes: float) -> "Counts":
-        return cls(
-            store.summaries.select(selection), store.deployments.all(), minutes, selection.species
-        )
-
-    def rates(self, efforts: Sequence[Effort]) -> list[Rate]:
-        """The commonest first."""
-        trap_nights = sum(nights(running_at(group)) for group in by_site(efforts).values())
-        running = {
-            e.deployment.id: e
-            for group in by_site(efforts).values()
-            for e in group
-            if nights(running_at(group))
-        }
+    def sums(self, running: Mapping[int, Effort]) -> list[Sums]:
+        """Of all the events, of those while a camera was `running`, and of those in each hour."""
         is_held = [
             each.dated
             and each.deployment in running
             and running[each.deployment].holds(from_moment(each.start))
             for each in self._events
         ]
-        held = estimate_totals(self.population.within(np.array(is_held, bool)))
-        rates = []
-        for column, total in enumerate(self._estimates(estimate_totals(self.population))):
-            rate, low, high = (
-                round(100 * float(each[column]) / trap_nights, 3) if trap_nights else None
-                for each in (held.estimate, held.low, held.high)
-            )
-            rate = rate if _has_estimate(held) else None
-            rates.append(
-                Rate(
-                    **vars(total),
-                    trap_nights=round(trap_nights, 3),
-                    rate=rate,
-                    rate_low=low,
-                    rate_high=high,
-                )
-            )
-        return sorted(rates, key=lambda each: (-(each.events or each.confirmed), each.species))
-
-    def activity(self) -> list[Activity]:
-        """On the cameras' clocks."""
         hours = np.array([each.start // 3600 % 24 if each.dated else -1 for each in self._events])
-        found = [
-            Activity(**vars(each), hour=hour)
-            for hour in range(24)
-            for each in self._estimates(estimate_totals(self.population.within(hours == hour)))
-        ]
-        return sorted(found, key=lambda each: each.species)
+        parts = np.array(is_held, bool), *(hours == hour for hour in range(24))
+        return list(map(Sums.of, [self.population, *map(self.population.within, parts)]))
 
     def deciding(self) -> Iterator[int]:
         """Unchecked events on which it depends whether a drawn one begins a visit."""
@@ -163,8 +126,55 @@ class Counts:
                 last[name] = max(end, last.get(name, end))
         return chances * none_before(chances), begins * none_before(chances * is_open)
 
+
+class Estimates:
+    """Each station is a stratum, with its own sample."""
+
+    def __init__(
+        self, study: Study, filters: Filters, efforts: Sequence[Effort], minutes: float
+    ) -> None:
+        sites = [group for group in by_site(efforts).values() if nights(running_at(group))]
+        self._trap_nights = sum(nights(running_at(group)) for group in sites)
+        running = {each.deployment.id: each for group in sites for each in group}
+        self._species = list(filters.species) or _species_in(
+            event for archive in study.archives for event in archive.summaries(filters)
+        )
+        sums = Counts([], {}, minutes, self._species).sums({})
+        for each in study.archives:
+            own = Counts(each.summaries(filters), each.coverage.deployments, minutes, self._species)
+            sums = list(map(add, sums, own.sums(running)))
+        self._whole, self._held, *self._hours = (each.totals() for each in sums)
+
+    def rates(self) -> list[Rate]:
+        """The commonest first."""
+        held, trap_nights, rates = self._held, self._trap_nights, []
+        for column, total in enumerate(self._estimates(self._whole)):
+            rate, low, high = (
+                round(100 * float(each[column]) / trap_nights, 3) if trap_nights else None
+                for each in (held.estimate, held.low, held.high)
+            )
+            rates.append(
+                Rate(
+                    **vars(total),
+                    trap_nights=round(trap_nights, 3),
+                    rate=rate if _has_estimate(held) else None,
+                    rate_low=low,
+                    rate_high=high,
+                )
+            )
+        return sorted(rates, key=lambda each: (-(each.events or each.confirmed), each.species))
+
+    def activity(self) -> list[Activity]:
+        """On the cameras' clocks."""
+        found = [
+            Activity(**vars(each), hour=hour)
+            for hour, totals in enumerate(self._hours)
+            for each in self._estimates(totals)
+        ]
+        return sorted(found, key=lambda each: each.species)
+
     def _estimates(self, totals: Totals) -> Iterator[Estimate]:
-        for column, name in enumerate(self.species):
+        for column, name in enumerate(self._species):
             figures = totals.estimate, totals.low, totals.high
             events, low, high = (round(float(each[column]), 1) for each in figures)
             counts = round(totals.counted[column]), events if _has_estimate(totals) else None
@@ -175,7 +185,7 @@ def _has_estimate(totals: Totals) -> bool:
     return totals.sample > 0 or not totals.unchecked
 
 
-def _species_in(events: Sequence[EventSummary]) -> list[str]:
+def _species_in(events: Iterable[EventSummary]) -> list[str]:
     """Those that are labelled or named, or that the unchecked events probably hold."""
     expected = defaultdict[str, float](float)
     for each in events:
