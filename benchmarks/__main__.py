@@ -13,7 +13,7 @@ from benchmarks.data import read_pictures
 from benchmarks.device import final_answer, int8, page, speed
 from benchmarks.field import faults, mistakes, soak
 from benchmarks.field.subject import Broken
-from benchmarks.fleet import link, load, warm
+from benchmarks.fleet import link, load, survey, tables, warm
 from benchmarks.label_shift.experiment import follow_shifts
 from benchmarks.learning import experiment as learning
 from benchmarks.report import Report
@@ -169,6 +169,28 @@ def run_warm(
     scale = _scale(tiny)
     settings = _settings(weights, detector, teacher, scale)
     _write(warm.measure_warm_start(read_dataset(data), settings, cache, scale), output)
+
+
+@app.command("survey")
+def run_survey(
+    data: Data,
+    weights: OtherWeights = "",
+    detector: OtherDetector = "default",
+    teacher: OtherTeacher = "default",
+    cache: Cache = None,
+    output: Output = RESULTS,
+    tiny: Tiny = False,
+) -> None:
+    """The fleet's tables beside its stations' own, and the bytes that their events take."""
+    scale = _scale(tiny)
+    settings = _settings(weights, detector, teacher, scale)
+    _write(survey.measure_survey(read_dataset(data), settings, cache, scale), output)
+
+
+@app.command("tables")
+def run_tables(output: Output = RESULTS, tiny: Tiny = False) -> None:
+    """The species page and a history with 100 and 1,000 stations, on SQLite and PostgreSQL."""
+    _write(tables.measure_tables(_scale(tiny)), output)
 
 
 @app.command("speed")

@@ -25,6 +25,8 @@ class Scale:
     tensor_bytes: int = 220_000  # each of a simulated model's 15, which makes an adapted backbone
     cuts: int = 20
     warm_events: int = 50
+    survey_stations: int = 10
+    station_events: int = 1000
     card_files: int = 2000
     final_frames: int = 600
     peer_sides: tuple[int, int] = 640, 1280  # the inputs of MegaDetector v1000-spruce and v5a
@@ -62,6 +64,8 @@ TINY = Scale(
     fleet_at_once=3,
     tensor_bytes=3000,
     warm_events=8,
+    survey_stations=2,
+    station_events=50,
     card_files=16,
     final_frames=2,
     peer_sides=(64, 64),

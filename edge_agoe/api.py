@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import date, datetime
 from pathlib import Path
 
@@ -21,6 +21,7 @@ from edge_agoe.station import state
 from edge_agoe.survey.filters import choose
 from edge_agoe.survey.listing import DeploymentSummary, list_deployments
 from edge_agoe.survey.records import read_study
+from edge_agoe.tables.lookup import Asked
 from edge_agoe.tables.rates import Activity, Estimates, Rate
 from edge_agoe.tables.study import refuse_groups
 from edge_agoe.vision.decode import Unreadable
@@ -110,9 +111,9 @@ class Station:
         best_guess: bool = False,
     ) -> list[Record]:
         """In order of time. An image's species are its labels, or else its predictions."""
-        store, days = self._station.store, (since, until)
-        wanted = _listed(species), (), _listed(deployments), days, min_confidence, ranger_only
-        chosen = replace(choose(store, *wanted), guesses=best_guess)
+        store, names = self._station.store, (_listed(species), (), _listed(deployments))
+        trust = min_confidence, ranger_only, best_guess
+        chosen = choose(store, Asked(*names, since, until, *trust))
         images = list(store.records.select(complete(self._station, chosen)))
         places = {d.id: d for d in store.deployments.all().values() if not d.is_unassigned}
         taxa, records = store.metadata.all_taxa(), []
@@ -207,7 +208,7 @@ class Station:
         if not minutes >= 0:
             raise Refusal(f"independence must be 0 minutes or more, not {minutes}.")
         store = self._station.store
-        chosen = choose(store, _listed(species), (), _listed(places), days, None, False)
+        chosen = choose(store, Asked(_listed(species), (), _listed(places), *days))
         refuse_groups(store.metadata.not_species(), chosen.species)
         chosen, study = complete(self._station, chosen), read_study(store)
         return Estimates(study, chosen, study.check(chosen)[0], minutes)

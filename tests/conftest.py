@@ -2,6 +2,7 @@ import fcntl
 import os
 import shutil
 import signal
+import uuid
 from contextlib import closing
 from functools import partial
 from pathlib import Path
@@ -153,6 +154,7 @@ def make_site(tmp_path_factory, new_state, scenes):
         folder = tmp_path_factory.mktemp("site")
         shutil.copytree(state, folder / "state")
         sites.append(Site(folder, scenes, config))
+        sites[-1].store.metadata.station_id.set(str(uuid.uuid4()))  # as if it had its own `init`
         return sites[-1]
 
     yield make

@@ -1,5 +1,7 @@
 """A real server on loopback, in a thread, and the things that an operator does with it."""
 
+import csv
+import io
 import socket
 import threading
 from contextlib import ExitStack, closing
@@ -13,10 +15,14 @@ from edge_agoe.protocol.signing import SIGNATURE_HEADER, Signed, Token
 from edge_agoe.server import access, catalogue, publishing
 from edge_agoe.server.app import create_app
 from edge_agoe.server.fleet import open_fleet
+from edge_agoe.server.survey.exports import FleetTables
+from edge_agoe.server.survey.overview import read_overview
 from edge_agoe.station.link import Link
 from edge_agoe.sync.client import Client
 from edge_agoe.sync.exchange import Choices, sync
-from tests.site import wait_until
+from edge_agoe.tables.lookup import Asked
+from edge_agoe.tables.sheets import ExportOptions
+from tests.site import picture, wait_until
 
 
 class Server:
@@ -52,6 +58,20 @@ class Server:
 
     def listing(self, name):
         return next(each for each in catalogue.list_stations(self.fleet) if each.name == name)
+
+    def export(self, format_, stations=(), options=None, **asked):
+        tables = FleetTables(
+            self.fleet, format_, Asked(**asked), stations, options or ExportOptions()
+        )
+        tables.write(text := io.StringIO(newline=""))
+        return text.getvalue()
+
+    def table(self, format_, stations=(), **asked):
+        return list(csv.DictReader(io.StringIO(self.export(format_, stations, **asked))))
+
+    def overview(self, stations=(), page=1, **asked):
+        with self.fleet.database.transaction() as store:
+            return read_overview(store, Asked(**asked), stations, page)
 
     def caller(self, name):
         return Caller(self, access.add_station(self.fleet, name))
@@ -92,3 +112,12 @@ class Caller:
 
 def small_model(seed=0):
     return made_up(seed, 3000)
+
+
+def record(site, name, species, place="60.5,8.2", dates="2025-01-01,2025-01-14"):
+    """A deployment with one labelled event a day, of each of these species in turn."""
+    sheet = "deployment,folder,lat,lon,start,end,timezone"
+    site.import_deployments(f"{sheet}\n{name},{name},{place},{dates},+1")
+    files = [f"{name}/{day}.jpg" for day in range(len(species))]
+    site.ingest([site.put(f, picture(f, 86400 * day + 50_000)) for day, f in enumerate(files)])
+    site.label_rows(zip(files, species, strict=True))

@@ -12,6 +12,8 @@ from edge_agoe.disk import replacing
 
 if TYPE_CHECKING:
     from edge_agoe.store.selection import Selection
+    from edge_agoe.tables.lookup import Asked
+    from edge_agoe.tables.sheets import ExportOptions
 
 INDEPENDENCE = option("MINUTES", "The gap that makes a species' events independent.", 30, min=0)
 WITH_PEOPLE = flag("--with-people", "Keep people in a report, folders or a Camtrap DP.")
@@ -36,8 +38,7 @@ class Format(str, Enum):
     folders = "folders"
 
 
-def _filters(
-    station: Reading,
+def _asked(
     species: list[str] | None = SPECIES,
     camera: list[str] | None = option("N", "Only this camera, by number or site. Repeat it."),
     deployment: list[str] | None = option("NAME", "Only this deployment. Repeat it."),
@@ -46,36 +47,53 @@ def _filters(
     min_confidence: float | None = option("F", "Leave out what is less sure.", min=0, max=1),
     ranger_only: bool = flag("--ranger-only", "Only what a ranger labelled."),
     best_guess: bool = flag("--best-guess", "Name every best guess, however unsure."),
-) -> "Selection":
+) -> "Asked":
+    from edge_agoe.tables.lookup import Asked
+
+    names = species or (), camera or (), deployment or ()
+    days = since and since.date(), until and until.date()
+    return Asked(*names, *days, min_confidence, ranger_only, best_guess)
+
+
+def _options(
+    independence: float = INDEPENDENCE,
+    occasion_days: int = OCCASION_DAYS,
+    occasions_from: Origin = OCCASIONS_FROM,
+    with_people: bool = WITH_PEOPLE,
+    exact_positions: bool = EXACT_POSITIONS,
+) -> "ExportOptions":
+    from edge_agoe.tables.sheets import ExportOptions
+
+    shared = {"with_people": with_people, "exact_positions": exact_positions}
+    return ExportOptions(independence, occasion_days, occasions_from is Origin.site, **shared)
+
+
+Filters = Annotated["Asked", _asked]
+Options = Annotated["ExportOptions", _options]
+
+
+def _chosen(station: Reading, asked: Filters) -> "Selection":
     from edge_agoe.survey.filters import choose
 
-    days = since, until
-    chosen = choose(station.store, species, camera, deployment, days, min_confidence, ranger_only)
-    return replace(chosen, guesses=best_guess)
+    return choose(station.store, asked)
 
 
-Chosen = Annotated["Selection", _filters]
+Chosen = Annotated["Selection", _chosen]
 
 
 def export(
     station: Reading,
     chosen: Chosen,
+    options: Options,
     format_: Format = option(None, "The file's format.", Format.csv, "--format"),
     output: Path | None = option("PATH", "Write there, not to standard output."),
-    independence: float = INDEPENDENCE,
-    occasion_days: int = OCCASION_DAYS,
-    occasions_from: Origin = OCCASIONS_FROM,
     new_project: bool = flag("--new-project", "Timelapse has no work in it: fill in its columns."),
-    with_people: bool = WITH_PEOPLE,
-    exact_positions: bool = EXACT_POSITIONS,
     labels_only: bool = flag("--labels-only", "Finish no work, and leave predictions blank."),
 ) -> None:
     """Write the images with their predictions and labels, as CSV or for another tool."""
     from edge_agoe.survey import export as exporting
-    from edge_agoe.tables.sheets import ExportOptions
 
-    flags = occasions_from is Origin.site, new_project, with_people, exact_positions, labels_only
-    options = ExportOptions(independence, occasion_days, *flags)
+    options = replace(options, new_project=new_project, labels_only=labels_only)
     exporting.export(station, format_.value, chosen, output, options)
 
 

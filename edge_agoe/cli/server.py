@@ -1,14 +1,17 @@
 """The `server` commands."""
 
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from edge_agoe.cli.export import Filters, Options
 from edge_agoe.cli.options import JSON, print_json
 from edge_agoe.cli.parameters import argument, command, flag, option
+from edge_agoe.disk import replacing
 from edge_agoe.errors import Refusal
 from edge_agoe.records.names import printable
 
@@ -21,7 +24,9 @@ MODEL = option("ID", "A model's id, or its start. By default, the serving one.")
 
 _CREATING = "run", "add-station", "add-operator"  # the commands that may start a new fleet
 
-app = typer.Typer(help="Run the server that keeps a fleet's models.", no_args_is_help=True)
+app = typer.Typer(
+    help="Run the server that keeps a fleet's events and models.", no_args_is_help=True
+)
 
 
 @contextmanager
@@ -77,11 +82,14 @@ def add_station(
 
 @command(app)
 def revoke(fleet: Opened, station: str = STATION) -> None:
-    """Make a station's token useless. Its models are kept."""
-    from edge_agoe.server import access
+    """Make a station's token useless. Its models and events are kept."""
+    from edge_agoe.server import access, publishing
 
     access.revoke(fleet, station)
     print(f"The token of {station} is revoked.")
+    with fleet.database.transaction() as store:
+        if suspension := publishing.suspension(store):
+            print(printable(f"{suspension} Run `edge-agoe server publish` for one without them."))
 
 
 @command(app)
@@ -151,6 +159,59 @@ def download(
         output.write_bytes(catalogue.as_onnx(fleet, manifest))
         head = "with its head" if manifest.heads() else "which has no head yet"
         print(f"Wrote model {manifest.id}, {head}, to {output}.")
+
+
+@command(app)
+def export(
+    fleet: Opened,
+    filters: Filters,
+    options: Options,
+    station: list[str] | None = option("NAME", "Only this station. Repeat it."),
+    format_: str = option("FORMAT", "As at a station, or report.", "csv", "--format"),
+    output: Path | None = option("PATH", "Write there, not to standard output."),
+) -> None:
+    """Write a table of the whole fleet's survey."""
+    from edge_agoe.server.survey.exports import FleetTables
+
+    tables = FleetTables(fleet, format_, filters, station or (), options)
+    if format_ != "camtrap-dp":
+        with replacing(output) if output else nullcontext(sys.stdout) as file:
+            tables.write(file)
+    elif output:
+        tables.write_package(output)
+    else:
+        raise Refusal("A Camtrap DP is a folder of four files. Name one with --output.")
+
+
+@command(app)
+def species(fleet: Opened) -> None:
+    """List the fleet's species, with their scientific names and what else stations call them."""
+    from edge_agoe.server.survey.names import NEVER_MERGED
+    from edge_agoe.server.survey.updates import read_names
+
+    with fleet.database.transaction() as store:
+        names, merges = read_names(store), store.sightings.merges()
+    for name in sorted(names.keys.keys() - NEVER_MERGED):
+        taxon, others = names.scientific_names.get(name, "-"), ", ".join(names.aliases(name))
+        print(printable(f"{name}  {taxon}" + f"  also {others}" * bool(others)))
+    for name, target in merges.items():
+        print(f"{name} is merged into {target}.")
+
+
+@command(app)
+def merge(
+    fleet: Opened,
+    name: str = NAME,
+    into: str | None = argument("INTO", "The name to keep.", None),
+    undo: bool = flag("--undo", "Make NAME a species of its own again."),
+) -> None:
+    """Count one species as another in the fleet's tables. No station's names change."""
+    from edge_agoe.server.survey import updates
+
+    if undo == bool(into):
+        raise Refusal("Give either the name to merge it into, or --undo.")
+    updates.merge(fleet, name, into)
+    print(f"{name} is no longer merged." if undo else f"{name} is merged into {into}.")
 
 
 @command(app)

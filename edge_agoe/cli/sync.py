@@ -15,9 +15,10 @@ def sync(
     ca: Path | None = option("FILE", "Trust this certificate authority."),
     allow_http: bool = flag("--allow-http", "Send the token unencrypted to another machine."),
     forget: bool = flag("--forget", "Forget the server and the token, and stop syncing."),
+    background: bool = flag("--background", "Finish no predictions first, as the daemon syncs."),
     as_json: bool = JSON,
 ) -> None:
-    """Push this station's models and pull the published one. The server is remembered."""
+    """Send this station's events and models, and take the release. The server is remembered."""
     from edge_agoe.sync import exchange
 
     with opened(state, create=bool(token) or is_linked(state)) as station:
@@ -25,7 +26,8 @@ def sync(
             exchange.forget(station.store, station.folder)
             print("This station has no server now.")
             return
-        done = exchange.sync(station, exchange.Choices(server, token, ca, allow_http, usb))
+        choices = exchange.Choices(server, token, ca, allow_http, usb, background)
+        done = exchange.sync(station, choices)
     if as_json:
         print_json(done)
         return

@@ -141,7 +141,8 @@ class Daemon:
         self._learning = LearningScheduler(store, governor, jobs)
         self._alerts = AlertScheduler(station, child(station, "alerts", "send"), retries=not once)
         downloads = DownloadScheduler(station, child(station, "init"), governor)
-        self._links = SyncScheduler(station, child(station, "sync")), self._alerts, downloads
+        syncs = SyncScheduler(station, child(station, "sync", "--background"))
+        self._links = syncs, self._alerts, downloads
         backfill = Backfill(store, self._ingester.detectors)
         self._archive = ArchiveScheduler(self._settler, backfill, governor)
         self._evictor = Evictor(station, self._settler)

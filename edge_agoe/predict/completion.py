@@ -15,13 +15,8 @@ def complete(
 
     With `check_all`, every frame is checked for people. A daemon may be doing the same work.
     """
-    store, through = station.store, station.store.images.latest()
-
-    def awaits_second_look() -> bool:
-        return store.second_look.is_due(check_all=check_all or station.people.hide, through=through)
-
-    has_rest = store.predictions.count_outdated() or store.detections.count_unseen()
-    is_due = has_rest or awaits_second_look()
+    through = station.store.images.latest()
+    is_due = is_unfinished(station, through, check_all=check_all)
     while is_due:
         try:
             if message := full_disk(station.folder):
@@ -35,8 +30,18 @@ def complete(
                 f"The predictions are not finished, and cannot be. {cause} Meanwhile, `edge-agoe "
                 "export --labels-only` saves the labels."
             ) from cause
-        is_due = awaits_second_look()
+        is_due = _awaits_second_look(station, through, check_all)
     return replace(selection, through=through)
+
+
+def is_unfinished(station: Station, through: int, *, check_all: bool = False) -> bool:
+    has_rest = station.store.predictions.count_outdated() or station.store.detections.count_unseen()
+    return bool(has_rest) or _awaits_second_look(station, through, check_all)
+
+
+def _awaits_second_look(station: Station, through: int, check_all: bool) -> bool:
+    table = station.store.second_look
+    return table.is_due(check_all=check_all or station.people.hide, through=through)
 
 
 def finish_evidence(station: Station, *, check_all: bool = False) -> None:

@@ -17,6 +17,8 @@ FORMAT = 1  # the oldest that can read a document
 REPORT_VERSION = 3  # rises when fields or kinds of tensor are added
 MAX_BODY_BYTES = 2**20  # a document, or a piece of a file
 MAX_FILE_BYTES = 64 * 2**20  # ResNet-18's weights are 43 MiB
+MAX_SURVEY_BYTES = 512 * 2**20  # the rows that changed, unpacked
+MAX_REVISIONS = 64
 MAX_MODELS = 32
 MAX_IMAGES = 1000
 MAX_MONTHS = 24
@@ -24,6 +26,8 @@ MAX_TEXT = 500
 
 Sha256 = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 ModelId = Annotated[str, Field(pattern=r"^[0-9a-f]{12}$")]
+Revision = Annotated[str, Field(pattern=r"^[0-9a-f]{16}$")]
+Identity = Annotated[str, Field(pattern=r"^[0-9a-f-]{1,64}$")]
 Count = Annotated[int, Field(ge=0, lt=2**53)]
 Time = Annotated[int, Field(ge=0, lt=2**35)]  # Unix seconds, on the station's clock
 Text = Annotated[str, Field(max_length=MAX_TEXT)]
@@ -141,6 +145,19 @@ class SharedImage(Part):
     species: list[Text] = Field(max_length=1000)
 
 
+class SurveyUpdate(Part):
+    """The rows that bring the server's copy to `revision`, from any one of `bases`."""
+
+    revision: Revision
+    bases: list[Revision] | None = Field(max_length=MAX_REVISIONS)  # None: it has every row
+    file: File | None  # None where the server is known to have that revision
+    unpacked: int = Field(ge=0, le=MAX_SURVEY_BYTES)
+
+    def applies_to(self, held: str) -> bool:
+        is_based = self.bases is None or held in self.bases
+        return bool(self.file) and held != self.revision and is_based
+
+
 class Document(Part):
     format: int = FORMAT
     station: Sha256  # its public key, in hexadecimal
@@ -164,12 +181,17 @@ class Report(Document):
     withdrawn: list[Sha256] = Field(default=[], max_length=MAX_IMAGES)  # copies to share no more
     written_at: Time | None = None
     images_through: Count = 0  # the station's own bookmark, which the reply gives back
+    # A report of version 1 or 2 has none of the rest.
+    identity: Identity | None = None  # of its database, which a backup keeps
+    survey: SurveyUpdate | None = None
+    unfinished: bool = False  # it has images that it has no final answer for, so sent no survey
 
     def files(self) -> list[File]:
-        """In the order in which to send them: heads, then tensors, then images."""
+        """In the order in which to send them: heads, tensors, images, and then the survey."""
         heads = [file for model in self.models for file in model.heads()]
         tensors = [file for model in self.models for file in model.weights.files()]
-        return _distinct([*heads, *tensors, *(image.small_copy for image in self.images)])
+        survey = [self.survey.file] if self.survey and self.survey.file else []
+        return _distinct([*heads, *tensors, *(image.small_copy for image in self.images), *survey])
 
 
 class Offer(Part):
@@ -192,10 +214,20 @@ class Reply(Document):
     safe: list[Sha256]  # the keys of its models, once nothing is wanted
     images_through: Count  # its bookmark, likewise
     offer: Offer | None  # unless it said that it has the current release
+    identity: Identity | None = None  # of the station that this token belongs to
+    survey: Text | None = None  # the revision that it has, or "". An older server gives None.
 
 
 class Progress(Part):
     held: Count  # the bytes of the file that the server has, which is where to go on from
+
+
+def in_use_elsewhere(name: str) -> str:
+    return (
+        f"This token belongs to another station, {name!r}, which has already synced with it. Ask "
+        "the operator for this station's own. If this one replaces that one, restore that one's "
+        "backup, or use `server add-station --new-token`."
+    )
 
 
 def _distinct(files: Iterable[File]) -> list[File]:

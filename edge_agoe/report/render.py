@@ -67,7 +67,7 @@ class Report:
     def render(
         self,
         *,
-        people: Literal["pictured", "counted", "left out"],
+        people: Literal["pictured", "counted", "left out"] | None,
         exact_positions: bool,
         failed: int,
         pictures: Mapping[str, Sequence[Picture]] = {},

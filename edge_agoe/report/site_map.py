@@ -11,8 +11,9 @@ _MARGIN = 50
 _METRES_A_DEGREE = 111_195
 _LEAST_METRES = 200  # across the map, so that one site has one too
 _LONGEST_NAME = 17
-_LETTER, _LINE = 8, 14  # room for a letter at 11 pixels
+_LETTER, _LINE = 8, 17  # room for a letter at 11 pixels
 _FURTHEST_LINES = 4
+_MOST_NAMES = 100
 
 
 class Place(NamedTuple):
@@ -30,6 +31,13 @@ class Label(NamedTuple):
     def covers(self, other: "Label") -> bool:
         reach = _LETTER * (len(self.text) + len(other.text)) / 2
         return abs(self.x - other.x) < reach and abs(self.y - other.y) < _LINE
+
+    def hides(self, x: float, y: float, radius: float) -> bool:
+        reach = _LETTER * len(self.text) / 2 + radius
+        return abs(self.x - x) < reach and abs(self.y - y) < _LINE / 2 + radius
+
+
+_SCALE = Label("100 km", 36, HEIGHT - 18)
 
 
 @dataclass(frozen=True)
@@ -52,14 +60,22 @@ def draw_map(places: Sequence[Place]) -> Map | None:
         for side, metres in ((WIDTH, xs), (HEIGHT, ys))
     )
     middle = (min(xs) + max(xs)) / 2, (min(ys) + max(ys)) / 2
-    points, taken = [], list[Label]()
-    for place, east, south in zip(places, xs, ys, strict=True):
-        x, y = WIDTH / 2 + zoom * (east - middle[0]), HEIGHT / 2 + zoom * (south - middle[1])
-        radius = 3 + 9 * math.sqrt(place.weight / (places[0].weight or 1))
-        free = (e for e in _labels(place.name, x, y, radius) if not any(map(e.covers, taken)))
-        if label := next(free, None):
+    circles = [
+        (
+            WIDTH / 2 + zoom * (east - middle[0]),
+            HEIGHT / 2 + zoom * (south - middle[1]),
+            3 + 9 * math.sqrt(place.weight / (places[0].weight or 1)),
+        )
+        for place, east, south in zip(places, xs, ys, strict=True)
+    ]
+    taken, named = [_SCALE], circles[:_MOST_NAMES]
+    points: list[tuple[Place, float, float, float, Label | None]] = []
+    for number, (place, circle) in enumerate(zip(places, circles, strict=True)):
+        near = _labels(place.name, *circle) if number < _MOST_NAMES else ()
+        free = (each for each in near if not any(map(each.covers, taken)))
+        if label := min(free, key=lambda each: any(each.hides(*c) for c in named), default=None):
             taken.append(label)
-        points.append((place, x, y, radius, label))
+        points.append((place, *circle, label))
     longest = WIDTH / 4 / zoom
     unit = 10 ** math.floor(math.log10(longest))
     metres = max(step * unit for step in (1, 2, 5) if step * unit <= longest)
@@ -68,11 +84,11 @@ def draw_map(places: Sequence[Place]) -> Map | None:
 
 
 def _labels(name: str, x: float, y: float, radius: float) -> Iterator[Label]:
-    """Above and below its circle, the nearest first, and clear of the edges and the scale."""
+    """Above and below its circle, the nearest first, and clear of the edges."""
     text = name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 1]}…"
     half = _LETTER * len(text) / 2
     for line in range(_FURTHEST_LINES):
         for side in (-1, 1):
-            middle = y + side * (radius + _LINE * (line + 0.6))
-            if _LINE / 2 < middle < HEIGHT - 2 * _LINE:
+            middle = y + side * (radius + (_LINE + 1) * (line + 0.5))
+            if _LINE / 2 < middle < HEIGHT - _LINE:
                 yield Label(text, min(max(x, half), WIDTH - half), middle)

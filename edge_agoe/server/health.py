@@ -16,6 +16,18 @@ FAILED_FILES, FAILED_SHARE = 20, 0.1
 FALL_CHECKED = 50
 FALL = 0.15
 
+_USES = {
+    "adopted": "It uses the release's backbone and head.",
+    "merged": "It uses the release's head, on its own backbone.",
+    "declined": "It has kept its own model.",
+    "waiting": "It has not decided yet.",
+    "refused": "It cannot use it.",
+    "rollback": "Someone at the station went back to an earlier model.",
+    "fallback": "The station went back to an earlier model.",
+    "reverted": "It fell behind there, so the station went back to an earlier model.",
+    "unmerged": "Someone at the station dropped the release's head.",
+}
+
 
 def silent_since() -> float:
     return time.time() - SILENT_DAYS * DAY
@@ -63,7 +75,8 @@ def release_use(station: StationRecord, release: Offer) -> tuple[bool, str]:
         return False, "It has not received it yet."
     if not (use := station.health and station.health.release):
         return False, "It has received it. Its software is too old to say what came of that."
-    return use.outcome in ("adopted", "merged", "own"), f"{use.outcome.capitalize()}. {use.reason}"
+    said = f"{_USES.get(use.outcome, '')} {use.reason}".strip()
+    return use.outcome in ("adopted", "merged", "own"), said
 
 
 def _fall(health: Health) -> list[str]:

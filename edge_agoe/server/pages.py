@@ -1,38 +1,29 @@
-"""The operator's pages. They run no script, and load nothing from elsewhere."""
+"""The operator's login, and the pages of stations and releases."""
 
 import hmac
 import re
-import time
-from datetime import datetime, timezone
 from typing import Annotated, Literal
 from urllib.parse import parse_qsl, urlencode
 
-import jinja2
 from fastapi import APIRouter, Cookie, Depends, Path, Query, Request, Response
-from fastapi.responses import HTMLResponse, RedirectResponse
+from fastapi.responses import RedirectResponse
 
-from edge_agoe.protocol.documents import Tally
 from edge_agoe.server import access, catalogue, health, publishing
 from edge_agoe.server.api import Body
 from edge_agoe.server.fleet import Fleet
 from edge_agoe.server.limits import LOGINS_A_MINUTE, Rate, address
 from edge_agoe.server.rejections import Rejection
+from edge_agoe.server.rendering import HEADERS, render, templates
 from edge_agoe.server.store import Store
 from edge_agoe.server.store.stations import StationRecord
+from edge_agoe.server.survey import pages as survey_pages
 
 STATIONS_A_PAGE = 100
 MODELS_SHOWN = 50
+RELEASES_SHOWN = 10
 
 _COOKIE = "edge_agoe_login"
-_OWN_PATH = re.compile(r"/[a-z?][\w/.?=&-]*", re.ASCII)
-_HEADERS = {
-    "Content-Security-Policy": (
-        "default-src 'none'; style-src 'self'; img-src data:; form-action 'self'; "
-        "frame-ancestors 'none'; base-uri 'none'"
-    ),
-    "X-Content-Type-Options": "nosniff",
-    "Cache-Control": "no-store",
-}
+_OWN_PATH = re.compile(r"/[a-z?][\w/.?=&%+-]*", re.ASCII)
 
 Login = Annotated[str, Cookie(alias=_COOKIE)]
 Number = Annotated[int, Path(gt=0, lt=2**31)]
@@ -43,6 +34,7 @@ def routes(fleet: Fleet) -> APIRouter:
     router, attempts = APIRouter(include_in_schema=False), Rate(LOGINS_A_MINUTE, "logins")
 
     def logged_in(request: Request, cookie: Login = "") -> str:
+        request.state.form_token = access.form_token(cookie)
         if not (operator := access.operator_with(fleet, cookie)):
             wanted = f"{request.url.path}?{request.url.query}".rstrip("?")
             is_kept = request.method == "GET" and wanted != "/"
@@ -59,15 +51,20 @@ def routes(fleet: Fleet) -> APIRouter:
         return form
 
     Form = Annotated[dict[str, str], Depends(own_form)]
+    router.include_router(survey_pages.routes(fleet, logged_in, own_form))
 
     @router.get("/style.css")
     def style() -> Response:
-        return Response(_templates.get_template("style.css").render(), media_type="text/css")
+        return Response(templates.get_template("style.css").render(), media_type="text/css")
+
+    @router.get("/forms.js")
+    def script() -> Response:
+        return Response(templates.get_template("forms.js").render(), media_type="text/javascript")
 
     @router.get("/login")
     def login_form(target: Annotated[str, Query(alias="next")] = "/") -> Response:
         with fleet.database.transaction() as store:
-            return _page("login.html", nobody=not store.operators.any(), wrong=False, target=target)
+            return render("login.html", nobody=not store.operators.any(), name=None, target=target)
 
     @router.post("/login")
     def log_in(request: Request, body: Body) -> Response:
@@ -76,7 +73,7 @@ def routes(fleet: Fleet) -> APIRouter:
         cookie = access.log_in(fleet, form.get("name", ""), form.get("password", ""))
         target = form["next"] if _OWN_PATH.fullmatch(form.get("next", "")) else "/"
         if not cookie:
-            return _page("login.html", 403, nobody=False, wrong=True, target=target)
+            return render("login.html", 403, nobody=False, name=form.get("name", ""), target=target)
         response, secure = RedirectResponse(target, 303), request.url.scheme == "https"
         response.set_cookie(
             _COOKIE, cookie, access.LOGIN_SECONDS, secure=secure, httponly=True, samesite="lax"
@@ -93,12 +90,13 @@ def routes(fleet: Fleet) -> APIRouter:
         since, skip = health.silent_since(), (page - 1) * STATIONS_A_PAGE
         with fleet.database.transaction() as store:
             counts = store.stations.counts(since)
-            return _page(
+            return render(
                 "fleet.html",
                 operator=operator,
                 stations=store.stations.worst_first(since, skip, STATIONS_A_PAGE),
                 counts=counts,
                 release=store.releases.current(),
+                suspension=publishing.suspension(store),
                 page=page,
                 more=skip + STATIONS_A_PAGE < sum(counts),
             )
@@ -109,30 +107,36 @@ def routes(fleet: Fleet) -> APIRouter:
             station, ids = _station(store, number), store.models.ids(number)
             models = [store.models.latest(number, id_) for id_ in ids[:MODELS_SHOWN]]
             needs, release = store.files.needs(number).values(), store.releases.current()
+            suspension = publishing.suspension(store)
         awaited = sum(need.size - need.held for need in needs)
-        return _page(
+        return render(
             "station.html",
             operator=operator,
             station=station,
             models=models,
             awaited=awaited,
             release=release,
+            suspension=suspension,
         )
 
     @router.get("/release")
     def release(operator: Operator, page: PageNumber = 1) -> Response:
         with fleet.database.transaction() as store:
-            offer, active = store.releases.current(), store.stations.active()
-        if not offer:
+            latest, active = store.releases.latest(RELEASES_SHOWN), store.stations.active()
+            suspension = publishing.suspension(store)
+        if not latest:
             message = "Nothing is published yet. Publish a model from its station's page."
             raise Rejection(404, message)
+        offer = latest[0].offer
         uses = [(each, *health.release_use(each, offer)) for each in active]
         uses.sort(key=lambda use: use[1])
         skip = (page - 1) * STATIONS_A_PAGE
-        return _page(
+        return render(
             "release.html",
             operator=operator,
             release=offer,
+            suspension=suspension,
+            releases=[(each, publishing.species_in(fleet, each.offer)) for each in latest],
             uses=uses[skip : skip + STATIONS_A_PAGE],
             counts=(sum(is_used for _, is_used, _ in uses), len(uses)),
             page=page,
@@ -144,14 +148,14 @@ def routes(fleet: Fleet) -> APIRouter:
         operator: Operator,
         number: Number,
         action: Literal["publish", "revoke"],
+        request: Request,
         model: str = "",
-        cookie: Login = "",
     ) -> Response:
         with fleet.database.transaction() as store:
             station = _station(store, number)
             chosen = catalogue.choose(store, station, model) if action == "publish" else None
-        token = access.form_token(cookie)
-        return _page("confirm.html", operator=operator, station=station, model=chosen, token=token)
+        token = request.state.form_token
+        return render("confirm.html", operator=operator, station=station, model=chosen, token=token)
 
     @router.post("/stations/{number}/publish")
     def publish(form: Form, number: Number) -> Response:
@@ -170,7 +174,7 @@ def routes(fleet: Fleet) -> APIRouter:
     def download(_: Operator, number: Number, model: str) -> Response:
         with fleet.database.transaction() as store:
             manifest = catalogue.choose(store, _station(store, number), model)
-        headers = _HEADERS | {"Content-Disposition": f'attachment; filename="{manifest.id}.onnx"'}
+        headers = HEADERS | {"Content-Disposition": f'attachment; filename="{manifest.id}.onnx"'}
         onnx = catalogue.as_onnx(fleet, manifest)
         return Response(onnx, 200, headers, "application/octet-stream")
 
@@ -178,7 +182,7 @@ def routes(fleet: Fleet) -> APIRouter:
 
 
 def problem(rejection: Rejection) -> Response:
-    response = _page("problem.html", rejection.status, message=str(rejection))
+    response = render("problem.html", rejection.status, message=str(rejection))
     response.headers.update(rejection.headers or {})
     return response
 
@@ -191,38 +195,3 @@ def _station(store: Store, number: int) -> StationRecord:
     if not (station := store.stations.find(id=number)):
         raise Rejection(404, "There is no such station.")
     return station
-
-
-def _page(template: str, status: int = 200, **values: object) -> Response:
-    return HTMLResponse(_templates.get_template(template).render(values), status, _HEADERS)
-
-
-def _ago(moment: int) -> str:
-    seconds = time.time() - moment
-    for unit, length in (("day", 86400), ("hour", 3600), ("minute", 60)):
-        if (count := int(seconds // length)) > 0:
-            return f"{count} {unit}{'s' * (count > 1)} ago"
-    return "just now"
-
-
-def _share(tally: Tally) -> str:
-    if not tally.checked:
-        return "none yet"
-    return f"{tally.right / tally.checked:.0%} of {tally.checked:,}"
-
-
-_templates = jinja2.Environment(
-    loader=jinja2.PackageLoader("edge_agoe.server"),
-    autoescape=True,
-    undefined=jinja2.StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
-_templates.filters |= {
-    "ago": _ago,
-    "concerns": health.concerns,
-    "grouped": "{:,}".format,
-    "release_use": health.release_use,
-    "share": _share,
-    "utc": lambda moment: f"{datetime.fromtimestamp(moment, timezone.utc):%Y-%m-%d %H:%M} UTC",
-}

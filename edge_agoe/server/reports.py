@@ -3,12 +3,13 @@
 import hashlib
 
 from edge_agoe.errors import Refusal
-from edge_agoe.protocol.documents import Reply, Report
+from edge_agoe.protocol.documents import Reply, Report, in_use_elsewhere
 from edge_agoe.protocol.signing import Signed
 from edge_agoe.server.fleet import Fleet
 from edge_agoe.server.health import reported_concerns
 from edge_agoe.server.rejections import Rejection
 from edge_agoe.server.store.stations import StationRecord
+from edge_agoe.server.survey import updates
 
 
 def receive(
@@ -26,18 +27,25 @@ def receive(
         station = store.stations.lock(station.id)
         if digest == station.report_hash:
             return
+        if station.identity not in (None, report.identity):
+            older = " If this is that one with older software, upgrade it." * (not report.identity)
+            raise Rejection(409, in_use_elsewhere(station.name) + older)
         if station.report and report.number <= station.report.number:
             raise Rejection(
                 409,
                 f"Report {report.number} of {station.name} is old: the server has had report "
                 f"{station.report.number}. Sync the station again.",
             )
-        lacking = store.files.lacking(report.files())
+        update, held = report.survey, updates.held_revision(store, station.id, report.identity)
+        is_news = bool(report.identity and update and update.applies_to(held))
+        lacking = store.files.lacking(report.model_copy(update={"survey": None}).files())
         # The last of a report's models is the oldest, and rows are kept in order of age.
         added = sum(store.models.put(station.id, m, report.number) for m in report.models[::-1])
         added += sum(store.images.put(station.id, image) for image in report.images)
         added -= store.images.remove(station.id, report.withdrawn)
         more = added + sum(file.size for file in lacking)
+        if is_news and update and update.file:
+            lacking, more = [*lacking, update.file], more + update.unpacked
         if more > 0 and station.stored_bytes + more > quota:
             raise Rejection(
                 413,
@@ -48,6 +56,7 @@ def receive(
         store.stations.charge(station.id, added)
         troubled = bool(reported_concerns(report))
         store.stations.record(station, report, digest, troubled, written_at)
+        updates.note_report(store, store.stations.lock(station.id), report)
 
 
 def reply_to(fleet: Fleet, station: StationRecord) -> Reply:
@@ -60,6 +69,7 @@ def reply_to(fleet: Fleet, station: StationRecord) -> Reply:
         else:  # a new token, and perhaps a new device
             report = Report(station=station.public_key, number=report.number if report else 0)
             wanted, safe = {}, []
+        revision = updates.held_revision(store, station.id, station.identity)
     return Reply(
         station=station.public_key,
         name=station.name,
@@ -68,4 +78,6 @@ def reply_to(fleet: Fleet, station: StationRecord) -> Reply:
         safe=safe,
         images_through=0 if wanted else report.images_through,
         offer=offer if offer and offer.number != report.release else None,
+        identity=station.identity,
+        survey=revision,
     )

@@ -5,6 +5,7 @@ from edge_agoe.protocol.documents import File
 from edge_agoe.server.fleet import Fleet
 from edge_agoe.server.rejections import Rejection
 from edge_agoe.server.store.stations import StationRecord
+from edge_agoe.server.survey import updates
 
 # Bounds the rows of one upload, which cost more than their bytes.
 LEAST_PIECE = 1024
@@ -15,7 +16,11 @@ def store_piece(
 ) -> int:
     """Returns how much of the file is held. A piece that starts anywhere else is ignored."""
     with fleet.database.transaction() as store:
-        store.stations.lock(station.id)
+        station = store.stations.lock(station.id)
+        update = updates.update_in(station, sha256)
+        held = update and updates.held_revision(store, station.id, station.identity)
+        if update and update.file and update.revision == held:
+            return update.file.size
         if size := store.files.size(sha256):
             store.files.forget(station.id, sha256)
             return size
@@ -33,10 +38,13 @@ def store_piece(
             return end
         data = b"".join([*store.files.pieces(station.id, sha256), piece])
         if (file := File.of(data)).sha256 == sha256:
-            fleet.objects.put(sha256, data)
-            store.files.add(file)
+            if update:
+                updates.apply(store, station, update, data)
+            else:
+                fleet.objects.put(sha256, data)
+                store.files.add(file)
+                store.stations.charge(station.id, file.size)
             store.files.forget(station.id, sha256)
-            store.stations.charge(station.id, file.size)
             return file.size
         store.files.restart(station.id, sha256)
     raise Refusal("The upload is damaged: its bytes do not match its hash. Send it again.")

@@ -55,7 +55,8 @@ def _take(fleet: Fleet, stick: Stick, key: str, quota: int) -> str:
         stick.get(file)  # so that a damaged stick changes nothing
     written_at = report.written_at or int(stick.path("reports", key).stat().st_mtime)
     receive(fleet, station, signed, quota, written_at)
-    for file in lacking:
+    wanted = reply_to(fleet, station).wanted
+    for file in (each for each in lacking if each.sha256 in wanted):
         data, held = stick.get(file), 0
         while held < file.size:  # the link may have brought a part
             held = store_piece(fleet, station, file.sha256, held, data[held:])

@@ -56,6 +56,7 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
     min_volts: float = Field(default=0, ge=0)
     people: Annotated[Literal["show", "hide"], _ANY_CASE] = "show"
     sync_seconds: float = Field(default=900, ge=1)
+    sync_events: Annotated[Literal["none", "animals", "all"], _ANY_CASE] = "animals"
     sync_images: Annotated[Literal["none", "labelled"], _ANY_CASE] = "none"
 
     @field_validator("*", mode="before")

@@ -19,7 +19,7 @@ from edge_agoe.store.images import Images
 from edge_agoe.store.labels import Labels
 from edge_agoe.store.metadata import Metadata
 from edge_agoe.store.models import Models
-from edge_agoe.store.outbox import Outbox, SyncState
+from edge_agoe.store.outbox import Outbox, SurveyOutbox, SyncState
 from edge_agoe.store.predictions import Predictions
 from edge_agoe.store.queue import Queue
 from edge_agoe.store.records import Records
@@ -70,6 +70,7 @@ class Store:
         self.rounds = Rounds(database)
         self.skipping = Skipping(database)
         self.summaries = Summaries(database)
+        self.survey_outbox = SurveyOutbox(database)
         self.sync = SyncState(database)
         self.waiting = Waiting(database)
         self.zero_shot = ZeroShot(database)

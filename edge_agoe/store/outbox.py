@@ -1,6 +1,8 @@
-"""The models on their way to the server, and how far the exchange with it has got."""
+"""The models and events on their way to the server, and how far the exchange with it has got."""
 
-from collections.abc import Collection
+import json
+import secrets
+from collections.abc import Collection, Mapping
 from dataclasses import astuple, dataclass
 
 from edge_agoe.store.database import Table
@@ -45,6 +47,28 @@ class Outbox(Table):
 
     def remove(self, model: str) -> None:
         self._db.write("delete from outbox where model = ?", model)
+
+
+class SurveyOutbox(Table):
+    """Which of the survey's rows the server lacks."""
+
+    acknowledged = Fact("sync_survey", str)  # the revision that the server last said it had
+    rest = Fact("sync_survey_rest", json.loads, json.dumps)  # from and to, in Unix seconds
+
+    def rows(self) -> dict[tuple[str, int], tuple[bytes | None, int]]:
+        """The digest and the revision, by kind and number."""
+        return {row[:2]: row[2:] for row in self._db.stream("select * from survey_rows")}
+
+    def revisions(self) -> dict[str, int]:
+        """The oldest first."""
+        return dict(self._db.rows("select name, number from survey_revisions order by number"))
+
+    def revise(self, digests: Mapping[tuple[str, int], bytes | None], kept: int) -> None:
+        number = self._db.insert("survey_revisions", name=secrets.token_hex(8))
+        self._db.write("delete from survey_revisions where number <= ?", number - kept)
+        for key, digest in digests.items():
+            sql = "insert or replace into survey_rows values (?, ?, ?, ?)"
+            self._db.write(sql, *key, digest, number)
 
 
 class SyncState(Table):

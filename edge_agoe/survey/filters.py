@@ -1,31 +1,19 @@
 """From the filters that a user gives to a selection of images."""
 
 from collections.abc import Sequence
-from datetime import date
 
 from edge_agoe.errors import Refusal
 from edge_agoe.records.kinds import ANIMAL
 from edge_agoe.records.species import near_name, require_species
 from edge_agoe.store import Store
 from edge_agoe.store.selection import Selection
-from edge_agoe.tables.lookup import within
+from edge_agoe.tables.lookup import Asked
 from edge_agoe.tables.study import refuse_groups
 
 
-def choose(
-    store: Store,
-    species: Sequence[str] | None,
-    cameras: Sequence[str] | None,
-    deployments: Sequence[str] | None,
-    days: tuple[date | None, date | None],
-    min_confidence: float | None,
-    ranger_only: bool,
-) -> Selection:
-    names = _known_species(store, species or ())
-    chosen = within(store.deployments.all(), cameras, deployments, days)
-    return Selection(
-        names, chosen.deployments, chosen.since, chosen.until, min_confidence, ranger_only or None
-    )
+def choose(store: Store, asked: Asked) -> Selection:
+    species = _known_species(store, asked.species)
+    return Selection(**vars(asked.filters(species, store.deployments.all())))
 
 
 def one_species(store: Store, text: str) -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from edge_agoe.errors import Refusal
 from edge_agoe.locks import exclusive
-from edge_agoe.protocol.documents import MAX_IMAGES, MAX_MODELS, Offer
+from edge_agoe.protocol.documents import MAX_IMAGES, MAX_MODELS, File, Offer
 from edge_agoe.protocol.signing import Token
 from edge_agoe.protocol.stick import Stick
 from edge_agoe.records.names import as_text
@@ -19,6 +19,7 @@ from edge_agoe.sync import pull
 from edge_agoe.sync.client import Client, LinkDown
 from edge_agoe.sync.outbox import fill_outbox
 from edge_agoe.sync.reporting import Reporter
+from edge_agoe.sync.survey_update import note_delivery, pack_survey
 
 # A report cannot be resumed, so on a link it stays about the size of the smallest piece.
 _MODELS_ON_A_LINK = 3
@@ -34,6 +35,7 @@ class Choices:
     authority: Path | None = None
     allow_http: bool = False
     stick: Path | None = None
+    in_background: bool = False
 
 
 @dataclass
@@ -45,12 +47,13 @@ class Summary:
     received_bytes: int = 0
     unsent_models: int = 0
     release: str | None = None
+    survey_bytes: int = 0  # of those sent
 
 
 def sync(station: Station, choices: Choices) -> Summary:
     with _sync_lock(station.folder):
         link = _chosen(read_link(station.folder), choices)
-        exchange = _Exchange(station, link)
+        exchange = _Exchange(station, link, choices.in_background)
         if choices.stick:
             exchange.with_stick(Stick(choices.stick))
         elif link.server:
@@ -94,8 +97,8 @@ def _chosen(known: Link | None, choices: Choices) -> Link:
 
 
 class _Exchange:
-    def __init__(self, station: Station, link: Link) -> None:
-        self._station, self._link = station, link
+    def __init__(self, station: Station, link: Link, in_background: bool) -> None:
+        self._station, self._link, self._in_background = station, link, in_background
         self._reporter = Reporter(station, Token.parse(link.token))
         self.summary = Summary()
 
@@ -119,9 +122,10 @@ class _Exchange:
                 raise
             self._remember()
             self._reporter.note(greeting)
-            if offer := self._push(client):
+            takes_events = greeting.survey is not None
+            if offer := self._push(client, takes_events):
                 self._pull(offer, client.download)
-                self._push(client)
+                self._push(client, takes_events)
 
     def with_stick(self, stick: Stick) -> None:
         """The report is written even if the reply is refused: the next visit may be months off."""
@@ -145,9 +149,9 @@ class _Exchange:
         finally:
             self._write(stick)
 
-    def _push(self, client: Client) -> Offer | None:
+    def _push(self, client: Client, takes_events: bool) -> Offer | None:
         reporter = self._reporter
-        fill_outbox(self._station)
+        self._pack(takes_events)
         while True:
             report = reporter.report(_MODELS_ON_A_LINK, _IMAGES_ON_A_LINK)
             reply = reporter.open(client.report(reporter.signer.sign(report)))
@@ -157,21 +161,32 @@ class _Exchange:
             contents = reporter.contents(report, wanted)
             for file in wanted:
                 client.upload(file, contents[file], reply.wanted[file.sha256])
-                self.summary.sent_bytes += file.size - reply.wanted[file.sha256]
+                self._count(file, file.size - reply.wanted[file.sha256])
             reporter.delivered([model.key for model in report.models], report.images_through)
             self.summary.name = reply.name
             if not reporter.has_more():
+                note_delivery(self._station, reporter.survey)
                 return reply.offer
 
     def _write(self, stick: Stick) -> None:
         """The files go first, so that a stick pulled out early holds no report without them."""
-        fill_outbox(self._station)
+        self._pack(takes_events=True)
         report = self._reporter.report(MAX_MODELS, MAX_IMAGES)
         lacking = [file for file in report.files() if not stick.has(file)]
         for file, data in self._reporter.contents(report, lacking).items():
             stick.put(file, data)
-            self.summary.sent_bytes += file.size
+            self._count(file, file.size)
         stick.write("reports", self._reporter.public_key, self._reporter.signer.sign(report))
+
+    def _count(self, file: File, sent: int) -> None:
+        self.summary.sent_bytes += sent
+        if (update := self._reporter.survey.update) and file == update.file:
+            self.summary.survey_bytes += sent
+
+    def _pack(self, takes_events: bool) -> None:
+        if takes_events:
+            self._reporter.survey = pack_survey(self._station, in_background=self._in_background)
+        fill_outbox(self._station)
 
     def _pull(self, offer: Offer, source: pull.Source) -> None:
         fill_outbox(self._station)  # so that files which the station has are not fetched

@@ -15,11 +15,13 @@ _MOST_WARNINGS = 16
 _ENDS_A_RELEASE = "rollback", "fallback", "reverted", "unmerged"
 
 
-def read_health(station: Station) -> Health:
+def read_health(station: Station, fault: str | None = None) -> Health:
     store, status, disk = station.store, read_status(station), shutil.disk_usage(station.folder)
     months = store.predictions.accuracy_by_month(MAX_MONTHS)
     # That the last sync failed is no longer true of a report that arrives.
-    warnings = [each for each in status.warnings if each != store.sync.failure.get()]
+    warnings = [
+        each for each in (fault, *status.warnings) if each and each != store.sync.failure.get()
+    ]
     sample, arrival = status.sample_accuracy, store.images.last_arrival(readable=True)
     files, failures = store.images.latest_failures(LATEST_FILES)
     return Health(

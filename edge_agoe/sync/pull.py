@@ -16,6 +16,12 @@ from edge_agoe.sync.outbox import enqueue, local_files, weight_files
 # From a file and the bytes held of it, to the rest.
 Source = Callable[[File, int], Iterable[bytes]]
 
+_OUTCOMES = {
+    "adopted": "The station has adopted it",
+    "merged": "The station has merged its head into its own",
+    "declined": "The station has declined it",
+}
+
 
 def fetch(station: Station, offer: Offer, source: Source) -> int:
     """Get what the station lacks of a release that is new to it. Returns the bytes that came."""
@@ -87,7 +93,7 @@ def _adopt(station: Station, offer: Offer) -> str:
         store.sync.waiting_offer.set(None)
     shutil.rmtree(station.files.downloads, ignore_errors=True)
     prune(store, station.files, station.settings.models_within_budget)
-    return f"{verdict.reason} It is {verdict.outcome}, and model {verdict.winner.id} serves."
+    return f"{verdict.reason} {_OUTCOMES[verdict.outcome]}, and model {verdict.winner.id} serves."
 
 
 def _check_fit(station: Station, offer: Offer) -> None:

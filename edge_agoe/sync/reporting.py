@@ -11,6 +11,7 @@ from edge_agoe.station.state import Station
 from edge_agoe.store.database import now
 from edge_agoe.sync.health import read_health
 from edge_agoe.sync.outbox import local_files
+from edge_agoe.sync.survey_update import Packed
 
 _IMAGE_NAME = 200
 
@@ -21,6 +22,7 @@ class Reporter:
         self._server_key, self.signer = token.server_key, token.signer
         self.public_key = self.signer.public_key
         self._copies: dict[File, int] = {}
+        self.survey = Packed()
 
     def enrol(self) -> None:
         """Under a new token, nothing is known to be on the server, and no release has come."""
@@ -33,7 +35,7 @@ class Reporter:
     def report(self, most_models: int, most_images: int) -> Report:
         """The serving model is always named, so that a server that has lost it asks again."""
         store = self._store
-        health = read_health(self._station) if store.models.exist() else None
+        health = read_health(self._station, self.survey.fault) if store.models.exist() else None
         entries = store.outbox.entries()
         serving = [each for each in entries if health and each.model == health.serving]
         unsent = [each for each in entries if not each.sent and each not in serving]
@@ -55,6 +57,9 @@ class Reporter:
             withdrawn=[File.of(copy).sha256 for copy in withdrawn],
             written_at=int(time.time()),
             images_through=max(changed, default=0),
+            identity=store.metadata.station_id.get(),
+            survey=self.survey.update,
+            unfinished=self.survey.unfinished,
         )
 
     def has_more(self) -> bool:
@@ -62,7 +67,9 @@ class Reporter:
 
     def contents(self, report: Report, wanted: Collection[File]) -> dict[File, bytes]:
         """A model whose file is lost leaves the outbox, or it would hold up all the others."""
-        found = local_files(self._station, set(wanted) - self._copies.keys())
+        survey = {File.of(data): data for data in [self.survey.data] if data}
+        found = local_files(self._station, set(wanted) - self._copies.keys() - survey.keys())
+        found |= {file: data for file, data in survey.items() if file in wanted}
         for file in self._copies.keys() & set(wanted):
             found[file] = self._store.copies.of(self._copies[file])
         missing = set(wanted) - found.keys()
@@ -77,6 +84,8 @@ class Reporter:
         reply = signed.open(Reply, self._server_key)
         if reply.station != self.public_key:
             raise Refusal(f"The reply is for another station, {reply.name!r}.")
+        if reply.identity not in (None, self._store.metadata.station_id.get()):
+            raise Refusal(documents.in_use_elsewhere(reply.name))
         return reply
 
     def note(self, reply: Reply) -> None:
@@ -85,6 +94,7 @@ class Reporter:
         with store.transaction():
             store.sync.report_number.set(max(store.sync.report_number.get(), reply.received))
             store.sync.last_contact.set(now())
+            store.survey_outbox.acknowledged.set(reply.survey)
         self.delivered(reply.safe, reply.images_through)
 
     def delivered(self, keys: Collection[str], images_through: int) -> None:

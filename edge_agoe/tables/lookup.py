@@ -1,6 +1,7 @@
-"""Deployments and days, as a user names them."""
+"""Filters and deployments, as a user names them."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from datetime import date
 
 from edge_agoe.errors import Refusal
@@ -9,18 +10,26 @@ from edge_agoe.records.filters import Filters
 from edge_agoe.records.names import as_seen, as_text
 
 
-def within(
-    known: Mapping[int, Deployment],
-    cameras: Sequence[str] | None,
-    deployments: Sequence[str] | None,
-    days: tuple[date | None, date | None],
-) -> Filters:
-    since, until = (day and date(day.year, day.month, day.day) for day in days)
-    if since and until and since > until:
-        raise Refusal("--since is after --until. Swap them.")
-    chosen = [find_deployment(known, name) for name in deployments or ()]
-    numbers = tuple(each.id for each in [*chosen, *find_by_camera(known, cameras or ())])
-    return Filters((), numbers, since, until)
+@dataclass(frozen=True)
+class Asked:
+    species: Sequence[str] = ()
+    cameras: Sequence[str] = ()
+    deployments: Sequence[str] = ()
+    since: date | None = None
+    until: date | None = None
+    min_confidence: float | None = None
+    ranger_only: bool = False
+    best_guess: bool = False
+
+    def filters(self, species: Sequence[str], known: Mapping[int, Deployment]) -> Filters:
+        """The caller has looked up the `species`."""
+        since, until = (d and date(d.year, d.month, d.day) for d in (self.since, self.until))
+        if since and until and since > until:
+            raise Refusal("--since is after --until. Swap them.")
+        chosen = [find_deployment(known, name) for name in self.deployments]
+        numbers = tuple(each.id for each in [*chosen, *find_by_camera(known, self.cameras)])
+        trust = self.min_confidence, self.ranger_only or None, self.best_guess
+        return Filters(species, numbers, since, until, *trust)
 
 
 def find_deployment(deployments: Mapping[int, Deployment], name: str) -> Deployment:

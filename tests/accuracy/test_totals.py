@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from edge_agoe.accuracy.totals import Population, estimate_totals
+from edge_agoe.accuracy.totals import Population, Sums, estimate_totals
 
 
 def survey(random, size, share, skill):
@@ -67,3 +67,16 @@ def test_the_answers_that_it_asks_for_do_halve_the_interval(sample):
         then = estimate_totals(population(truth, chances, order[: sample + now.to_halve[0]]))
         ratios.append((then.high - then.low) / (now.high - now.low))
     assert np.mean(ratios) == pytest.approx(0.5, abs=0.04)
+
+
+def test_stations_with_unlike_samples_add_up_to_intervals_that_hold():
+    random, held = np.random.default_rng(0), 0
+    stations = [(*survey(random, 2000, 0.4, 0), 30), (*survey(random, 400, 0.05, 0.9), 300)]
+    for _ in range(300):
+        one, other = (
+            Sums.of(population(truth, chances, random.choice(len(truth), sample, replace=False)))
+            for truth, chances, sample in stations
+        )
+        totals = (one + other).totals()
+        held += totals.low[0] <= sum(truth.sum() for truth, *_ in stations) <= totals.high[0]
+    assert held >= 0.92 * 300

@@ -120,6 +120,21 @@ def test_a_warm_station_beats_a_cold_one(tmp_path, weights, scenes):
 
 
 @pytest.mark.slow
+def test_the_fleets_tables_are_its_stations(tmp_path, weights, scenes):
+    rows = rows_of(tmp_path, weights, "survey", scenes, "--detector", "none", "--teacher", "none")
+    assert (rows["Events"], rows["Rows that differ"], rows["Bytes with no change"]) == (
+        [40],
+        [0],
+        [0],
+    )
+
+
+@pytest.mark.slow
+def test_the_species_page_and_a_history_are_timed_on_both_databases(tmp_path, services):
+    assert [len(row) for row in rows_of(tmp_path, None, "tables").values()] == [3] * 6
+
+
+@pytest.mark.slow
 def test_every_contender_reads_dated_texts(tmp_path, text_encoder):
     lines = [f"2020-01-{1 + n % 28:02},{'ab'[n % 2]} c d c,{n % 2}" for n in range(40)]
     (tmp_path / "texts.csv").write_text("\n".join(["date,text,label", *lines]))

@@ -230,6 +230,23 @@ def test_a_servers_data_opens_whole(released, make_server, tmp_path):
 
 
 @pytest.mark.slow
+def test_an_old_server_takes_an_old_stations_events_once_both_are_upgraded(released, make_server):
+    server, state = make_server(released.folder / "server"), released.folder / "ridge"
+    link = "--server", server.url, "--token", released.told["tokens"]["ridge"]
+    released.run("sync", *link, "--state", state)
+    assert "It has sent no events." in {why for *_, why in server.overview().doubts}
+    output(state, "sync")
+    records = [server.table("camtrapr"), rows(output(state, "export", "--format", "camtrapr"))]
+    ours, theirs = ([(r["Species"], r["DateTimeOriginal"]) for r in each] for each in records)
+    assert ours == theirs != []
+    login = {"name": "office", "password": released.told["password"]}
+    assert (
+        "The labels of"
+        in server.http.post("/login", data=login | {"next": "/release"}, follow_redirects=True).text
+    )
+
+
+@pytest.mark.slow
 def test_a_stick_is_read_by_the_server_and_by_a_new_station(released, scenes, tmp_path):
     stick, state = released.folder / "stick", tmp_path / "new"
     done = as_json(state, "sync", "--usb", stick, "--token", released.told["tokens"]["new"])

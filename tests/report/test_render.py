@@ -1,13 +1,16 @@
 """The report, as a reader sees it."""
 
 from datetime import date
+from itertools import combinations
 
 import pytest
 from playwright.sync_api import expect
 
 from edge_agoe.store.selection import EVERYTHING, Selection
+from edge_agoe.survey.deployment_edits import describe
 from edge_agoe.survey.report import render_report
 from tests.browser import MARKUP, PHONE, violations
+from tests.fleet import record
 from tests.site import picture, table
 
 
@@ -105,3 +108,42 @@ def test_two_seasons_a_year_apart_have_a_gap_between_them(site, read):
     assert bars[1] < chart.locator("rect.gap").first.bounding_box()["x"] < bars[2]
     assert bars[2] - bars[1] > 3 * (bars[1] - bars[0])
     expect(chart.locator("text")).to_contain_text(["2024-12-30", "2025-12-29"])
+
+
+@pytest.mark.parametrize("width", [360, 390])
+def test_on_a_phone_words_are_whole_and_a_sites_name_stays_in_view(site, read, width):
+    record(
+        site, "Ford", ["mountain lion", "black-tailed jackrabbit", *(f"bird {n}" for n in range(9))]
+    )
+    page = read()
+    page.set_viewport_size({"width": width, "height": 700})
+    broken = page.evaluate("""() => [...document.querySelectorAll("th, th a")].flatMap((cell) => {
+        const text = cell.firstChild, range = new Range();
+        return [...(text.data ?? "").matchAll(/\\w+/g)].filter((word) => {
+            range.setStart(text, word.index);
+            range.setEnd(text, word.index + word[0].length);
+            return range.getClientRects().length > 1;
+        });
+    })""")
+    assert (broken, page.evaluate("document.documentElement.scrollWidth")) == ([], width)
+    page.locator("#sites td").last.scroll_into_view_if_needed()
+    assert page.locator("#sites td").first.bounding_box()["x"] < 0
+    assert 0 <= page.locator("#sites tbody th").bounding_box()["x"] < 30
+
+
+def test_sites_35_metres_apart_have_names_that_do_not_touch(site, read):
+    places = {"Upper waterhole": "60.5,8.2", "Lower waterhole": "60.50031,8.2", "Far": "60.6,8.4"}
+    for name, place in (places | {"Middle waterhole": "60.5,8.2006"}).items():
+        record(site, name, ["fox"], place)
+    boxes = [each.bounding_box() for each in read().locator("#map .name").all()]
+    assert len(boxes) == 4
+    for a, b in combinations(boxes, 2):
+        sides = ("x", "width"), ("y", "height")
+        assert any(a[at] + a[size] <= b[at] or b[at] + b[size] <= a[at] for at, size in sides)
+
+
+def test_the_totals_say_which_events_a_rate_leaves_out(site, read):
+    record(site, "Ford", ["bobcat", "squirrel"] * 7)
+    describe(site.store, "Ford", {"downtime": (("2025-01-03", "2025-01-03"),)})
+    rates = read().locator("#totals tbody td:nth-child(5)")
+    assert rates.all_inner_texts() == ["50\n1 event(s) left out", "58.3"]

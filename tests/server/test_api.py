@@ -130,7 +130,7 @@ def test_a_station_reads_only_what_is_published_and_writes_only_its_own(server):
     refused(valley.request("GET", f"files/{base.sha256}"), 403, "not part of the release")
     with server.fleet.database.transaction() as store:
         offer = Offer(number=1, origin="ridge", weights=model.manifest.weights, head=None)
-        store.releases.add(offer, {})
+        store.releases.add(offer, {}, {})
     piece = valley.request("GET", f"files/{base.sha256}?offset=2&length=5")
     assert piece.content == model.contents[base][2:7]
     assert valley.request("GET", f"files/{base.sha256}").content == model.contents[base]

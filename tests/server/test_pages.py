@@ -2,6 +2,7 @@
 
 import subprocess
 import time
+import zipfile
 from types import SimpleNamespace
 
 import onnxruntime
@@ -15,9 +16,12 @@ from edge_agoe.protocol.documents import Tally
 from edge_agoe.server import access, health, pages, publishing
 from edge_agoe.server.fleet import open_fleet
 from edge_agoe.server.limits import LOGINS_A_MINUTE
+from edge_agoe.server.survey import overview
+from edge_agoe.survey.metadata import describe_project
 from edge_agoe.sync.exchange import Choices, sync
 from tests.browser import violations
-from tests.fleet import small_model
+from tests.fleet import record, small_model
+from tests.site import table
 
 MARKUP = "<img src=x onerror=alert(1)> & Ørnefjell"
 
@@ -103,6 +107,8 @@ def test_every_page_fits_a_phone_and_passes_the_accessibility_checker(page, serv
         for path in (
             "/",
             "/release",
+            "/species",
+            "/names",
             "/stations/1/revoke",
             "/nowhere",
             "/stations/1",
@@ -155,14 +161,18 @@ def test_behind_tls_an_operator_publishes_sees_who_uses_it_and_revokes(
         assert context.cookies()[0]["secure"]
         assert context.request.post("/stations/1/revoke", form={"token": "guess"}).status == 403
         page.get_by_role("row", name="Serving").get_by_role("link", name="Publish").click()
+        page.evaluate("""addEventListener("submit", ({ submitter }) => {
+            sessionStorage.shown = [submitter.disabled, submitter.textContent];
+        })""")
         page.get_by_role("button", name="Publish").click(timeout=180_000)  # the server loads torch
+        assert page.evaluate("sessionStorage.shown").startswith("true,Publishing")
         expect(page.locator("h1")).to_have_text("Release 1, from ridge")
         for name in ("ridge", "valley", "ford"):
             sync(sites[name].station, Choices())
         page.reload()
         expect(page.locator("main > p")).to_contain_text("2 of 4 stations use it")
         expect(page.locator("tbody .prose")).to_contain_text(
-            ["needs more labels", "not received", "own model", "Adopted"]
+            ["needs more labels", "not received", "own model", "It uses the release's backbone"]
         )
         page.goto("/stations/1")
         page.get_by_role("link", name="Revoke").click()
@@ -177,13 +187,14 @@ def test_behind_tls_an_operator_publishes_sees_who_uses_it_and_revokes(
 def test_nothing_shows_without_a_login(page, server):
     server.caller("ridge").push(small_model())
     download = f"/stations/1/models/{small_model().manifest.id}.onnx"
-    for path in ("/", "/stations/1", download):
+    for path in ("/", "/stations/1", "/species", "/export", "/names", download):
         page.goto(path)
         expect(page.get_by_text("There is no operator yet")).to_be_visible()
     password = access.add_operator(server.fleet, "ops")
     for wrong in (("ops", "guess"), ("other", password)):
         log_in(page, *wrong)
         expect(page.get_by_role("alert")).to_contain_text("wrong")
+        expect(page.get_by_label("Name")).to_have_value(wrong[0])
     log_in(page, "ops", password)
     expect(page.get_by_role("link", name="ridge")).to_be_visible()
     (cookie,) = page.context.cookies()
@@ -218,3 +229,84 @@ def test_logins_are_limited_and_expire(server, monkeypatch):
         server.http.post("/login", content=b"name=%00\xff") for _ in range(LOGINS_A_MINUTE + 1)
     ]
     assert [each.status_code for each in tries[-2:]] == [403, 429]
+
+
+def test_an_operator_finds_where_a_species_was_seen_and_takes_its_tables(
+    page, server, make_site, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(overview, "SITES_A_PAGE", 2)
+    east, west = make_site(), make_site()
+    record(east, "ford", ["bobcat", "squirrel"] * 7)
+    record(east, "heath", ["squirrel"] * 14, "60.6,8.3")
+    record(west, "moor", ["lynx", "<b>hare</b>"] * 7, "60.50031,8.2")
+    east.store.metadata.list_species({"bobcat": "Lynx rufus"})
+    describe_project(east.store, title="Hills", contact="The park", sampling_design="targeted")
+    server.enrol(east, "east")
+    server.enrol(west, MARKUP)
+    log_in(page, "ops", access.add_operator(server.fleet, "ops"))
+    page.get_by_role("link", name="Species").click()
+    expect(page.locator("#totals tbody a")).to_have_text(
+        ["squirrel", "<b>hare</b>", "bobcat", "lynx"]
+    )
+    page.screenshot(path=tmp_path / "species.png", full_page=True)
+    page.get_by_role("link", name="Next").click()
+    expect(page.locator("#sites tbody tr")).to_contain_text([MARKUP])
+
+    page.get_by_role("link", name="Merge two names").click()
+    page.get_by_label("Merge").select_option("lynx")
+    page.get_by_label("Into").select_option("bobcat")
+    page.get_by_role("button", name="Merge").click()
+    expect(page.get_by_role("button", name="Undo")).to_be_visible()
+    page.get_by_role("link", name="Species").click()
+    page.locator("[name=species]").select_option("bobcat")
+    page.get_by_label("From", exact=True).fill("2025-01-08")
+    page.get_by_role("button", name="Show").click()
+    expect(page.locator("#totals tbody td")).to_have_text(["6", "0"])
+    expect(page.locator("#map .name")).to_have_text(["ford", "moor"])
+    expect(page.locator("#latest tbody tr").first).to_contain_text("2025-01-13 13:53")
+    page.set_viewport_size({"width": 360, "height": 760})
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+    assert violations(page) == []
+    page.screenshot(path=tmp_path / "phone.png", full_page=True)
+
+    def download(format_):
+        page.locator("[name=format]").select_option(format_)
+        with page.expect_download() as started:
+            page.get_by_role("button", name="Download").click()
+        return started.value.path()
+
+    history = table(download("detection-history"))
+    assert {row["site"]: row["o1"] for row in history} == {"ford": "1", "heath": "0", "moor": "1"}
+    with zipfile.ZipFile(download("camtrap-dp")) as package:
+        assert package.read("observations.csv").count(b"Lynx rufus") == 6
+    assert "Only these images: bobcat; from 2025-01-08" in download("report").read_text("utf-8")
+    for query, words in (("station=nobody", "no station"), ("since=soon", "since")):
+        page.goto(f"/species?{query}")
+        expect(page.get_by_role("alert")).to_contain_text(words)
+
+
+def test_a_release_with_a_revoked_stations_labels_is_withheld_until_published_without_them(
+    page, server, make_site
+):
+    sites = {name: make_site() for name in ("north", "gone", "new")}
+    for name, events in (("north", (1, 2)), ("gone", (2, 3))):
+        sites[name].teach(*events)
+        server.enrol(sites[name], name)
+    server.publish("north")
+    log_in(page, "ops", access.add_operator(server.fleet, "ops"), "/stations/2/revoke")
+    page.get_by_role("button", name="Revoke").click()
+    assert server.enrol(sites["new"], "new").release is None
+    for path in ("/stations/2", "/", "/release"):
+        page.goto(path)
+        expect(page.locator(".concern")).to_contain_text("Release 1 holds the labels of gone")
+    page.get_by_role("link", name="Publish without them").click()
+    page.get_by_role("button", name="Publish").click()
+    expect(page.locator("#releases dd")).to_have_text(
+        [
+            *("The labels of north.", "Its species are green bird, red bird."),
+            "The labels of gone (revoked), north.",
+            "Its species are blue bird, green bird, red bird.",
+        ]
+    )
+    expect(page.locator(".concern")).to_have_count(0)
+    assert "has merged its head" in sync(sites["new"].station, Choices()).release

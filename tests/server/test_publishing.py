@@ -1,4 +1,5 @@
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import onnxruntime
@@ -70,3 +71,13 @@ def test_what_is_not_a_model_with_labels_is_not_published(server, site):
             server.publish(name)
     with server.fleet.database.transaction() as store:
         assert store.releases.current() is None
+
+
+def test_publishing_the_same_twice_makes_one_release(server, site):
+    site.teach(1, 2)
+    server.enrol(site, "ridge")
+    with ThreadPoolExecutor(2) as pool:
+        assert [each.number for each in pool.map(server.publish, ["ridge"] * 2)] == [1, 1]
+    site.teach(3, 3)
+    sync(site.station, Choices())
+    assert server.publish("ridge").number == 2

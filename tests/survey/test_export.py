@@ -13,10 +13,13 @@ from referencing import Registry, Resource
 from edge_agoe.errors import Refusal
 from edge_agoe.labelling.changes import add_labels
 from edge_agoe.records.boxes import Box
+from edge_agoe.server.survey.exports import FleetTables
 from edge_agoe.store.labels import Label
 from edge_agoe.store.selection import EVERYTHING, Selection
 from edge_agoe.survey.deployment_edits import describe
 from edge_agoe.survey.metadata import describe_project, name_species
+from edge_agoe.tables.lookup import Asked
+from edge_agoe.tables.sheets import ExportOptions
 from tests.site import picture, run, table
 
 FILES = {
@@ -28,7 +31,7 @@ FILES = {
     "north/c.jpg": (2, None),
     "south/a.jpg": (0, Label(frozenset(["doe"]), {"doe": 1})),
     "south/d.jpg": (90_000, Label(frozenset(["fox"]), machine=True, confidence=0.8)),
-    "=1+1..é.jpg": (5000, Label(frozenset(["=cmd|'x'"]))),
+    "=1+1..é.jpg": (5000, Label(frozenset(["=cmd!'x'"]))),
     "~/f.jpg": (None, Label(frozenset(["person"]))),
 }
 PLACE = {"latitude": -1.5, "longitude": 36.8, "timezone": "-08:00"}
@@ -49,7 +52,7 @@ def surveyed(site):
     describe_project(store, title="Ridge", contact="The park", sampling_design="targeted")
     for name, taxon in {"buck": "Odocoileus", "doe": "Odocoileus", "fox": "Vulpes"}.items():
         name_species(store, name, taxon)
-    name_species(store, "=cmd|'x'", "Lynx rufus")
+    name_species(store, "=cmd!'x'", "Lynx rufus")
     return site
 
 
@@ -93,12 +96,8 @@ def test_an_undated_image_has_a_time_that_timelapse_will_take(site):
     assert row["DateTime"] == "1970-01-02 00:00:00"
 
 
-@pytest.mark.parametrize(("with_people", "rows"), [(True, [4, 7, 15]), (False, [4, 6, 13])])
-def test_the_package_is_valid_by_the_standards_own_schemas(surveyed, data, with_people, rows):
-    folder, standard = (
-        exported(surveyed, "camtrap-dp", with_people=with_people),
-        data / "camtrap-dp",
-    )
+def validated(folder, standard):
+    """The rows of each table."""
     descriptor = json.loads((folder / "datapackage.json").read_text())
     # The profile refers to two schemas on the web. frictionless checks the first by itself.
     geojson = frictionless.settings.GEOJSON_PROFILE
@@ -117,7 +116,19 @@ def test_the_package_is_valid_by_the_standards_own_schemas(surveyed, data, with_
         resource["schema"] = json.loads((standard / resource["schema"].split("/")[-1]).read_bytes())
     report = frictionless.Package(descriptor, basepath=str(folder)).validate()
     assert report.flatten(["type", "message"]) == []
-    assert [task.stats["rows"] for task in report.tasks] == rows
+    return [task.stats.get("rows", 0) for task in report.tasks]
+
+
+def test_a_fleets_package_is_valid_with_events_alone(surveyed, server, data, tmp_path):
+    server.enrol(surveyed, "ridge")
+    FleetTables(server.fleet, "camtrap-dp", Asked(), (), ExportOptions()).write_package(tmp_path)
+    assert validated(tmp_path, data / "camtrap-dp") == [4, 0, 5]
+
+
+@pytest.mark.parametrize(("with_people", "rows"), [(True, [4, 7, 15]), (False, [4, 6, 13])])
+def test_the_package_is_valid_by_the_standards_own_schemas(surveyed, data, with_people, rows):
+    folder = exported(surveyed, "camtrap-dp", with_people=with_people)
+    assert validated(folder, data / "camtrap-dp") == rows
     assert table(folder / "media.csv")[0]["timestamp"] == "2025-01-01T00:00:00-08:00"
     events = [row for row in table(folder / "observations.csv") if not row["mediaID"]]
     assert [row["classificationMethod"] for row in events].count("machine") == 1
@@ -172,7 +183,7 @@ def test_a_date_that_could_be_misread_is_refused(site):
 def test_megadetectors_file_keeps_people_out_of_the_classes_and_names_failures(surveyed):
     document = json.loads(exported(surveyed, "megadetector").read_text())
     images = {image["file"]: image for image in document["images"]}
-    assert set(document["classification_categories"].values()) == {"=cmd|'x'", "buck", "doe", "fox"}
+    assert set(document["classification_categories"].values()) == {"=cmd!'x'", "buck", "doe", "fox"}
     assert images["north/b.jpg"]["detections"] == []
     assert images["broken.jpg"]["detections"] is None
     (person,) = images["~/f.jpg"]["detections"]

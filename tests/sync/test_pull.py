@@ -59,7 +59,7 @@ def republish(server, **changes):
         head = changes.pop("head", offer.head)
         weights = offer.weights.model_copy(update=changes)
         update = {"number": offer.number + 1, "weights": weights, "head": head}
-        store.releases.add(offer.model_copy(update=update), {})
+        store.releases.add(offer.model_copy(update=update), {}, {})
 
 
 def stored(server, data):
@@ -77,7 +77,7 @@ def test_a_station_with_no_labels_starts_from_the_release_at_once(server, site, 
     assert (
         done.received_bytes < site.files.models.folder.joinpath(published.weights).stat().st_size
     ), "it has the starting weights"
-    assert done.sent_bytes == 0
+    assert done.sent_bytes == done.survey_bytes
     status = read_status(site.station)
     assert (status.model.id, status.model.origin, status.sync.release) == (published.id, "ridge", 1)
     settle_all(site.station)

@@ -31,7 +31,12 @@ def test_only_what_the_server_lacks_is_sent(server, site, adapted):
     adapted.teach(13, 20)
     with BreakingLink(server.port) as link:
         done = sync(adapted.station, Choices(link.url))
-    assert done.sent_bytes == server.model("ridge").head.size < link.carried < 100_000
+    assert (
+        done.sent_bytes - done.survey_bytes
+        == server.model("ridge").head.size
+        < link.carried
+        < 100_000
+    )
     assert server.listing("ridge").health["labelled"] == 80
     assert read_status(adapted.station).sync.unsent_models == 0
 
@@ -143,6 +148,7 @@ def test_a_restored_station_and_a_new_server_both_catch_up(server, make_server, 
         sync(site.station, Choices(server.url, token))
     restored = make_site()
     first, second = serve_backbone(restored, 2), serve_backbone(restored, 4)
+    restored.store.metadata.station_id.set(site.store.metadata.station_id.get())
     sync(restored.station, Choices(server.url, token))
     assert server.model("ridge").id == second.id
     other = make_server("another")
@@ -162,7 +168,8 @@ def test_no_image_leaves_unless_the_user_turns_that_on(server, make_site, tmp_pa
 
     server.enrol(sharing, "sharing")
     sharing.label(rows[0][0], "=owl")
-    assert sync(sharing.station, Choices()).sent_bytes == server.model("sharing").head.size
+    done = sync(sharing.station, Choices())
+    assert done.sent_bytes - done.survey_bytes == server.model("sharing").head.size
     catalogue.write_images(server.fleet, "sharing", tmp_path / "out")
     labels = [name for names in read_dataset(tmp_path / "out").labels.values() for name in names]
     assert sorted(labels) == sorted(["=owl", *(species for _, species in rows[1:])])

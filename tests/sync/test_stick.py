@@ -79,6 +79,8 @@ def test_an_old_forged_or_misaddressed_reply_is_refused(server, adapted, site, s
     server.publish("ridge")
     at_the_office(server, stick)
     old = shutil.copytree(stick, tmp_path / "old")
+    adapted.teach(13, 13)
+    sync(adapted.station, Choices())
     server.publish("ridge")
     at_the_office(server, stick)
     sync(site.station, Choices(stick=stick))

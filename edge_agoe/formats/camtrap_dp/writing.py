@@ -55,6 +55,7 @@ def write(
     *,
     withheld: Collection[int] | None,
     exact_positions: bool,
+    with_media: bool = True,
 ) -> None:
     """`survey` has every species, as an event is known only from all its frames.
 
@@ -69,6 +70,7 @@ def write(
         )
     used = {each.deployment.id for each in efforts}
     events = list(_chosen(survey, used, species, withheld or ()))
+    events = events if with_media else [replace(each, media=()) for each in events]
     said = [each for event in events for each in event.said]
     said += [each for event in events for record in event.media for each in record.best]
     if missing := list(_missing(survey, [each.deployment for each in efforts], said)):
@@ -77,6 +79,7 @@ def write(
         efforts = [replace(e, deployment=deployment_table.rounded(e.deployment)) for e in efforts]
     parts = deployment_table.parts_of(efforts)
     descriptor = _descriptor(survey, [part for own in parts.values() for part in own], said)
+    descriptor["project"]["observationLevel"] = ["media", "event"] if with_media else ["event"]
     descriptor |= _limits(withheld is not None, exact_positions)
     placed = [(event, _part_of(event.records[0], parts)) for event in events]
     undated = {r.deployment for event in events for r in event.records if not r.dated}
@@ -274,7 +277,6 @@ def _descriptor(
             "samplingDesign": project.sampling_design,
             "captureMethod": [project.capture_method],
             "individualAnimals": any("individual" in each.tags for each in said),
-            "observationLevel": ["media", "event"],
         },
         "spatial": {"type": "MultiPoint", "coordinates": sorted(places)},
         "temporal": {

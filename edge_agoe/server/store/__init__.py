@@ -7,7 +7,9 @@ from edge_agoe.server.store.images import Images
 from edge_agoe.server.store.models import Models
 from edge_agoe.server.store.operators import Operators
 from edge_agoe.server.store.releases import Releases
+from edge_agoe.server.store.sightings import Sightings
 from edge_agoe.server.store.stations import Stations
+from edge_agoe.server.store.surveys import Surveys
 
 
 class Store:
@@ -19,4 +21,6 @@ class Store:
         self.models = Models(connection)
         self.operators = Operators(connection)
         self.releases = Releases(connection)
+        self.sightings = Sightings(connection)
         self.stations = Stations(connection)
+        self.surveys = Surveys(connection)

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sqlalchemy import ColumnElement, TableClause, delete, insert, select, update
-from sqlalchemy.dialects import postgresql, sqlite
 
 from edge_agoe.protocol.documents import File
 from edge_agoe.server.store.tables import Table, files, needs, pieces
@@ -19,8 +18,7 @@ class Need:
 class Files(Table):
     def add(self, file: File) -> None:
         """Two stations may finish the same file at once."""
-        dialect = postgresql if self._db.dialect.name == "postgresql" else sqlite
-        self._db.execute(dialect.insert(files).values(file.model_dump()).on_conflict_do_nothing())
+        self._db.execute(self._insert(files).values(file.model_dump()).on_conflict_do_nothing())
 
     def size(self, sha256: str) -> int | None:
         size: int | None = self._db.scalar(select(files.c.size).where(files.c.sha256 == sha256))

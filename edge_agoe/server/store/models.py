@@ -59,6 +59,13 @@ class Models(Table):
         found = {each: self._latest_whole(same & (models.c.station == each)) for each in sharers}
         return {station: entry for station, entry in sorted(found.items()) if entry}
 
+    def with_backbone(self, station: int, backbone: str) -> str | None:
+        query = select(models.c.model).where(
+            models.c.station == station, models.c.backbone == backbone
+        )
+        id_: str | None = self._db.scalar(query.order_by(models.c.id.desc()).limit(1))
+        return id_
+
     def _latest_whole(self, condition: ColumnElement[bool]) -> Entry | None:
         return next((entry for entry in self._entries(condition) if entry.whole), None)
 

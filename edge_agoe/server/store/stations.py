@@ -20,6 +20,7 @@ class StationRecord:
     last_contact: int | None
     report: Report | None
     report_hash: str | None
+    identity: str | None
 
     @property
     def health(self) -> Health | None:
@@ -35,7 +36,7 @@ class Stations(Table):
         )
 
     def set_token(self, station: int, token_hash: str, public_key: str) -> None:
-        self._set(station, token_hash=token_hash, public_key=public_key)
+        self._set(station, token_hash=token_hash, public_key=public_key, identity=None)
 
     def revoke(self, station: int) -> None:
         self._set(station, token_hash=None)
@@ -56,6 +57,7 @@ class Stations(Table):
             report=bare.model_dump_json(),
             report_hash=report_hash,
             troubled=int(troubled),
+            identity=report.identity,
             last_contact=min(now, max(written_at or now, station.last_contact or 0)),
         )
 
@@ -98,6 +100,7 @@ class Stations(Table):
                 row.last_contact,
                 Report.model_validate_json(row.report) if row.report else None,
                 row.report_hash,
+                row.identity,
             )
             for row in self._db.execute(query)
         ]

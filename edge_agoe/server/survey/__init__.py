@@ -1,0 +1,1 @@
+"""One survey across the fleet, from the events that its stations send."""
