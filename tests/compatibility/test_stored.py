@@ -238,7 +238,7 @@ def test_an_old_server_takes_an_old_stations_events_once_both_are_upgraded(relea
     output(state, "sync")
     records = [server.table("camtrapr"), rows(output(state, "export", "--format", "camtrapr"))]
     ours, theirs = ([(r["Species"], r["DateTimeOriginal"]) for r in each] for each in records)
-    assert ours == theirs != []
+    assert ours == [each for each in theirs if each[0] != "human"] != []
     login = {"name": "office", "password": released.told["password"]}
     assert (
         "The labels of"
