@@ -1,7 +1,8 @@
 """A data set's folders, dealt out to stations that sync: the fleet's tables beside their own.
 
 The stations have every label of the first third of their images, and guess the rest. A folder is a
-site. Bytes are those of the survey's file, with its deployments.
+site. Bytes are those of the survey's file, with its deployments. The tables are compared under
+each choice of `sync_events`.
 """
 
 import csv
@@ -11,6 +12,7 @@ import uuid
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from shutil import copytree
 
@@ -68,10 +70,15 @@ def measure_survey(
             label_images(station.store, dict(truth[-1:]), "benchmark")
             figures["Bytes after one more label at each"] += sync(station, link).survey_bytes
         figures["Bytes an event"] = round(figures["Bytes of the first sync"] / figures["Events"])
-        for format_ in COMPARED:
-            ours, theirs = both_tables(fleet, stations, format_)
-            figures[f"Rows of {format_}"] = theirs.total()
-            figures["Rows that differ"] += ((ours - theirs) + (theirs - ours)).total()
+        for choice in "animals", "all":
+            for station in stations:
+                sharing = settings.model_copy(update={"sync_events": choice})
+                sync(replace(station, settings=sharing), Choices())
+            for format_ in COMPARED:
+                ours, theirs = both_tables(fleet, stations, format_)
+                figures[f"Rows of {format_}"] = theirs.total()
+                differing = max((ours - theirs).total(), (theirs - ours).total())
+                figures[f"Rows of {format_} that differ, with {choice}"] = differing
     figure, (panel,) = panels(1)
     sizes = {name: value for name, value in figures.items() if name.startswith("Bytes")}
     panel.barh(list(sizes), list(sizes.values()))

@@ -1,6 +1,6 @@
 """What leaves a station of its survey: all that the tables need, and no picture."""
 
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import PurePosixPath
 from typing import Any
@@ -20,7 +20,7 @@ from edge_agoe.protocol.survey import (
 from edge_agoe.records.deployment import Deployment
 from edge_agoe.records.effort import Doubt
 from edge_agoe.records.images import Identification, ImageRecord
-from edge_agoe.records.kinds import ANIMAL, CANT_TELL, EMPTY, HUMAN, VEHICLE
+from edge_agoe.records.kinds import ANIMAL, CANT_TELL, EMPTY, VEHICLE
 from edge_agoe.records.summaries import EventSummary
 from edge_agoe.records.tags import IDENTIFIED_BY, Group, gathered
 from edge_agoe.records.visits import find_visits, in_events
@@ -46,14 +46,10 @@ def survey_rows(store: Store, through: int, *, with_people: bool) -> Iterator[tu
         yield DEPLOYMENT, id_, Deployed(own, has, list(map(list, coverage.days[id_])))
     yield from ((FAILURE, id_, list(doubts)) for id_, doubts in coverage.failures.items())
     people, names = frozenset[str]() if with_people else study.people, set[str]()
-    withheld = store.records.events_with(people)
-    if people:
-        withheld |= store.second_look.events_with_people(unchecked=False)
     for summary, frames in _events(store, through):
-        if summary.event in withheld:
-            summary, frames = _animals_alone(summary, frames, {*people, EMPTY, VEHICLE})
+        summary, frames = _without(people, summary, frames)
         if frames and summary.deployment in coverage.deployments:
-            event = _event(summary, frames, coverage.deployments, places, people)
+            event = _event(summary, frames, coverage.deployments, places)
             answers = (a for frame in event.frames for a in (*frame.named, *(frame.guessed or ())))
             names.update(event.chances, *({a.species, a.guess or a.species} for a in answers))
             yield EVENT, summary.event, event
@@ -71,22 +67,38 @@ def _events(store: Store, through: int) -> Iterator[tuple[EventSummary, list[Pai
             yield some[frames[0].event], [(r, guessed.get(r.image, r)) for r in frames]
 
 
-def _animals_alone(
-    summary: EventSummary, frames: Sequence[Pair], others: Container[str]
+def _without(
+    people: frozenset[str], summary: EventSummary, frames: Sequence[Pair]
 ) -> tuple[EventSummary, list[Pair]]:
-    """A dog that came with a person still counts. A mere `animal` may be that person."""
+    """A dog that came with a person still counts. A mere `animal` beside one may be that person.
 
-    def animals(record: ImageRecord) -> ImageRecord:
-        said = [each for each in record.best if each.best_guess not in others]
-        said = [each for each in said if each.best_guess not in (ANIMAL, CANT_TELL)]
-        return replace(record, labels=tuple(said), prediction=None)
+    Where a person is only the best guess, the answer stays, since it may well be an animal.
+    """
+    has_person = any(each.species in people for named, _ in frames for each in named.best)
+    left_out = {*people, ANIMAL, CANT_TELL, EMPTY, VEHICLE} if has_person else people
 
-    def kept(values: Mapping[str, Any]) -> dict[str, Any]:
-        return {name: value for name, value in values.items() if name not in others}
+    def kept(record: ImageRecord) -> ImageRecord:
+        said = [
+            e for e in record.best if (e.best_guess if has_person else e.species) not in left_out
+        ]
+        said = [replace(e, guess=None, confidence=None) if e.guess in people else e for e in said]
+        is_same = tuple(said) == record.best
+        return record if is_same else replace(record, labels=tuple(said), prediction=None)
 
-    summary = replace(summary, confirmed=kept(summary.confirmed), named=kept(summary.named))
-    pairs = [(animals(named), animals(guessed)) for named, guessed in frames]
-    return replace(summary, chances=kept(summary.chances)), [p for p in pairs if p[0].best]
+    pairs = [
+        (kept(named), kept(named if any(e.guess in people for e in named.best) else guessed))
+        for named, guessed in frames
+    ]
+    chances = {name: chance for name, chance in summary.chances.items() if name not in people}
+    if hidden := sum(summary.chances.get(name, 0) for name in people):
+        chances[CANT_TELL] = min(1, hidden)  # their total says how likely it is to show anything
+    summary = replace(
+        summary,
+        confirmed={name: span for name, span in summary.confirmed.items() if name not in left_out},
+        named={name: chance for name, chance in summary.named.items() if name not in left_out},
+        chances=chances,
+    )
+    return summary, [pair for pair in pairs if pair[0].best or not has_person]
 
 
 def _event(
@@ -94,7 +106,6 @@ def _event(
     pairs: Sequence[Pair],
     deployments: Mapping[int, Deployment],
     places: Mapping[int, Sequence[Doubt]],
-    people: Container[str],
 ) -> Event:
     first, frames, clips = pairs[0][0], [], dict[str, int]()
     views = [list(each) for each in zip(*pairs, strict=True)]
@@ -114,17 +125,15 @@ def _event(
                 None if guesses == tuple(map(as_guess, named)) else guesses,
             )
         )
-    chances = dict[str, float]()
-    for name, chance in summary.chances.items():  # a class of people may be a person's name
-        name = HUMAN if name in people else name
-        chances[name] = min(1, chances.get(name, 0) + chance)
     confirmed = {
         name: (round(start - first.moment, 3), round(end - first.moment, 3))
         for name, (start, end) in summary.confirmed.items()
     }
     sample = summary.stratum, summary.drawn, summary.checked
     place = summary.deployment, first.moment, first.folder
-    return Event(*place, tuple(frames), *sample, confirmed, chances, dict(summary.named))
+    return Event(
+        *place, tuple(frames), *sample, confirmed, dict(summary.chances), dict(summary.named)
+    )
 
 
 def _answer(said: Identification) -> Answer:

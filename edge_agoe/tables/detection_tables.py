@@ -28,7 +28,7 @@ def history_table(
     takes_guesses = three_states or filters.guesses
     guessed, doubted, confirmed, sure = (Cells(set) for _ in range(4))
     names = [*filters.species] or sorted(
-        {name for archive in study.archives for name in _species_in(archive, filters)}
+        {name for archive in study.archives for name in _species_in(archive, filters, study.people)}
     )
     progress = defaultdict(list)
     for archive in study.archives:
@@ -36,7 +36,7 @@ def history_table(
         unsure = {
             each.event for each in events if not (takes_guesses or each.checked or each.named)
         }
-        visits, doubts = _detections(archive, filters, unsure)
+        visits, doubts = _detections(archive, filters, unsure, study.people)
         guessed |= occasions.seen(visits)
         doubted |= occasions.in_doubt(doubts, archive.coverage.deployments)
         for name in names:
@@ -61,21 +61,32 @@ def _trusted(filters: Filters) -> Filters:
     return replace(filters, species=(), deployments=(), since=None, until=None, guesses=True)
 
 
-def _species_in(archive: Archive, filters: Filters) -> set[str]:
-    visits = find_visits(archive.records(_trusted(filters)), archive.coverage.deployments, 0)
+def _guessed(archive: Archive, filters: Filters, people: Container[str]) -> list[ImageRecord]:
+    """An unsure guess of a person stays `animal`. In a lone night frame, it mostly is one."""
+    records = archive.records(filters)
+    if any(e.source == "prediction" and e.species in people for r in records for e in r.best):
+        answers = archive.records(replace(filters, guesses=False))
+        unsure = {r.image: r for r in answers if any(each.guess in people for each in r.best)}
+        records = [unsure.get(each.image, each) for each in records]
+    return records
+
+
+def _species_in(archive: Archive, filters: Filters, people: Container[str]) -> set[str]:
+    records = _guessed(archive, _trusted(filters), people)
+    visits = find_visits(records, archive.coverage.deployments, 0)
     return {each.what.species for each in visits if is_a_species(each.what)}
 
 
 def _detections(
-    archive: Archive, filters: Filters, unsure: Container[int]
+    archive: Archive, filters: Filters, unsure: Container[int], people: Container[str]
 ) -> tuple[list[Visit], set[Doubt]]:
     """The best guess at the visits that pass the filters, and all that may hide one.
 
     The `unsure` events may show any species, which matters where they fall in no one cell.
     """
     whole, trusted = replace(filters.cleared(), guesses=True), _trusted(filters)
-    records = archive.records(whole)
-    kept = records if trusted == whole else archive.records(trusted)
+    records = _guessed(archive, whole, people)
+    kept = records if trusted == whole else _guessed(archive, trusted, people)
     places, deployments = archive.undated(), archive.coverage.deployments
 
     def doubts_of(record: ImageRecord, species: str | None) -> list[Doubt]:

@@ -122,11 +122,8 @@ def test_a_warm_station_beats_a_cold_one(tmp_path, weights, scenes):
 @pytest.mark.slow
 def test_the_fleets_tables_are_its_stations(tmp_path, weights, scenes):
     rows = rows_of(tmp_path, weights, "survey", scenes, "--detector", "none", "--teacher", "none")
-    assert (rows["Events"], rows["Rows that differ"], rows["Bytes with no change"]) == (
-        [40],
-        [0],
-        [0],
-    )
+    assert (rows["Events"], rows["Bytes with no change"]) == ([40], [0])
+    assert [count for name, (count,) in rows.items() if "differ" in name] == [0] * 10
 
 
 @pytest.mark.slow

@@ -19,6 +19,7 @@ from edge_agoe.maintenance.backup import back_up
 from edge_agoe.maintenance.restore import restore
 from edge_agoe.protocol.stick import Stick
 from edge_agoe.protocol.survey import EVENT, unpack
+from edge_agoe.records.prediction import Prediction
 from edge_agoe.records.tags import require_tags
 from edge_agoe.server import access, usb
 from edge_agoe.store.labels import Label
@@ -237,6 +238,25 @@ def test_no_record_of_a_person_leaves_unless_asked(server, make_site, choice):
         assert species == ["fox", "dog"]
         assert "anna" not in sent
         assert "person" not in sent
+
+
+def test_an_unsure_person_leaves_as_an_animal_and_rules_no_species_out(server, site):
+    record(site, "ford", ["fox", "otter"] * 12, dates="2025-01-01,2025-01-28")
+    site.ingest([site.put("ford/night.jpg", picture(1, 25 * 86400))])
+    guess = Prediction("human", 0.99, rollup="animal", chances={"human": 0.99})
+    site.label_rows([(f"ford/{day}.jpg", "fox") for day in (21, 23)])
+    site.look()
+    with site.store.transaction():
+        site.store.predictions.put(
+            25, guess, site.store.models.serving().id, site.store.heads.version()
+        )
+    assert not any("human" in each.text for each in changes(site))
+    server.enrol(site, "ridge")
+    assert server.table("csv")[-1]["species"] == "animal"
+    for format_ in "detection-history", "detection-states":
+        ours, theirs = both_tables(server.fleet, [site.station], format_)
+        assert ours == theirs
+        assert server.table(format_, species=["otter"])[0]["o4"] == "NA"
 
 
 def test_a_station_that_stops_sharing_takes_its_events_back(server, site, monkeypatch):
