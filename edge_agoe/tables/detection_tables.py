@@ -37,7 +37,7 @@ def history_table(
             each.event for each in events if not (takes_guesses or each.checked or each.named)
         }
         visits, doubts = _detections(archive, filters, unsure, study.people)
-        guessed |= occasions.seen(visits)
+        guessed |= occasions.seen(each for each in visits if each.what.species in names)
         doubted |= occasions.in_doubt(doubts, archive.coverage.deployments)
         for name in names:
             found = Detections(events, occasions, name)
