@@ -154,7 +154,8 @@ def make_site(tmp_path_factory, new_state, scenes):
         folder = tmp_path_factory.mktemp("site")
         shutil.copytree(state, folder / "state")
         sites.append(Site(folder, scenes, config))
-        sites[-1].store.metadata.station_id.set(str(uuid.uuid4()))  # as if it had its own `init`
+        if not (state / "link.json").exists():  # as if it had its own `init`
+            sites[-1].store.metadata.station_id.set(str(uuid.uuid4()))
         return sites[-1]
 
     yield make

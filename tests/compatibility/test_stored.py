@@ -20,6 +20,8 @@ from tests.backbones import run_of, serve_backbone
 from tests.detectors import detector_file
 from tests.site import picture, run
 
+pytestmark = pytest.mark.slow
+
 # These describe where and how the station is stored, and not what it knows.
 INCIDENTAL = {"state", "onnx", "stored_mib", "learning_waits", "date_created"}
 # Nights that nobody looked at no longer count.
@@ -164,7 +166,6 @@ def test_a_backup_restores_whole(released, tmp_path):
         ).read_text()
 
 
-@pytest.mark.slow
 def test_what_was_set_or_waiting_still_applies(released, tmp_path):
     state, inbox = released.folder / "ridge", tmp_path / "inbox"
     assert "Ridge survey" in output(state, "project")
@@ -195,7 +196,6 @@ def test_a_new_name_reaches_every_prediction_and_an_evicted_images_too(released)
     assert still_red == set()
 
 
-@pytest.mark.slow
 def test_the_checkpoint_opens_and_training_goes_on_and_the_old_model_can_be_rolled_back(released):
     state, told = released.folder / "ridge", released.told["ridge"]
     before = checkpoint(state)
@@ -217,7 +217,6 @@ def test_the_checkpoint_opens_and_training_goes_on_and_the_old_model_can_be_roll
         assert by_file(state)["004.jpg"]["model"] == model
 
 
-@pytest.mark.slow
 def test_a_servers_data_opens_whole(released, make_server, tmp_path):
     data, told = ("--data", released.folder / "server"), released.told
     listed = json.loads(run("server", "stations", "--json", *data).stdout)
@@ -229,7 +228,6 @@ def test_a_servers_data_opens_whole(released, make_server, tmp_path):
     assert len(list(tmp_path.glob("images/*.jpg"))) == told["ridge"]["status"]["labelled"]
 
 
-@pytest.mark.slow
 def test_an_old_server_takes_an_old_stations_events_once_both_are_upgraded(released, make_server):
     server, state = make_server(released.folder / "server"), released.folder / "ridge"
     link = "--server", server.url, "--token", released.told["tokens"]["ridge"]
@@ -246,7 +244,6 @@ def test_an_old_server_takes_an_old_stations_events_once_both_are_upgraded(relea
     )
 
 
-@pytest.mark.slow
 def test_a_stick_is_read_by_the_server_and_by_a_new_station(released, scenes, tmp_path):
     stick, state = released.folder / "stick", tmp_path / "new"
     done = as_json(state, "sync", "--usb", stick, "--token", released.told["tokens"]["new"])
@@ -259,7 +256,6 @@ def test_a_stick_is_read_by_the_server_and_by_a_new_station(released, scenes, tm
     assert all(name in taken for name in ("ridge", "valley", "new"))
 
 
-@pytest.mark.slow
 @only("2fddb2c")
 def test_an_old_station_syncs_with_a_new_server_and_takes_a_new_stations_model(
     released, server, make_site, mobilenet_state, scenes, tmp_path
@@ -289,7 +285,6 @@ def test_an_old_station_syncs_with_a_new_server_and_takes_a_new_stations_model(
     )
 
 
-@pytest.mark.slow
 @only("2fddb2c")
 def test_an_old_station_takes_a_detector_and_keeps_its_labels(released, tmp_path):
     state, then = released.folder / "ridge", rows(released.told["ridge"]["csv"])
