@@ -111,6 +111,7 @@ def test_a_file_without_whole_vectors_is_refused(site, vectors):
         site.use_teacher(image_text=onnx)
 
 
+@pytest.mark.slow
 def test_offline_a_list_is_kept_and_status_says_what_lacks_until_it_is_declined(site):
     site.use_detector(detector_file())
     (path := site.folder / "list.txt").write_text("Red fox (Vulpes vulpes)\nRoe deer\nperson\n")
@@ -148,5 +149,7 @@ def test_the_real_model_names_animals_from_a_plain_list(data, real_detector, hub
     environment = hub_environment | {"EDGE_AGOE_MANIFESTS": os.environ["EDGE_AGOE_MANIFESTS"]}
     site.run("init", "--detector", real_detector, "--species", path, env=environment)
     site.run("watch", site.inbox, "--once")
-    assert {row["file"].partition("/")[0]: row["prediction"] for row in site.export()} == shown
+    rows = site.export()
+    assert {row["file"].partition("/")[0]: row["best_guess"] for row in rows} == shown
+    assert {row["prediction"] for row in rows} == {"animal"}  # no label has checked a name yet
     assert "siglip2" in site.status()["image_text"]
