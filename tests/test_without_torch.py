@@ -25,6 +25,7 @@ def without_torch(tmp_path):
     return lambda *arguments, **options: run(*arguments, env=environment, **options)
 
 
+@pytest.mark.slow
 def test_it_starts_from_an_export_and_learns_from_labels(
     without_torch, make_site, mobilenet_state, tmp_path
 ):

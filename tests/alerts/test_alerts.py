@@ -91,6 +91,7 @@ def events_waiting(site, rule):
     return [site.store.images.event_of(each.image) for each in site.store.alerts.waiting(rule.id)]
 
 
+@pytest.mark.slow
 def test_an_alert_arrives_once_at_a_webhook_that_was_down_when_the_animal_came(site, webhook):
     site.teach(1, 9)
     added = site.run(

@@ -92,6 +92,7 @@ def test_a_detector_keeps_its_integers_unless_a_gpu_takes_it(layer, monkeypatch,
     np.testing.assert_array_equal(detector._network.run(maps), expected)
 
 
+@pytest.mark.slow
 def test_the_rounded_detector_finds_what_its_checkpoint_finds(real_detector, data):
     checkpoint = io.BytesIO(_unwrapped(real_detector.read_bytes()))
     yolox = Yolox(torch.load(checkpoint, "cpu", weights_only=True)["model"])

@@ -127,6 +127,7 @@ def test_a_kill_loses_only_one_batch_and_a_failing_frame_only_its_look(site, mon
     assert "The teacher failed on a frame" in caplog.text
 
 
+@pytest.mark.slow
 def test_a_damaged_teacher_is_reported_and_rounds_go_on(site):
     site.use_teacher(teacher_file())
     site.teach(1, 4)

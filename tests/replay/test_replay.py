@@ -122,6 +122,7 @@ def test_with_a_detector_it_reports_the_first_day_and_a_cache_changes_nothing(
     assert play(cache=tmp_path / "cache") == report
 
 
+@pytest.mark.slow
 def test_it_reports_what_the_teacher_the_rounds_and_each_answer_bought(scenes, poor, tmp_path):
     (tmp_path / "colours.onnx").write_bytes(teacher_file())
     models = {"weights": poor.parent / "poor.safetensors", "teacher": tmp_path / "colours.onnx"}

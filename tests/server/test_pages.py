@@ -129,6 +129,7 @@ def test_a_login_leads_only_to_this_server(server, target):
     assert server.http.post("/login", data=form).headers["location"] == "/"
 
 
+@pytest.mark.slow
 def test_behind_tls_an_operator_publishes_sees_who_uses_it_and_revokes(
     browser, adapted, make_site, tmp_path
 ):

@@ -27,6 +27,7 @@ from tests.site import picture, run
 from tests.teachers import teacher_file
 
 
+@pytest.mark.slow
 def test_offline_a_new_station_goes_on_without_a_teacher_and_says_so(weights, tmp_path):
     done = run("init", "--state", tmp_path, "--weights", weights, "--detector", "none")
     assert "goes on without a teacher" in done.stderr

@@ -49,6 +49,7 @@ def test_a_station_with_no_labels_agrees_with_the_one_that_learned(data, tmp_pat
     assert "Traceback" not in (tmp_path / "log").read_text()
 
 
+@pytest.mark.slow
 def test_the_daemon_pushes_and_pulls_by_itself(server, adapted, make_site):
     site = make_site(sync_seconds=1)
     write_link(site.state, Link(access.add_station(server.fleet, "valley"), server.url))
