@@ -120,11 +120,8 @@ def _known_columns(keys: list[str]) -> int:
     """Another table of a project has a deployment's name too, and the time of a record."""
     found = {name for name, headings in _HEADINGS.items() if set(keys) & set(headings.split())}
     found |= {"downtime"} if any(map(_DOWNTIME.fullmatch, keys)) else set()
-    found |= (
-        {"latitude"}
-        if any(set(pair) <= set(keys) for pair in (*_AXES, *zip(_PAIRS, strict=True)))
-        else set()
-    )
+    if set(keys) & set(_PAIRS) or any(set(pair) <= set(keys) for pair in _AXES):
+        found.add("latitude")
     is_other = set(keys) & {"filename", "filepath", "sequenceid", "observationid", "sha256"}
     is_ours = found & {"name", "site", "camera_name"} and not is_other
     return len(found) if is_ours else min(1, len(found))

@@ -19,9 +19,9 @@ from edge_agoe.records.species import names_a_group, names_in, parse_species
 # it has none half as sure.
 DETECTION_THRESHOLD = 0.2
 
-_CATEGORIES = {ANIMAL: "1", HUMAN: "2", VEHICLE: "3"}
+CATEGORIES = {ANIMAL: "1", HUMAN: "2", VEHICLE: "3"}
 
-_Score = Annotated[float, Field(ge=0, le=1.001)]
+Score = Annotated[float, Field(ge=0, le=1.001)]
 
 
 class _Detection(BaseModel, coerce_numbers_to_str=True):
@@ -30,7 +30,7 @@ class _Detection(BaseModel, coerce_numbers_to_str=True):
     bbox: tuple[float, float, float, float] = WHOLE[:4]
     frame_number: int | None = None
     box_source: str = ""  # ours
-    classifications: list[tuple[str, _Score]] | None = None
+    classifications: list[tuple[str, Score]] | None = None
     person_as: str | None = None  # ours: the ranger's own word
 
 
@@ -173,4 +173,4 @@ def _boxes(
     for box in what.boxes or [WHOLE.scored(score)]:
         # A reader's threshold must not turn into a blank what the station calls an animal.
         presence = max(round(box.score, 3), DETECTION_THRESHOLD)
-        yield {"category": _CATEGORIES[kind], "conf": presence, "bbox": box[:4]} | shared
+        yield {"category": CATEGORIES[kind], "conf": presence, "bbox": box[:4]} | shared

@@ -2,35 +2,34 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Annotated, Any
+from typing import Any
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel
 
 from edge_agoe.errors import Refusal
 from edge_agoe.formats.label_rows import LabelRow, as_box
-from edge_agoe.formats.megadetector import DETECTION_THRESHOLD
+from edge_agoe.formats.megadetector import CATEGORIES, DETECTION_THRESHOLD, Score
 from edge_agoe.records.kinds import ANIMAL, EMPTY, HUMAN, VEHICLE
 from edge_agoe.records.species import names_in, parse_species
 
-_Score = Annotated[float, Field(ge=0, le=1.001)]
-_KINDS = {"1": ANIMAL, "2": HUMAN, "3": VEHICLE}
+_KINDS = {number: kind for kind, number in CATEGORIES.items()}
 
 
 class _Classes(BaseModel):
     classes: list[str] = []  # the likeliest first
-    scores: list[_Score] = []
+    scores: list[Score] = []
 
 
 class _Detection(BaseModel):
     category: str
-    conf: _Score
+    conf: Score
     bbox: tuple[float, float, float, float]
 
 
 class _Prediction(BaseModel, protected_namespaces=()):
     filepath: str
     prediction: str | None = None  # missing where the image failed, or the run had no ensemble
-    prediction_score: _Score | None = None
+    prediction_score: Score | None = None
     classifications: _Classes | None = None
     detections: list[_Detection] | None = None
     model_version: object = ""

@@ -42,9 +42,7 @@ def reveal_zones(store: Store, rows: Sequence[LabelRow]) -> dict[str, tzinfo]:
 
 def on_clocks(rows: Sequence[LabelRow], zones: Mapping[str, tzinfo]) -> list[LabelRow]:
     def moved(row: LabelRow) -> LabelRow:
-        instant = datetime.fromisoformat(row.taken).replace(
-            tzinfo=timezone(row.offset or timedelta())
-        )
+        instant = _instant(row).replace(tzinfo=timezone.utc)
         return replace(row, taken=instant.astimezone(zones[row.deployment]).isoformat()[:19])
 
     return [moved(r) if r.offset is not None and r.deployment in zones else r for r in rows]

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 
+from edge_agoe.records.deployment import Deployment
 from edge_agoe.records.effort import Effort, Span, by_site, nights, running_at
 from edge_agoe.records.visits import Visit
 
@@ -30,11 +31,15 @@ class Operation:
     rows: list[tuple[Effort, tuple[float, float], list[tuple[float, float]]]]  # deployed, running
 
 
+def position_of(deployments: Iterable[Deployment]) -> tuple[float, float] | None:
+    places = ((each.latitude, each.longitude) for each in deployments)
+    return next(((a, b) for a, b in places if a is not None and b is not None), None)
+
+
 def find_sites(efforts: Sequence[Effort], visits: Iterable[Visit]) -> list[Site]:
     by_deployment, sites = {each.deployment.id: each for each in efforts}, {}
     for name, group in by_site(efforts).items():
-        places = ((each.deployment.latitude, each.deployment.longitude) for each in group)
-        position = next(((a, b) for a, b in places if a is not None and b is not None), None)
+        position = position_of(each.deployment for each in group)
         sites[name] = Site(name, nights(running_at(group)), Counter(), position)
     for visit in visits:
         known = ((by_deployment.get(r.deployment), r) for r in visit.records if r.dated)

@@ -12,6 +12,7 @@ from edge_agoe.records.effort import nights, running_at
 from edge_agoe.records.names import printable
 from edge_agoe.report.render import monday, week_axis
 from edge_agoe.report.site_map import Map, Place, draw_map
+from edge_agoe.report.sites import position_of
 from edge_agoe.server import health
 from edge_agoe.server.access import station_named
 from edge_agoe.server.store import Store
@@ -136,10 +137,8 @@ def _sites(store: Store, places: Sequence[Site], asked: Asked) -> dict[Site, Sit
         own, archive = groups[place], archives[place[0]]
         assigned = [each for each in own if not each.is_unassigned]
         efforts = archive.coverage.efforts(assigned, asked.since, asked.until)
-        positions = ((each.latitude, each.longitude) for each in own)
-        position = next(((a, b) for a, b in positions if a is not None and b is not None), None)
         now = datetime.now()
         unobserved = nights((a, min(b, now)) for e in efforts for a, b in e.unobserved if a < now)
         ran = nights(running_at(efforts))
-        rows[place] = SiteRow(place[1], archive, position, ran, unobserved, not assigned)
+        rows[place] = SiteRow(place[1], archive, position_of(own), ran, unobserved, not assigned)
     return rows
