@@ -11,9 +11,9 @@ from edge_agoe.labelling.queue import SHORTLIST, LabelQueue, Query
 from edge_agoe.predict.settle import Settler
 from edge_agoe.store import Store
 from edge_agoe.store.selection import EVERYTHING, Selection
-from edge_agoe.survey.records import read_coverage, read_study
+from edge_agoe.survey.records import read_coverage
 from edge_agoe.tables.history import Detections
-from edge_agoe.tables.rates import Counts, Estimates
+from edge_agoe.tables.rates import Counts
 
 INDEPENDENCE_MINUTES = 30
 
@@ -53,8 +53,8 @@ class Goal:
             shown = [e for e in events if not e.checked and sum(e.chances.values()) >= 0.5]
             named = sum(bool(each.named) for each in shown)
             return f"The station is sure of {named} of the {len(shown)} unchecked sightings."
-        rates = Estimates(read_study(store), EVERYTHING, [], INDEPENDENCE_MINUTES).rates()
-        if not rates or (top := rates[0]).events is None:
+        top = Counts(events, store.deployments.all(), INDEPENDENCE_MINUTES).commonest()
+        if not top or top.events is None:
             return "The rates have no random sample yet."
         return (
             f"{top.sample} of {len(events)} events are in the sample. The commonest species, "

@@ -190,11 +190,11 @@ def species(fleet: Opened) -> None:
     from edge_agoe.server.survey.updates import read_names
 
     with fleet.database.transaction() as store:
-        names, merges = read_names(store), store.sightings.merges()
+        names = read_names(store)
     for name in sorted(names.keys.keys() - NEVER_MERGED):
         taxon, others = names.scientific_names.get(name, "-"), ", ".join(names.aliases(name))
         print(printable(f"{name}  {taxon}" + f"  also {others}" * bool(others)))
-    for name, target in merges.items():
+    for name, target in names.merges.items():
         print(f"{name} is merged into {target}.")
 
 

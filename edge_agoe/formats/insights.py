@@ -95,6 +95,7 @@ def _row(place: str, file: str, cells: Cells) -> LabelRow:
     # A table with no such column is a person's only if it is not a sequence project's.
     unsigned = not who and ("identifiedby" in cells or "sequenceid" in cells)
     machine = unsigned or bool(MACHINE.fullmatch(who))
+    score = cells.get("cvconfidence") or cells.get(score_column(tuple(cells)), "")
     if cells.get("isblank", "").lower() in TRUE:
         species, taxon = EMPTY, Taxon()
     elif species.lower().startswith(NO_RESULT):
@@ -110,7 +111,7 @@ def _row(place: str, file: str, cells: Cells) -> LabelRow:
         count=as_count(cells.get("numberofobjects") or cells.get("groupsize")),
         machine=machine,
         unsigned=unsigned,
-        confidence=as_score(cells.get("cvconfidence") or cells.get(score_column(cells), "")),
+        confidence=as_score(score),
         taxon=taxon if "species" in cells else taxon._replace(is_group=False),
         taken=as_taken(cells.get("timestamp")),
         tags=read_tags({name: value for name, value in tags.items() if value.lower() != "unknown"}),

@@ -6,6 +6,7 @@ the earliest here wins.
 
 import re
 from collections.abc import Collection
+from functools import lru_cache
 from typing import NamedTuple
 
 FILES = (
@@ -54,7 +55,8 @@ def classifier_of(keys: Collection[str]) -> Classifier | None:
     return next((each for each in _CLASSIFIERS if each.marks.issubset(keys)), None)
 
 
-def score_column(keys: Collection[str]) -> str:
+@lru_cache(8)  # a table's rows all ask the same
+def score_column(keys: tuple[str, ...]) -> str:
     """A species' score, and only failing that a box's."""
     scores = filter(SCORE.fullmatch, keys)
     return min(scores, key=lambda key: bool(re.match("det|md|b?box", key)), default="")

@@ -51,6 +51,7 @@ class _Layout(NamedTuple):
     species: str  # the keys of two columns
     score: str
     tool: known.Classifier | None
+    numbers: Sequence[str]  # of the further animals that a row has columns for
 
 
 def read_sheet(path: Path, options: SheetOptions | None = None) -> LabelFile:
@@ -80,7 +81,8 @@ def _read(table: Table, options: SheetOptions) -> LabelFile:
     if file is None or species is None:
         raise Refusal(_explain(table.path, NoHeader(table.path, table.headings, _EXAMPLE)))
     names, rows, untagged = table.headings, list[LabelRow](), 0
-    tool, score = known.classifier_of(table.keys), _score_column(table, table.keys[species])
+    tool = known.classifier_of(table.keys)
+    score = _score_column(table, table.keys[species], tool)
     used = (
         file,
         species,
@@ -90,7 +92,9 @@ def _read(table: Table, options: SheetOptions) -> LabelFile:
     is_predicted = table.keys[species] in known.PREDICTIONS or table.keys[species].startswith(
         "predict"
     )
-    unsigned, layout = is_predicted or bool(score), _Layout(table.keys[species], score, tool)
+    numbers = sorted({found[2] for found in map(_NUMBERED.fullmatch, table.keys) if found} - {"1"})
+    unsigned = is_predicted or bool(score)
+    layout = _Layout(table.keys[species], score, tool, numbers)
     for place, cells in table.rows():
         row = LabelRow(place, cells[file], cells[species], unsigned=unsigned)
         if row.species and not row.file:
@@ -121,15 +125,15 @@ def _read(table: Table, options: SheetOptions) -> LabelFile:
     return LabelFile(f"the columns {names[file]!r} and {names[species]!r}", rows, notes)
 
 
-def _score_column(table: Table, species: str) -> str:
+def _score_column(table: Table, species: str, tool: known.Classifier | None) -> str:
     """Scores beside a column of predictions are of those, and a ranger's "high" or "3" is none."""
-    key = known.score_column(table.keys)
+    key = known.score_column(tuple(table.keys))
     if not key or (species in known.SPECIES and {"prediction", "sha256"} & {*table.keys}):
         return ""
     column = table.keys.index(key)
     cells = (cells[column] for _, cells in table.rows())
     is_score = re.compile(r"[.,]\d|\d[eE]-|\d\s?%|^\d{2,3}$(?<!^10)").search
-    return key if known.classifier_of(table.keys) or any(map(is_score, cells)) else ""
+    return key if tool or any(map(is_score, cells)) else ""
 
 
 def _other_columns(
@@ -184,7 +188,7 @@ def _in_full(
         box=_box(cells) if tool else None,
         deployment=_first(cells, ("deployment", "deploymentid")),
     )
-    animals = [] if source == "prediction" else list(_animals(species, cells, layout.species))
+    animals = [] if source == "prediction" else list(_animals(species, cells, layout))
     names = [name for name, *_ in animals]
     values = {tag: from_cell(cell, names) for tag, cell in tags.items() if cell}
     for name, count, taxon in animals or [("", "", Taxon())]:
@@ -194,11 +198,11 @@ def _in_full(
         )
 
 
-def _animals(species: str, cells: Cells, column: str) -> Iterator[tuple[str, str, Taxon]]:
+def _animals(species: str, cells: Cells, layout: _Layout) -> Iterator[tuple[str, str, Taxon]]:
     """Each one's name, count and taxon. A cell may have several, and one may take several cells."""
+    column = layout.species
     stem = column.removesuffix("1") if _NUMBERED.fullmatch(column) else column
-    numbers = sorted({found[2] for key in cells if (found := _NUMBERED.fullmatch(key))} - {"1"})
-    for number in "1", *numbers:
+    for number in "1", *layout.numbers:
         ends = ("", "1") if number == "1" else (number,)
         text = species if number == "1" else cells.get(stem + number, "")
         counts, taxa = (

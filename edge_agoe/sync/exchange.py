@@ -180,7 +180,7 @@ class _Exchange:
 
     def _count(self, file: File, sent: int) -> None:
         self.summary.sent_bytes += sent
-        if (update := self._reporter.survey.update) and file == update.file:
+        if file == self._reporter.survey.file:
             self.summary.survey_bytes += sent
 
     def _pack(self, takes_events: bool) -> None:

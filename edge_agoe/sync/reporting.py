@@ -67,9 +67,8 @@ class Reporter:
 
     def contents(self, report: Report, wanted: Collection[File]) -> dict[File, bytes]:
         """A model whose file is lost leaves the outbox, or it would hold up all the others."""
-        survey = {File.of(data): data for data in [self.survey.data] if data}
-        found = local_files(self._station, set(wanted) - self._copies.keys() - survey.keys())
-        found |= {file: data for file, data in survey.items() if file in wanted}
+        survey = {file: self.survey.data for file in wanted if file == self.survey.file}
+        found = survey | local_files(self._station, set(wanted) - {*self._copies, *survey})
         for file in self._copies.keys() & set(wanted):
             found[file] = self._store.copies.of(self._copies[file])
         missing = set(wanted) - found.keys()

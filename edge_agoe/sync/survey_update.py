@@ -34,6 +34,10 @@ class Packed:
     fault: str | None = None
     seconds: float = 0
 
+    @property
+    def file(self) -> File | None:
+        return self.update.file if self.update else None
+
 
 def pack_survey(station: Station, *, in_background: bool) -> Packed:
     """All of it or none, as effort whose events are missing would read as absence.

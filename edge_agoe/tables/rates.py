@@ -7,7 +7,7 @@ from operator import add
 
 import numpy as np
 
-from edge_agoe.accuracy.totals import Floats, Population, Sums, Totals
+from edge_agoe.accuracy.totals import Floats, Population, Sums, Totals, estimate_totals
 from edge_agoe.records.deployment import Deployment, from_moment
 from edge_agoe.records.effort import Effort, by_site, nights, running_at
 from edge_agoe.records.filters import Filters
@@ -73,6 +73,10 @@ class Counts:
         )
         strata = np.array([each.stratum for each in self._events], np.int64)
         self.population = Population(predicted, counted, next(flags), next(flags), strata)
+
+    def commonest(self) -> Estimate | None:
+        found = _estimates(self.species, estimate_totals(self.population))
+        return min(found, key=_commonest_first, default=None)
 
     def sums(self, running: Mapping[int, Effort]) -> list[Sums]:
         """Of all the events, of those while a camera was `running`, and of those in each hour."""
@@ -143,12 +147,12 @@ class Estimates:
         for each in study.archives:
             own = Counts(each.summaries(filters), each.coverage.deployments, minutes, self._species)
             sums = list(map(add, sums, own.sums(running)))
-        self._whole, self._held, *self._hours = (each.totals() for each in sums)
+        self._whole, self._held, *self._hours = sums
 
     def rates(self) -> list[Rate]:
         """The commonest first."""
-        held, trap_nights, rates = self._held, self._trap_nights, []
-        for column, total in enumerate(self._estimates(self._whole)):
+        held, trap_nights, rates = self._held.totals(), self._trap_nights, []
+        for column, total in enumerate(_estimates(self._species, self._whole.totals())):
             rate, low, high = (
                 round(100 * float(each[column]) / trap_nights, 3) if trap_nights else None
                 for each in (held.estimate, held.low, held.high)
@@ -162,23 +166,28 @@ class Estimates:
                     rate_high=high,
                 )
             )
-        return sorted(rates, key=lambda each: (-(each.events or each.confirmed), each.species))
+        return sorted(rates, key=_commonest_first)
 
     def activity(self) -> list[Activity]:
         """On the cameras' clocks."""
         found = [
             Activity(**vars(each), hour=hour)
-            for hour, totals in enumerate(self._hours)
-            for each in self._estimates(totals)
+            for hour, sums in enumerate(self._hours)
+            for each in _estimates(self._species, sums.totals())
         ]
         return sorted(found, key=lambda each: each.species)
 
-    def _estimates(self, totals: Totals) -> Iterator[Estimate]:
-        for column, name in enumerate(self._species):
-            figures = totals.estimate, totals.low, totals.high
-            events, low, high = (round(float(each[column]), 1) for each in figures)
-            counts = round(totals.counted[column]), events if _has_estimate(totals) else None
-            yield Estimate(name, *counts, low, high, totals.sample, int(totals.to_halve[column]))
+
+def _estimates(species: Sequence[str], totals: Totals) -> Iterator[Estimate]:
+    for column, name in enumerate(species):
+        figures = totals.estimate, totals.low, totals.high
+        events, low, high = (round(float(each[column]), 1) for each in figures)
+        counts = round(totals.counted[column]), events if _has_estimate(totals) else None
+        yield Estimate(name, *counts, low, high, totals.sample, int(totals.to_halve[column]))
+
+
+def _commonest_first(each: Estimate) -> tuple[float, str]:
+    return -(each.events or each.confirmed), each.species
 
 
 def _has_estimate(totals: Totals) -> bool:

@@ -28,6 +28,7 @@ class Names:
     """
 
     def __init__(self, in_use: Mapping[str, int], merges: Mapping[str, str]) -> None:
+        self.merges = merges
         parts = {key: key.split(SEPARATOR, 1) for key in sorted(in_use)}
         given = defaultdict[str, set[str]](set)
         for name, taxon in parts.values():

@@ -110,13 +110,12 @@ def routes(fleet: Fleet, logged_in: Callable[..., str], own_form: Callable[..., 
     @router.get("/names")
     def names(operator: Operator, request: Request) -> Response:
         with fleet.database.transaction() as store:
-            known, merges = updates.read_names(store), store.sightings.merges()
+            known = updates.read_names(store)
         return render(
             "names.html",
             operator=operator,
             names=known,
             species=sorted(known.keys.keys() - NEVER_MERGED),
-            merges=merges,
             token=request.state.form_token,
         )
 

@@ -65,7 +65,7 @@ def merge(fleet: Fleet, name: str, target: str | None) -> None:
     """With no `target`, it undoes a merge. No station's own names change."""
     with fleet.database.transaction() as store:
         before, (name, *others) = read_names(store), sorted(require_species(name))
-        if target is None and name not in store.sightings.merges():
+        if target is None and name not in before.merges:
             raise Refusal(
                 f"{name} has not been merged. `edge-agoe server species` lists the merges."
             )
